@@ -1,0 +1,1 @@
+"""Accuracy, case counts and their intervals, from arrays."""

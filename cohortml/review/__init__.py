@@ -1,0 +1,1 @@
+"""Chart review: drawing samples, taking answers back, and design weights."""
