@@ -1,0 +1,1 @@
+"""Our heavy steps beside their plain-library versions."""

@@ -1,0 +1,1 @@
+"""The experiments behind the accuracy figures in docs/."""

@@ -1,0 +1,1 @@
+"""Spark: its session, SQL files and work in executors."""

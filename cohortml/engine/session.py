@@ -1,0 +1,74 @@
+"""Starting Spark."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from cohortml.engine.settings import SparkSettings
+from cohortml.errors import SettingsError
+
+_EVERYWHERE = {
+    "spark.app.name": "cohortml",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+    # A chart can be megabytes: bound batches by size, and keep column buffers small.
+    "spark.sql.execution.arrow.maxBytesPerBatch": "32m",
+    "spark.sql.parquet.columnarReaderBatchSize": "1024",
+    "spark.sql.autoBroadcastJoinThreshold": "32m",
+}
+_OWN_DRIVER = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.hadoop.fs.permissions.umask-mode": "077",
+}
+_LOCAL = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+
+
+def start_spark(settings: SparkSettings, spill: Path | None = None) -> SparkSession:
+    """The process's Spark session. `spill` takes its shuffle files, which hold patients' rows."""
+    builder = SparkSession.Builder()
+    config = dict(_EVERYWHERE)
+    if settings.master.startswith("sc://"):
+        builder = builder.remote(settings.master)
+    else:
+        _find_java()
+        builder = builder.master(settings.master)
+        logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
+        config |= _OWN_DRIVER | {
+            "spark.driver.memory": settings.memory,
+            "spark.driver.extraJavaOptions": shlex.join(
+                [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
+            ),
+        }
+        if spill is not None:
+            config["spark.local.dir"] = str(spill)
+        if settings.master.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            os.environ["PYSPARK_PYTHON"] = sys.executable
+            config |= _LOCAL | {"spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1))}
+    session = builder.config(map={**config, **settings.config}).getOrCreate()
+    # These quote the cell that a failed expression was given.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    return session
+
+
+def _find_java() -> None:
+    if "JAVA_HOME" in os.environ or shutil.which("java"):
+        return
+    # Where `make` puts conda-forge's build, and where it lies in a conda environment.
+    beside_python = Path(sys.prefix, "lib", "jvm")
+    if not beside_python.is_dir():
+        raise SettingsError(
+            "Spark needs Java 17 or later, and none was found. Install it "
+            "(Debian, Ubuntu: sudo apt-get install default-jre-headless), or set JAVA_HOME."
+        )
+    os.environ["JAVA_HOME"] = str(beside_python)

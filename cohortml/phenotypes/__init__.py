@@ -1,0 +1,1 @@
+"""Phenotype definitions and the models that classify candidates."""

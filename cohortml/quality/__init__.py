@@ -1,0 +1,1 @@
+"""Validation rules, expectations and the quarantine."""

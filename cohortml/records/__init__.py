@@ -1,0 +1,1 @@
+"""The native tables, code systems and documented values."""

@@ -1,0 +1,80 @@
+"""Code systems and code sets. A code's identity is (system, normalised code)."""
+
+import re
+from datetime import date
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cohortml.strict import Section
+
+System = Literal["ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "CPT", "HCPCS", "SNOMED"]
+SYSTEMS: tuple[System, ...] = get_args(System)
+
+# Read alike by Python and by Spark. An inner node of a hierarchy is well formed too.
+FORMS: dict[System, str] = {
+    "ICD9CM": r"[0-9]{3,5}|V[0-9]{2,4}|E[0-9]{3,4}",
+    "ICD9PROC": r"[0-9]{2,4}",
+    "ICD10CM": r"[A-Z][0-9][0-9A-Z]{1,5}|QA[0-9][0-9A-Z]{0,4}",
+    "ICD10PCS": r"[0-9B-DF-HX][0-9A-HJ-NP-Z]{2,6}",
+    "CPT": r"[0-9]{4}[0-9AFMTU]",
+    "HCPCS": r"[A-V][0-9]{4}|[0-9]{4}[0-9AFMTU]",
+    "SNOMED": r"[1-9][0-9]{5,17}",
+}
+NOT_IDENTITY = r"[.\s\u00a0]"
+US_ICD10_START = date(2015, 10, 1)
+
+
+def normalise(code: str) -> str:
+    return re.sub(NOT_IDENTITY, "", code).upper()
+
+
+def dotted(system: str, code: str) -> str:
+    """A normalised code as people write it."""
+    if system == "ICD9CM":
+        place = 4 if code.startswith("E") else 3
+    else:
+        place = {"ICD10CM": 3, "ICD9PROC": 2}.get(system, len(code))
+    return f"{code[:place]}.{code[place:]}" if len(code) > place else code
+
+
+def _plain_system(name: object) -> object:
+    return re.sub(r"[\W_]", "", name).upper() if isinstance(name, str) else name
+
+
+class CodeRange(Section):
+    """Codes of one system: exact ("745.5") or by prefix ("Q21.1*"), perhaps for a period."""
+
+    system: Annotated[System, BeforeValidator(_plain_system)]
+    codes: tuple[str, ...] = Field(min_length=1)
+    excluding: tuple[str, ...] = ()
+    valid_from: date | None = None
+    valid_until: date | None = None
+
+    @model_validator(mode="after")
+    def _check_forms(self) -> Self:
+        for entry in self.codes + self.excluding:
+            form = r"[0-9A-Z]+\*" if entry.endswith("*") else FORMS[self.system]
+            if not re.fullmatch(form, normalise(entry)):
+                raise ValueError(
+                    f"'{entry}' is not a code of {self.system}; "
+                    "write each code in full, or a prefix with * at its end"
+                )
+        return self
+
+    @property
+    def pattern(self) -> str:
+        """A regular expression over normalised codes, read alike by Python and by Spark."""
+
+        def any_of(entries: tuple[str, ...]) -> str:
+            return "|".join(normalise(entry).replace("*", ".*") for entry in entries)
+
+        refused = f"(?!(?:{any_of(self.excluding)})$)" if self.excluding else ""
+        return f"^{refused}(?:{any_of(self.codes)})$"
+
+    def holds(self, system: str, code: str, on: date | None = None) -> bool:
+        """Whether a normalised code is in the range. Without a date, the period is not checked."""
+        in_period = on is None or (
+            (self.valid_from or date.min) <= on <= (self.valid_until or date.max)
+        )
+        return system == self.system and in_period and bool(re.match(self.pattern, code))

@@ -1,0 +1,70 @@
+"""Reading TOML strictly: a misspelt key must never fall back to a default in silence."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from cohortml.errors import SettingsError
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    names = list(known)
+    close = difflib.get_close_matches(given.lower(), names, n=1)
+    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"
+
+
+class Section(BaseModel):
+    """One TOML table."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reject_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            unknown = [key for key in data if key not in keys and key not in cls.model_fields]
+            if unknown:
+                raise ValueError(
+                    "; ".join(f"unknown key '{key}': {suggestion(key, keys)}" for key in unknown)
+                )
+        return data
+
+
+S = TypeVar("S", bound=Section)
+
+
+def parse_toml(text: str, model: type[S], origin: str) -> S:
+    try:
+        return model.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(
+            f"{origin} is not valid TOML: {error}. "
+            "Text needs straight quotes, and a path with backslashes needs 'single quotes'."
+        ) from None
+    except ValidationError as error:
+        # Only pydantic's message is shown: its `input` could be a URL with a password.
+        problems = [
+            f"  {'.'.join(map(str, problem['loc'])) or 'top level'}: "
+            + problem["msg"].removeprefix("Value error, ")
+            for problem in error.errors()
+        ]
+        raise SettingsError("\n".join([f"{origin} needs mending:", *problems])) from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SettingsError(
+            f"{path} is not UTF-8, which TOML requires. Save it as UTF-8."
+        ) from None
+
+
+def read_toml(path: Path, model: type[S]) -> S:
+    return parse_toml(read_text(path), model, str(path))

@@ -1,0 +1,1 @@
+"""What a user starts: Prefect flows and the command line."""
