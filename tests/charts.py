@@ -4,7 +4,6 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-import pyarrow as pa
 
 from cohortml.phenotypes.charts import CHART, Charts
 from cohortml.phenotypes.model import Labels
@@ -63,7 +62,7 @@ def chart_table(folder, phenotype):
         from candidates join patients using (patient_id) join code_lists using (patient_id)
             left join note_lists using (patient_id)
         order by patient_id"""
-    return pa.table(db.execute(query, [qualifying]).arrow()).cast(CHART)
+    return db.execute(query, [qualifying]).to_arrow_table().cast(CHART)
 
 
 def load_charts(folder, phenotype):
