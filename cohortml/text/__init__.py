@@ -1,0 +1,1 @@
+"""Words, n-grams and mentions in clinical notes."""
