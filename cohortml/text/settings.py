@@ -1,0 +1,30 @@
+"""Settings for fine-tuning a transformer."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from cohortml.strict import Section
+
+
+class TransformerSettings(Section):
+    # A Hugging Face name, which is downloaded for training, or a folder.
+    name: str = "FacebookAI/roberta-base"
+    # In word pieces, the model's own start and end marks included.
+    window: int = Field(512, ge=8)
+    overlap: int = Field(0, ge=0)
+    # Train on at most this many of a document's windows, drawn anew each epoch. Scoring reads all.
+    windows_per_document: int | None = Field(None, ge=1)
+    epochs: int = Field(10, ge=1)
+    # Stop after this many epochs without a lower validation loss.
+    patience: int = Field(2, ge=1)
+    batch_size: int = Field(8, ge=1)
+    learning_rate: float = Field(2e-5, gt=0)
+    # Faster on processors that have this type, and far slower on those that do not.
+    bfloat16: bool = False
+
+    @model_validator(mode="after")
+    def _check_overlap(self) -> Self:
+        if self.overlap > self.window // 2:
+            raise ValueError("overlap can be at most half of window")
+        return self
