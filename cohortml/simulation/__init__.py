@@ -1,0 +1,1 @@
+"""A simulated three-site health system whose true diagnoses are known."""
