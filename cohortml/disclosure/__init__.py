@@ -1,0 +1,1 @@
+"""Turning results into tables that are safe to send out."""

@@ -1,0 +1,8 @@
+from pydantic import Field
+
+from cohortml.strict import Section
+
+
+class ReleaseSettings(Section):
+    # No count from 1 to this is shown, or can be worked out. 10 is the rule of the US CMS.
+    redact_up_to: int = Field(10, ge=1)
