@@ -1,0 +1,69 @@
+"""From all that reviewers have said about a chart to one verdict."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from cohortml.phenotypes.definition import UNDECIDED
+
+FIRST, SECOND, FINAL = READINGS = ("first", "second", "final")
+DECIDED, DISPUTED, PENDING = "decided", "disputed", "pending"
+STATUSES = (DECIDED, *UNDECIDED, DISPUTED, PENDING)
+
+
+@dataclass(frozen=True)
+class Answer:
+    patient_id: str
+    # A class, or one of UNDECIDED.
+    label: str
+    sample_id: str | None
+    # A `final` reading settles a disagreement.
+    reading: str
+    reviewer: str = ""
+    comment: str = ""
+
+    def replaces(self, earlier: "Answer") -> bool:
+        """A reviewer's own correction. A name that is added later makes no second reviewer."""
+        names = {self.reviewer.casefold(), earlier.reviewer.casefold()} - {""}
+        return self.reading == earlier.reading and (len(names) < 2 or self.reading == FINAL)
+
+
+@dataclass
+class Chart:
+    """A patient's answers: each reviewer's latest, and what that reviewer said first."""
+
+    latest: list[Answer] = field(default_factory=list)
+    original: list[Answer] = field(default_factory=list)
+
+    def add(self, answer: Answer) -> bool:
+        """Whether the answer was news."""
+        for at, earlier in enumerate(self.latest):
+            if answer.replaces(earlier):
+                self.latest[at] = answer
+                return answer != earlier
+        self.latest.append(answer)
+        self.original.append(answer)
+        return True
+
+    @property
+    def verdict(self) -> str:
+        """A class, or a status other than DECIDED."""
+        final = [answer for answer in self.latest if answer.reading == FINAL]
+        labels = {answer.label for answer in final or self.latest}
+        if len(labels) > 1:
+            # One reviewer's failure to find the chart does not contradict another who read it.
+            labels.discard("unavailable")
+        return labels.pop() if len(labels) == 1 else DISPUTED
+
+    @property
+    def independent_labels(self) -> list[str]:
+        """What agreement is measured on: answers from before any discussion or correction."""
+        readings = [a for a in self.original if a.reading != FINAL and a.label != "unavailable"]
+        readings.sort(key=lambda answer: (answer.reading, answer.reviewer))
+        return [answer.label for answer in readings]
+
+
+def by_patient(answers: Iterable[Answer]) -> dict[str, Chart]:
+    charts: dict[str, Chart] = {}
+    for answer in answers:
+        charts.setdefault(answer.patient_id, Chart()).add(answer)
+    return charts

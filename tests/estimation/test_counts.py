@@ -1,0 +1,143 @@
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cohortml.estimation import counts as reasons
+from cohortml.estimation.classes import side_members
+from cohortml.estimation.totals import Corrector, Review
+from tests.cohorts import CHD, counts, labels_of, make_cohort, true_count
+
+COHORT = make_cohort(2000)
+SAMPLE = labels_of(COHORT, range(200))
+ASD = ("asd", None, "all", "all")
+
+
+def width(row):
+    return row["corrected_high"] - row["corrected_low"]
+
+
+def test_the_sample_corrects_a_model_that_misses_most_cases(tmp_path):
+    timid = np.array(COHORT["probabilities"].to_pylist()) * [0.05, 1, 1]
+    timid /= timid.sum(axis=1, keepdims=True)
+    labels = np.array(CHD.classes)[timid.argmax(axis=1)]
+    cohort = pa.table(COHORT.to_pydict() | {"probabilities": list(timid), "model_label": labels})
+    row = counts(cohort, tmp_path, SAMPLE)[ASD]
+    assert (row["candidates"], row["coded"], row["reviewed"]) == (2000, 2000, 200)
+    assert row["classified"] < row["corrected_low"] < true_count(COHORT) < row["corrected_high"]
+
+
+def test_a_good_model_narrows_the_interval_and_a_useless_one_leaves_the_plain_estimate(tmp_path):
+    flat = pa.table(COHORT.to_pydict() | {"probabilities": [[1.0, 0.0, 0.0]] * 2000})
+    plain = counts(flat, tmp_path, SAMPLE)[ASD]
+    assert plain["corrected"] == pytest.approx(10 * true_count(COHORT[:200]))
+    assert width(counts(COHORT, tmp_path, SAMPLE)[ASD]) < 0.7 * width(plain)
+
+
+def test_a_census_is_exact_everywhere(tmp_path):
+    cohort = make_cohort(40)
+    rows = counts(cohort, tmp_path, labels_of(cohort, range(40)))
+    assert rows[ASD]["corrected"] == true_count(cohort)
+    assert all(width(row) == 0 for row in rows.values())
+
+
+def test_a_census_with_undecided_charts_gives_the_logical_bounds(tmp_path):
+    cohort = make_cohort(40)
+    labels = labels_of(cohort, range(35)) + labels_of(cohort, range(35, 40), label="cannot_tell")
+    row, sure = counts(cohort, tmp_path, labels)[ASD], true_count(cohort[:35])
+    assert (row["corrected_low"], row["corrected_high"]) == pytest.approx((sure, sure + 5))
+
+
+def test_charts_that_are_unavailable_because_they_are_cases_stay_inside_the_bounds(tmp_path):
+    labels = [
+        row | {"label": "unavailable"} if row["label"] == "asd" and at % 3 else row
+        for at, row in enumerate(SAMPLE)
+    ]
+    row = counts(COHORT, tmp_path, labels)[ASD]
+    assert row["reviewed"] + row["undecided"] == 200
+    assert row["sampling_high"] < true_count(COHORT) < row["corrected_high"]
+
+
+@pytest.mark.parametrize("origin", ["targeted", "registry", None])
+def test_other_labels_give_no_estimate_and_change_none(tmp_path, origin):
+    others = labels_of(COHORT, range(500, 900), origin=origin, label="asd")
+    row = counts(COHORT, tmp_path, others)[ASD]
+    assert (row["corrected"], row["reason"]) == (None, reasons.NO_SAMPLE)
+    assert counts(COHORT, tmp_path, others + SAMPLE) == counts(COHORT, tmp_path, SAMPLE)
+
+
+def test_patients_coded_after_a_supplied_review_are_outside_its_frame(tmp_path):
+    later = make_cohort(500, seed=1, first=2000, years=[2021], signal=0, shares=(0.98, 0.01, 0.01))
+    blind = pa.table(later.to_pydict() | {"probabilities": [[0.0, 0.0, 1.0]] * 500})
+    grown = pa.concat_tables([COHORT, blind])
+    rows = counts(grown, tmp_path, labels_of(COHORT, range(200), reviewed_at=datetime(2020, 1, 1)))
+    assert rows[ASD]["outside_frame"] == 500
+    assert rows[ASD]["sampling_high"] < true_count(grown) < rows[ASD]["corrected_high"]
+    assert rows["asd", 2021, "all", "all"]["reason"] == reasons.OUTSIDE
+
+
+def test_probabilities_that_belong_to_a_smaller_cohort_are_flagged(tmp_path):
+    stale, right = (labels_of(COHORT, range(200), inclusion_probability=p) for p in (0.2, 0.1))
+    assert counts(COHORT, tmp_path, stale)[ASD]["reason"] == reasons.MISMATCH
+    assert counts(COHORT, tmp_path, right)[ASD]["reason"] is None
+
+
+@given(st.integers(0, 10**6), st.integers(5, 40), st.integers(0, 30), st.integers(0, 5))
+def test_counts_add_up_and_stay_within_what_is_possible(seed, sampled, unseen, outside):
+    rng = np.random.default_rng(seed)
+    size = sampled + unseen + outside
+    classes = np.full(size, -1)
+    classes[:sampled] = rng.choice(3, sampled, p=rng.dirichlet([0.5] * 3))
+    classes[5:sampled][rng.random(sampled - 5) < 0.2] = -1
+    weights = np.zeros(size)
+    weights[:sampled] = 1 + unseen * rng.dirichlet(np.ones(sampled))
+    review = Review(classes, weights, weights * (weights - 1), np.arange(size) < size - outside)
+    members = side_members(CHD)
+    totals = Corrector(rng.dirichlet([0.3] * 3, size), members, review).totals(np.arange(size))
+    known = members[classes[classes >= 0]].sum(axis=0)
+    corrected, low, high, sampling_low, sampling_high = totals
+    order = [known, low, sampling_low, corrected, sampling_high, high, known + (classes < 0).sum()]
+    assert (np.diff(order, axis=0) > -1e-9).all()
+    assert corrected[:3].sum() == pytest.approx(size)
+    assert corrected[3] == pytest.approx(corrected[0] + corrected[1])
+
+
+def persons(kind, years, **columns):
+    return [{"year": year, "kind": kind, "persons": 50_000} | columns for year in years]
+
+
+def test_rates_use_totals_or_complete_parts_but_never_both(tmp_path):
+    parts = [persons("population", [2018, 2019], site=site) for site in ("east", "west")]
+    total = persons("population", [2018], persons=120_000)
+    women = persons("population", [2018], sex="female", site="east")
+    rows = counts(COHORT, tmp_path, SAMPLE, [*parts[0], *parts[1], *total, *women])
+    found = [rows["asd", year, "all", "all"]["denominator"] for year in (2018, 2019, None)]
+    assert found == [120_000, 100_000, 220_000]
+    east = rows["asd", 2018, "site", "east"]
+    assert east["rate_low"] == pytest.approx(east["corrected_low"] / 5)
+    female = rows["asd", 2018, "sex", "female"]
+    assert (female["rate"], female["reason"]) == (None, reasons.NO_DENOMINATOR)
+
+
+def test_live_births_go_by_birth_year(tmp_path):
+    born = COHORT["birth_year"].to_pylist().count(2017)
+    births, population = persons("live_births", [2017]), persons("population", [2018])
+    rows = counts(COHORT, tmp_path, SAMPLE, births)
+    assert rows["asd", 2017, "all", "all"]["candidates"] == born
+    assert rows[ASD]["rate"] is None
+    both = counts(COHORT, tmp_path, SAMPLE, births + population)
+    assert both["asd", 2017, "births", "all"]["rate"] == rows["asd", 2017, "all", "all"]["rate"]
+    assert both["asd", 2018, "all", "all"]["year_basis"] == "index"
+
+
+def test_shifted_dates_give_no_years_and_no_rates(tmp_path):
+    rows = counts(COHORT, tmp_path, SAMPLE, persons("population", [2018, 2019]), shifted_dates=True)
+    assert {(row["year"], row["rate"]) for row in rows.values()} == {(None, None)}
+
+
+def test_an_empty_cohort_has_no_candidates_and_no_estimate(tmp_path):
+    row = counts(COHORT[:0], tmp_path)[ASD]
+    assert (row["candidates"], row["corrected"]) == (0, None)

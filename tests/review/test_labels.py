@@ -1,0 +1,97 @@
+from datetime import datetime
+
+import numpy as np
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+from cohortml.review.agreement import measure_agreement
+from tests.cohorts import gather, labels_of, make_cohort
+
+COHORT = make_cohort(1000)
+
+
+def weights(store, supplied):
+    return gather(COHORT, store, supplied).labels["weight"].to_pylist()
+
+
+def test_simple_samples_pool_to_one_weight_even_when_they_overlap(tmp_path):
+    first = labels_of(COHORT, range(30), sample_id="a")
+    second = labels_of(COHORT, range(25, 100), sample_id="b")
+    assert weights(tmp_path, first + second) == pytest.approx([10] * 100)
+
+
+@pytest.mark.parametrize("sample_ids", [("a", "a"), ("east", "west")])
+def test_stated_probabilities_are_inverted_whether_given_whole_or_in_parts(tmp_path, sample_ids):
+    dense = labels_of(COHORT, range(100), inclusion_probability=0.2, sample_id=sample_ids[0])
+    thin = labels_of(COHORT, range(500, 510), inclusion_probability=0.02, sample_id=sample_ids[1])
+    assert weights(tmp_path, dense + thin) == pytest.approx([5] * 100 + [50] * 10)
+
+
+def test_two_samples_of_the_whole_cohort_share_it(tmp_path):
+    first = labels_of(COHORT, range(50), inclusion_probability=0.05, sample_id="a")
+    second = labels_of(COHORT, range(50, 100), inclusion_probability=0.05, sample_id="b")
+    assert weights(tmp_path, first + second) == pytest.approx([10] * 100)
+
+
+def test_a_review_dated_before_its_charts_does_not_shrink_the_frame(tmp_path):
+    labels = labels_of(COHORT, range(50), reviewed_at=datetime(2001, 1, 1))
+    assert gather(COHORT, tmp_path, labels).in_frame.all()
+
+
+def said(label, reviewer=None, day=None, origin="random"):
+    when = day and datetime(2024, 1, day)
+    return labels_of(COHORT, [0], label=label, reviewer=reviewer, reviewed_at=when, origin=origin)[
+        0
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answers", "label", "status"),
+    [
+        ([said("asd"), said("asd")], "asd", "decided"),
+        ([said("asd"), said("no_chd")], None, "disputed"),
+        ([said("asd", "A", 1), said("no_chd", "B", 2)], None, "disputed"),
+        ([said("asd", "A", 1), said("cannot_tell", "B", 2)], None, "disputed"),
+        ([said("no_chd", "a", 2), said("asd", "A", 1)], "no_chd", "decided"),
+        ([said("asd", "A"), said("unavailable", "B")], "asd", "decided"),
+        ([said("cannot_tell")], None, "cannot_tell"),
+        ([said("no_chd"), said("asd", origin="registry")], "no_chd", "decided"),
+    ],
+)
+def test_a_charts_answers_give_one_verdict(tmp_path, answers, label, status):
+    stranger = {"patient_id": "no candidate", "label": "asd", "origin": "random"}
+    (row,) = gather(COHORT, tmp_path, [*answers, stranger]).labels.to_pylist()
+    assert (row["label"], row["status"], row["origin"]) == (label, status, "random")
+    assert row["weight"] == pytest.approx(1000)
+
+
+def test_kappa_equals_scikit_learns():
+    rng = np.random.default_rng(0)
+    first = rng.choice(list("abc"), 80)
+    second = np.where(rng.random(80) < 0.7, first, "a")
+    agreement = measure_agreement(zip(first, second, strict=True))
+    assert agreement.kappa == pytest.approx(cohen_kappa_score(first, second))
+
+
+def test_alpha_equals_the_textbook_case_with_missing_answers():
+    units = [
+        "111",
+        "2232",
+        "3333",
+        "3333",
+        "2222",
+        "1234",
+        "4444",
+        "1121",
+        "2222",
+        "555",
+        "11",
+        "3",
+    ]
+    agreement = measure_agreement(units)
+    assert (agreement.charts, round(agreement.alpha, 3)) == (11, 0.743)
+
+
+def test_agreement_is_undefined_without_variety_or_second_readings():
+    assert measure_agreement(["aa", "aa"]) == (2, 1, None, None)
+    assert measure_agreement(["a", "b"]) is None
