@@ -1,0 +1,142 @@
+"""Hides the codes that labels are made from, so that a model cannot simply read its answer."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.records.code_lists import titles
+from cohortml.records.codes import CodeRange, normalise
+
+# A title of more words than this, or with a comma or a bracket, is nobody's own wording.
+SPOKEN_WORDS = 6
+_WORD, _GAP = r"[^\s,()\[\]-]+", r"[\s,()\[\]-]+"
+_BULLET = r"^[ \t]*(?:[-*•·#]+|\d{1,2}[.)])?[ \t]*"
+_LIST_HEADING = r"\b(?:problem list|active problems|(?:billing|encounter|visit) diagnos[ei]s) *:"
+_DATE = r"(?:[ \t]+[(\[]?(?:noted |since |onset )?\d[\d/-]+[)\]]?)?"
+_ITEM_END = r"[ \t]*(?:[;|\t]|\r?$)"
+_JOIN = r"[ \t:,(\[\])–-]*(?:icd-?(?:9|10)(?:-?cm)?[ :]*)?"
+
+
+class _Patterns(NamedTuple):
+    """For RE2. What the first group matches is context, and stays."""
+
+    in_prose: str
+    in_problem_list: str
+
+
+def hide_label_codes(phenotype: Phenotype, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Charts without the label's codes: not in `codes`, not in the text, nor by printed title.
+
+    A short title such as "patent foramen ovale" is also what a clinician writes. It goes only
+    where software printed it: beside its code, as a bare item of a list, or in a problem list.
+    """
+    ranges = _hidden_ranges(phenotype)
+    if not ranges:
+        return batch
+    hidden = {
+        "codes": _without_codes(batch["codes"], ranges),
+        "notes": _scrubbed(batch["notes"], _patterns(ranges)),
+    }
+    columns = [hidden.get(name, batch[name]) for name in batch.schema.names]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def _hidden_ranges(phenotype: Phenotype) -> tuple[CodeRange, ...]:
+    # `also` and `without` decide between classes just as `codes` does.
+    labels = phenotype.labels
+    names = {name for c in labels.from_codes for name in (c.codes, c.also, c.without)}
+    named = sorted(name for name in names | {labels.hidden_codes} if name)
+    return tuple(part for name in named for part in phenotype.code_sets[name])
+
+
+def _without_codes(lists: pa.Array, ranges: tuple[CodeRange, ...]) -> pa.Array:
+    codes = lists.flatten()
+    named = pc.binary_join_element_wise(
+        codes.field("system").cast(pa.string()), codes.field("code").cast(pa.string()), ":"
+    ).dictionary_encode()
+    shown = [not _is_hidden(ranges, name) for name in named.dictionary.to_pylist()]
+    kept = pa.array(shown, pa.bool_()).take(named.indices).fill_null(True)
+    kept_before = np.append(0, np.cumsum(kept.to_numpy(zero_copy_only=False)))
+    return type(lists).from_arrays(kept_before[_offsets(lists)], codes.filter(kept), lists.type)
+
+
+def _is_hidden(ranges: tuple[CodeRange, ...], name: str) -> bool:
+    system, _, code = name.partition(":")
+    return any(part.holds(system, code) for part in ranges)
+
+
+def _scrubbed(lists: pa.Array, patterns: _Patterns) -> pa.Array:
+    notes = lists.flatten()
+    fields = dict(zip(notes.type.names, notes.flatten(), strict=True))
+    text = pc.replace_substring_regex(fields["text"], patterns.in_prose, r"\1 ")
+    listed = pc.equal(fields["note_type"], "problem_list").fill_null(False)
+    if listed.true_count:
+        emptied = pc.replace_substring_regex(text.filter(listed), patterns.in_problem_list, " ")
+        text = pc.replace_with_mask(text, listed, emptied)
+    notes = pa.StructArray.from_arrays((fields | {"text": text}).values(), fields=notes.type.fields)
+    return type(lists).from_arrays(_offsets(lists), notes, lists.type)
+
+
+def _offsets(lists: pa.Array) -> np.ndarray:
+    return np.append(0, np.cumsum(lists.value_lengths().fill_null(0).to_numpy()))
+
+
+@cache
+def _patterns(ranges: tuple[CodeRange, ...]) -> _Patterns:
+    entries = {normalise(entry) for part in ranges for entry in part.codes}
+    code = _any_of(_written_code(entry) for entry in entries)
+    wordings = {wording for part in ranges for wording in _wordings(part)}
+    title = _any_of(map(_written_title, wordings))
+    official = _any_of(
+        _written_title(wording)
+        for wording in wordings
+        if re.search("[,(]", wording) or len(wording.split()) > SPOKEN_WORDS
+    )
+    printed = [
+        rf"{title}{_JOIN}{code}",
+        rf"{code}(?:{_JOIN}{title})?",
+        rf"(?:{_BULLET}|({_LIST_HEADING})[ \t]*|[;|\t] *)(?:{title}{_DATE}{_ITEM_END} *)+",
+        official,
+    ]
+    return _Patterns("(?im)" + "|".join(printed), f"(?i){title}")
+
+
+def _wordings(part: CodeRange) -> set[str]:
+    """Each title, and each of its beginnings up to a comma: those are its parents' titles."""
+    pattern = re.compile(part.pattern)
+    found = [title for code, title in titles(part.system).items() if pattern.match(code)]
+    return {title[: end.start()].lower() for title in found for end in re.finditer(",|$", title)}
+
+
+def _written_title(title: str) -> str:
+    """Record systems abridge long titles, but keep the start and what follows the comma."""
+    words = [re.escape(word) for word in re.findall(_WORD, title)]
+    before_comma = len(re.findall(_WORD, title.partition(",")[0]))
+    droppable = range(2, before_comma if SPOKEN_WORDS < before_comma < len(words) else 0)
+    rest = [
+        f"(?:{_GAP}{word})?" if place in droppable else _GAP + word
+        for place, word in enumerate(words[1:], 1)
+    ]
+    return rf"\b{words[0]}{''.join(rest)}\b"
+
+
+def _written_code(entry: str) -> str:
+    stem = entry.removesuffix("*")
+    written = r"\.?".join(stem)
+    if stem == entry:
+        return rf"\b{written}\b"
+    # Three digits on their own are a dose or a count far more often than a category.
+    more = r"[0-9]{1,2}" if stem.isdigit() else r"[0-9a-z]{1,4}"
+    return rf"\b{written}(?:\.?{more}){'' if stem.isdigit() and len(stem) < 4 else '?'}\b"
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    """The longest first, since RE2 takes the first that matches. Of none, it matches nothing."""
+    ordered = sorted(set(patterns), key=lambda pattern: (-len(pattern), pattern))
+    return "(?:" + ("|".join(ordered) or r"[^\s\S]") + ")"
