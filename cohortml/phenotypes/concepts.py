@@ -1,16 +1,21 @@
 """What a phenotype looks for in notes."""
 
+from pydantic import Field
+
 from cohortml.strict import Section
+from cohortml.text.mentions.terms import Terms
 
 
-class Concept(Section):
-    terms: tuple[str, ...]
-    # The class that an affirmed mention argues for.
+class Concept(Terms):
+    # The classes that an affirmed mention argues for and against, and how hard: 1 for a stated
+    # diagnosis, less for a hint. These are a model's starting point, which labels then correct.
     points_to: str | None = None
+    points_away_from: str | None = None
+    strength: float = Field(1.0, gt=0, le=3)
 
 
 class Specialists(Section):
-    """Whose notes settle the question."""
+    """Whose notes settle the question: those of these specialties, and those of these types."""
 
     specialties: tuple[str, ...] = ()
     note_types: tuple[str, ...] = ()

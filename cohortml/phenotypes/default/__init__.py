@@ -1,0 +1,1 @@
+"""The `default` model, and the evidence behind any model's labels."""

@@ -1,0 +1,73 @@
+"""The `default` model: mentions, n-grams, codes and age in one calibrated regression."""
+
+from typing import Self
+
+import numpy as np
+
+from cohortml.errors import SettingsError
+from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.default.features import Columns
+from cohortml.phenotypes.default.head import Head
+from cohortml.phenotypes.default.logistic import Features
+from cohortml.phenotypes.default.reading import chart_text
+from cohortml.phenotypes.default.settings import OperatingPoint
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.model import Labels, Prediction
+from cohortml.registry.state import State
+from cohortml.strict import suggestion
+
+BEST_F1 = OperatingPoint()
+
+
+class DefaultModel:
+    """Two heads. Beside notes, codes get little weight; a chart without notes needs all of theirs."""
+
+    def __init__(self, phenotype: Phenotype, operating_point: OperatingPoint = BEST_F1) -> None:
+        label = operating_point.label
+        if label is not None and label not in phenotype.classes:
+            raise SettingsError(
+                f"The operating point of {phenotype.name} names '{label}', which is not one of "
+                f"its classes: {suggestion(label, phenotype.classes)}"
+            )
+        self.phenotype, self.operating_point = phenotype, operating_point
+
+    def fit(self, charts: Charts, labels: Labels) -> Self:
+        point = self.operating_point
+        label = self.phenotype.classes.index(point.label) if point.label else None
+        self._columns = Columns.select(self.phenotype, charts)
+        coded, everything = self._features(charts)
+        self._without_notes = Head.fit(coded, labels, point, label)
+        self._with_notes = Head.fit(everything, labels, point, label)
+        return self
+
+    def predict(self, charts: Charts) -> Prediction:
+        coded, everything = self._features(charts)
+        read = self._with_notes.predict(everything.values)
+        unread = self._without_notes.predict(coded.values)
+        has_words = chart_text(self.phenotype, charts).has_words[:, None]
+        return Prediction(
+            np.where(has_words, read.probabilities, unread.probabilities),
+            np.where(has_words, read.votes, unread.votes),
+        )
+
+    def weighed_features(self, charts: Charts) -> tuple[Features, np.ndarray]:
+        """The columns of charts that have notes, and each column's weight for each class."""
+        return self._features(charts)[1], self._with_notes.weights
+
+    def _features(self, charts: Charts) -> tuple[Features, Features]:
+        columns = self._columns
+        coded = columns.coded(charts)
+        return coded, Features.join([coded, columns.mentioned(charts), columns.worded(charts)])
+
+    def to_state(self) -> State:
+        return {
+            "columns": self._columns.to_state(),
+            "with_notes": self._with_notes.to_state(),
+            "without_notes": self._without_notes.to_state(),
+        }
+
+    def load_state(self, state: State) -> Self:
+        self._columns = Columns.from_state(self.phenotype, state["columns"])
+        self._with_notes = Head.from_state(state["with_notes"])
+        self._without_notes = Head.from_state(state["without_notes"])
+        return self

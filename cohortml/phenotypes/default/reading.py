@@ -1,0 +1,189 @@
+"""One pass over the notes, which all folds, fold models and the evidence then share."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numba import njit
+
+from cohortml.phenotypes.charts import Charts, Rows
+from cohortml.phenotypes.concepts import Concept, Specialists
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.text.mentions.finder import MentionFinder, Scan
+from cohortml.text.mentions.status import NoteSection
+from cohortml.text.tokens import Tokenizer, Tokens
+
+BYTES_AT_A_TIME = 1 << 20
+MENTION = pa.schema(
+    {
+        "concept": pa.int32(),
+        "status": pa.uint8(),
+        "source": pa.uint8(),
+        "in_conclusion": pa.bool_(),
+        # How many later notes of specialists also mention a concept.
+        "superseded": pa.int32(),
+        "note_id": pa.string(),
+        "sentence": pa.string(),
+        # How many bytes into the sentence the term starts.
+        "place": pa.int32(),
+    }
+)
+
+
+class Source(IntEnum):
+    """From the most reliable to the least."""
+
+    REPORT = 0
+    SPECIALIST = 1
+    GENERALIST = 2
+    PROBLEM_LIST = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChartText:
+    """What charts say, each copied-forward sentence once."""
+
+    # Chart i has the mentions from starts[i] up to stops[i].
+    all_mentions: pa.Table
+    starts: Rows
+    stops: Rows
+    # The words of sentences with a mention, and of all others.
+    near: Tokens
+    far: Tokens
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def take(self, rows: Rows) -> Self:
+        starts, stops = self.starts[rows], self.stops[rows]
+        return type(self)(
+            self.all_mentions, starts, stops, self.near.take(rows), self.far.take(rows)
+        )
+
+    @property
+    def has_words(self) -> np.ndarray:
+        return self.near.lengths + self.far.lengths > 0
+
+    def mentions(self, *columns: str) -> list[np.ndarray]:
+        """For each mention of these charts: its chart, its row in `all_mentions`, and `columns`."""
+        sizes = self.stops - self.starts
+        charts = np.repeat(np.arange(len(self)), sizes)
+        rows = np.arange(len(charts)) + (self.stops - np.cumsum(sizes))[charts]
+        return [charts, rows, *(self.all_mentions[name].to_numpy()[rows] for name in columns)]
+
+
+def chart_text(phenotype: Phenotype, charts: Charts) -> ChartText:
+    return charts.read(_read, tuple(phenotype.concepts.values()), phenotype.specialists)
+
+
+@cache
+def _finder(concepts: tuple[Concept, ...]) -> MentionFinder:
+    return MentionFinder(concepts)
+
+
+def _read(
+    batches: Iterable[pa.RecordBatch], concepts: tuple[Concept, ...], specialists: Specialists
+) -> ChartText:
+    found, sizes = [], [np.zeros(1, np.intp)]
+
+    def documents() -> Iterator[pa.ListArray]:
+        for charts in (part for batch in batches for part in _parts(batch["notes"])):
+            notes = charts.flatten()
+            owners = np.repeat(np.arange(len(charts)), charts.value_lengths())
+            scan = _finder(concepts).scan(notes.field("text"))
+            mentions, chart = _distinct_mentions(scan, notes, owners, specialists)
+            found.append(mentions)
+            sizes.append(np.bincount(chart, minlength=len(charts)))
+            yield _near_and_far(scan, owners, len(charts))
+
+    tokens = Tokenizer()(documents())
+    bounds = np.cumsum(np.concatenate(sizes))
+    near, far = tokens.take(slice(0, None, 2)), tokens.take(slice(1, None, 2))
+    return ChartText(pa.Table.from_batches(found, MENTION), bounds[:-1], bounds[1:], near, far)
+
+
+def _parts(charts: pa.ListArray) -> Iterator[pa.ListArray]:
+    """Runs of whole charts, small enough for a scan's arrays to stay in the processor's cache."""
+    sizes = pc.binary_length(charts.flatten().field("text")).fill_null(0).to_numpy()
+    first_notes = charts.offsets.to_numpy()[:-1] - charts.offsets[0].as_py()
+    first_bytes = np.append(0, np.cumsum(sizes, dtype=np.int64))[first_notes]
+    _, firsts = np.unique(first_bytes // BYTES_AT_A_TIME, return_index=True)
+    return (charts[first:stop] for first, stop in pairwise([*firsts.tolist(), len(charts)]))
+
+
+def _sources(notes: pa.StructArray, specialists: Specialists) -> np.ndarray:
+    def is_in(field: str, values: tuple[str, ...]) -> np.ndarray:
+        return np.asarray(pc.is_in(notes.field(field), pa.array(values, pa.string())))
+
+    return np.select(
+        [
+            is_in("note_type", ("problem_list",)),
+            is_in("note_type", specialists.note_types),
+            is_in("specialty", specialists.specialties),
+        ],
+        [Source.PROBLEM_LIST, Source.REPORT, Source.SPECIALIST],
+        Source.GENERALIST,
+    )
+
+
+def _distinct_mentions(
+    scan: Scan, notes: pa.StructArray, owners: np.ndarray, specialists: Specialists
+) -> tuple[pa.RecordBatch, np.ndarray]:
+    """Rows of MENTION, and the chart of each."""
+    found = scan.mentions
+    chart = owners[found.note]
+    is_listed = found.section == NoteSection.PROBLEM_LIST
+    source = np.where(is_listed, Source.PROBLEM_LIST, _sources(notes, specialists)[found.note])
+
+    is_specialists = np.zeros(len(notes), bool)
+    is_specialists[found.note[source <= Source.SPECIALIST]] = True
+    so_far = np.cumsum(is_specialists)
+    superseded = so_far[np.searchsorted(owners, chart, "right") - 1] - so_far[found.note]
+
+    # A copy belongs to its most reliable source, and dates from its first writing there. A report
+    # is the exception: its repeated sentence is a new observation.
+    order = np.lexsort((np.where(source == Source.REPORT, -found.note, found.note), source, chart))
+    what = (chart << 24 | found.concept << 8 | found.status).astype(np.uint64)
+    kept = order[_are_new(scan.fingerprint[found.sentence[order]], what[order])]
+    columns = [
+        found.concept[kept],
+        found.status[kept],
+        source[kept].astype(np.uint8),
+        found.section[kept] == NoteSection.CONCLUSION,
+        superseded[kept].astype(np.int32),
+        notes.field("note_id").take(found.note[kept]),
+        scan.sentences(found.sentence[kept]),
+        scan.place[kept],
+    ]
+    return pa.record_batch(columns, MENTION), chart[kept]
+
+
+def _near_and_far(scan: Scan, owners: np.ndarray, charts: int) -> pa.ListArray:
+    """Two documents for each chart, each a list of distinct sentences."""
+    document = 2 * owners[scan.note] + 1
+    document[scan.mentions.sentence] = 2 * owners[scan.mentions.note]
+    kept = np.flatnonzero(_are_new(scan.fingerprint, document.astype(np.uint64)))
+    kept = kept[np.argsort(document[kept], kind="stable")]
+    bounds = np.searchsorted(document[kept], np.arange(2 * charts + 1)).astype(np.int32)
+    return pa.ListArray.from_arrays(bounds, scan.sentences(kept))
+
+
+@njit(cache=True, nogil=True)
+def _are_new(fingerprints: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Whether each fingerprint is the first of its value in its group."""
+    seen = np.zeros(2 * len(groups) + 1, np.uint64)
+    is_new = np.empty(len(groups), np.bool_)
+    for at in range(len(groups)):
+        key = (fingerprints[at] + groups[at]) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
+        slot = np.int64((key >> np.uint64(32)) * np.uint64(len(seen)) >> np.uint64(32))
+        while seen[slot] != key and seen[slot] != 0:
+            slot = slot + 1 if slot + 1 < len(seen) else 0
+        is_new[at] = seen[slot] != key
+        seen[slot] = key
+    return is_new

@@ -1,0 +1,1 @@
+"""Where notes mention a concept, and what they say of it."""
