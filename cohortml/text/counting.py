@@ -6,9 +6,10 @@ the pair of its first and its last (n-1)-gram, so one pass over a window of node
 into trigrams. Pairs live in open-addressing tables of (key, value) rows, with key 0 for empty.
 """
 
-import numba
 import numpy as np
 from numpy import uint64 as u64
+
+from cohortml.text.compiled import compiled, uncounted
 
 WINDOW = 2048  # words handled at a time, so that all passes over them hit the fastest cache
 NO_PAIR = 1  # the key of any pair with node 0 in it
@@ -22,12 +23,12 @@ def pair_nodes(keys: np.ndarray) -> tuple[list[int], list[int]]:
     return (keys >> u64(32)).tolist(), (keys & u64(0xFFFFFFFF)).tolist()
 
 
-@numba.njit(cache=True, nogil=True)
+@uncounted
 def _key(first: np.uint32, last: np.uint32) -> np.uint64:
     return u64(first) << u64(32) | u64(last) if min(first, last) else u64(NO_PAIR)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _find(table: np.ndarray, key: np.uint64) -> np.uint64:
     """The row that holds the key, or the empty one where it belongs."""
     mask = u64(len(table) - 1)
@@ -38,7 +39,7 @@ def _find(table: np.ndarray, key: np.uint64) -> np.uint64:
     return row
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def pair_table(keys: np.ndarray, values: np.ndarray, room: int) -> np.ndarray:
     """A table of at least `room` rows that holds each key's total value."""
     rows = 16
@@ -53,19 +54,19 @@ def pair_table(keys: np.ndarray, values: np.ndarray, room: int) -> np.ndarray:
     return table
 
 
-@numba.njit(cache=True, nogil=True)
+@uncounted
 def _load(window: np.ndarray, ids: np.ndarray, word_nodes: np.ndarray) -> None:
     for at in range(len(ids)):
         window[at] = word_nodes[np.uint32(ids[at])]
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _lengthen(window: np.ndarray, size: int, pairs: np.ndarray) -> None:
     for at in range(size):
         window[at] = pairs[_find(pairs, _key(window[at], window[at + 1])), 1]
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _tally_pairs(window: np.ndarray, size: int, tally: np.ndarray) -> int:
     """Count neighbouring nodes, and return how many pairs were new."""
     new = 0
@@ -78,7 +79,7 @@ def _tally_pairs(window: np.ndarray, size: int, tally: np.ndarray) -> int:
     return new
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def count_words(ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, words: int) -> np.ndarray:
     counts = np.zeros(words, np.int64)
     for document in range(len(starts)):
@@ -87,7 +88,7 @@ def count_words(ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, words: i
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def count_extensions(
     ids: np.ndarray,
     starts: np.ndarray,
@@ -111,7 +112,7 @@ def count_extensions(
     return tally
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def count_nodes(
     ids: np.ndarray,
     starts: np.ndarray,

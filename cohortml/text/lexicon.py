@@ -5,10 +5,10 @@ A longer word is a chain: the key of each further link is the number of the word
 next 8 bytes.
 """
 
-import numba
 import numpy as np
 from numpy import uint64 as u64
 
+from cohortml.text.compiled import compiled, uncounted
 from cohortml.text.scanning import Scan
 
 LINK = 0xFF  # the first byte of a link's key; UTF-8 never holds it
@@ -49,7 +49,7 @@ class Lexicon:
         return key.decode(errors="surrogateescape")  # part of a chain may end inside a character
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _find(slots: np.ndarray, keys: np.ndarray, head: np.uint64, tail: np.uint64) -> np.uint64:
     """The slot that holds the key, or the empty one where it belongs."""
     mask = u64(len(slots) - 1)
@@ -63,7 +63,7 @@ def _find(slots: np.ndarray, keys: np.ndarray, head: np.uint64, tail: np.uint64)
     return slot
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _index(keys: np.ndarray, size: int) -> np.ndarray:
     slots = np.full(SLOTS_PER_WORD * len(keys), -1, np.int32)
     for word in range(size):
@@ -71,8 +71,7 @@ def _index(keys: np.ndarray, size: int) -> np.ndarray:
     return slots
 
 
-# Without `_nrt=False` numba counts references to the arrays at every word, at four times the cost.
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _number(
     eights: np.ndarray,
     spans: np.ndarray,
@@ -83,7 +82,7 @@ def _number(
 ) -> tuple[int, int]:
     """Number words until done or out of room. Returns how many, and the lexicon's new size."""
     for index in range(len(spans)):
-        at, stop = np.int64(spans[index, 0]), np.int64(spans[index, 1])
+        at, stop = spans[index, 0], spans[index, 1]
         head = eights[u64(at)] & FIRST_BYTES[u64(min(stop - at, 8))]
         while True:
             at += 8

@@ -3,12 +3,13 @@
 import re
 import sys
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import pyarrow as pa
 from numpy import uint64 as u64  # unsigned indices spare numba its check for negative ones
+
+from cohortml.text.compiled import uncounted
 
 DOTTED_CAPITAL_I = 0x130  # lowers to "i" and a combining dot, which ends the word
 CAPITAL_SIGMA = 0x3A3  # lowers to one of two letters, depending on its neighbours
@@ -28,7 +29,7 @@ def scan(notes: pa.LargeStringArray) -> Scan:
     offsets = byte_offsets(notes)
     size = int(offsets[-1] - offsets[0]) + len(notes)
     text = np.empty(size * 3 // 2 + PADDING, np.uint8)  # a few letters grow from 2 bytes to 3
-    edges = np.empty(size + 2, np.uint32)
+    edges = np.empty(size + 2, np.int64)
     note_ends = np.empty(len(notes), np.int64)
     data = np.frombuffer(memoryview(notes.buffers()[2]).toreadonly(), np.uint8)
     if not _scan(data, offsets, _lower_case(), text, edges, note_ends):
@@ -53,7 +54,7 @@ def _lower_case() -> np.ndarray:
     return np.frombuffer(words_only.encode("utf-32-le"), "<u4")
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _scan(
     data: np.ndarray,
     offsets: np.ndarray,
@@ -98,8 +99,8 @@ def _scan(
     return True
 
 
-@numba.njit(cache=True, nogil=True)
-def _decode(data: np.ndarray, at: np.uint64, stop: np.uint64) -> tuple[int, int]:
+@uncounted
+def _decode(data: np.ndarray, at: np.uint64, stop: np.uint64) -> tuple[Any, Any]:
     """A multi-byte character and its width. A broken one is a single byte that is no letter."""
     lead = np.int64(data[at])
     width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -111,10 +112,10 @@ def _decode(data: np.ndarray, at: np.uint64, stop: np.uint64) -> tuple[int, int]
         if byte >> 6 != 2:
             return 0, 1
         point = point << 6 | byte & 0x3F
-    return (point if point <= sys.maxunicode else 0), width  # type: ignore[return-value]
+    return (point if point <= sys.maxunicode else 0), width
 
 
-@numba.njit(cache=True, nogil=True)
+@uncounted
 def _encode(letter: int, text: np.ndarray, at: np.uint64) -> int:
     """Write a character as UTF-8 and return its width."""
     width = 1 + (letter >= 0x80) + (letter >= 0x800) + (letter >= 0x10000)

@@ -17,3 +17,11 @@ def tfidf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
     values /= np.repeat(norms, sizes[filled])
     # Indices are copied because scipy sorts them in place, which would scramble `counts`.
     return sparse.csr_array((values, counts.indices.copy(), counts.indptr), counts.shape)
+
+
+def dense_tfidf(counts: np.ndarray, idf: np.ndarray) -> np.ndarray:
+    """The same in single precision, and faster when most documents hold most of the terms."""
+    values = np.multiply(counts, idf, dtype=np.float32)
+    norms = np.sqrt(np.einsum("ij,ij->i", values, values))
+    values /= np.where(norms > 0, norms, 1)[:, None]
+    return values

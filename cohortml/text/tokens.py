@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
-import numba
 import numpy as np
 import pyarrow as pa
 
+from cohortml.text.compiled import compiled
 from cohortml.text.lexicon import Lexicon
 from cohortml.text.scanning import byte_offsets, scan
 
@@ -109,7 +109,7 @@ def _pieces(notes: pa.LargeStringArray) -> Iterator[pa.LargeStringArray]:
             yield notes[first:stop]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _append(
     numbers: np.ndarray, note_ends: np.ndarray, kept: np.ndarray, ids: np.ndarray, size: int
 ) -> np.ndarray:

@@ -104,7 +104,9 @@ class FineTuned:
     @classmethod
     def from_state(cls, state: State) -> Self:
         settings, cutter = TransformerSettings(**state["settings"]), Cutter(**state["cutter"])
-        return cls(**state | {"settings": settings, "cutter": cutter})
+        return cls(
+            settings, cutter, state["architecture"], state["weights"], state["validation_losses"]
+        )
 
 
 def _pretrained(loader: Any, name: str, **options: Any) -> Any:

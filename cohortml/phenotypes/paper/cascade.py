@@ -1,0 +1,138 @@
+"""The paper's system for any phenotype: its levels are trained apart and applied in turn."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cohortml.errors import SettingsError
+from cohortml.phenotypes.charts import Charts, Rows
+from cohortml.phenotypes.definition import Level, Phenotype
+from cohortml.phenotypes.model import Floats, Labels, Prediction
+from cohortml.phenotypes.paper.boosting import Boosting
+from cohortml.phenotypes.paper.calibration import Calibration
+from cohortml.phenotypes.paper.ngram_judges import NaiveBayes, Svm
+from cohortml.phenotypes.paper.no_skill import NoSkill
+from cohortml.phenotypes.paper.question import FEWEST, Judge, NothingToLearnError, Question
+from cohortml.phenotypes.paper.roberta import Roberta
+from cohortml.phenotypes.paper.settings import KINDS, PaperSettings
+from cohortml.registry.state import State
+from cohortml.strict import suggestion
+
+JUDGES: dict[str, type[Judge]] = {
+    "svm": Svm,
+    "nb": NaiveBayes,
+    "roberta": Roberta,
+    "xgboost": Boosting,
+    "noskill": NoSkill,
+}
+READS_NOTES = ("svm", "nb", "roberta")
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """One kind of model, fitted to one level and calibrated."""
+
+    kind: str
+    judge: Judge
+    calibration: Calibration
+
+    def answer(self, charts: Charts) -> Floats:
+        """Two rows: the probability of the positive side, and 1 where the model decides for it."""
+
+        def compute() -> Floats:
+            scores, yes = self.judge.judge(charts)
+            return np.stack([self.calibration(scores), yes])
+
+        return charts.memo(self, compute)
+
+    def to_state(self) -> State:
+        return {"kind": self.kind, "judge": self.judge.to_state(), "calibration": self.calibration}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        judge = JUDGES[state["kind"]].from_state(state["judge"])
+        return cls(state["kind"], judge, Calibration(*state["calibration"]))
+
+
+class Cascade:
+    """A `Classifier` with one kind of model for each of the phenotype's levels."""
+
+    def __init__(self, phenotype: Phenotype, kinds: Sequence[str], options: PaperSettings) -> None:
+        for kind in kinds:
+            if kind not in KINDS:
+                raise SettingsError(
+                    f"There is no model '{kind}' for a level: {suggestion(kind, KINDS)}"
+                )
+        if len(kinds) != len(phenotype.levels):
+            raise SettingsError(
+                f"'{phenotype.name}' needs one model for each of its levels, such as "
+                f"'{'-'.join('svm' for _ in phenotype.levels)}', not '{'-'.join(kinds)}'."
+            )
+        self.phenotype, self.kinds, self.options = phenotype, tuple(kinds), options
+        # For each level, the text model if it has one, then the model for all other patients.
+        self._levels: list[list[_Fitted]] = []
+
+    def fit(self, charts: Charts, labels: Labels) -> Self:
+        (rows, noted), _ = _by_notes(charts)
+        self._levels = []
+        for level, kind in zip(self.phenotype.levels, self.kinds, strict=True):
+            text = self._fit(kind, level, noted, labels.take(rows)) if kind in READS_NOTES else None
+            codes = self._fit("xgboost", level, charts, labels) if kind != "noskill" else None
+            rest = codes or self._fit("noskill", level, charts, labels)
+            self._levels.append([model for model in (text, rest) if model])
+        return self
+
+    def _fit(self, kind: str, level: Level, charts: Charts, labels: Labels) -> _Fitted | None:
+        """None when this kind can learn nothing from these patients."""
+
+        def compute() -> _Fitted | None:
+            answers = np.isin(labels.classes, self._indices(level.positive))
+            if kind != "noskill" and min(answers.sum(), (~answers).sum()) < FEWEST:
+                return None
+            with suppress(NothingToLearnError):
+                question = Question(self.phenotype, level, self.options, charts, answers)
+                judge, scores = JUDGES[kind].fit(question)
+                # The probability is that of the positive side, given that the level is reached.
+                reached = np.isin(labels.classes, self._indices(level.positive + level.negative))
+                used = reached & ~np.isnan(scores)
+                calibration = Calibration.fit(scores[used], answers[used], labels.weights[used])
+                return _Fitted(kind, judge, calibration)
+            return None
+
+        recipe = (kind, level, self.phenotype.digest, self.options)
+        return charts.memo((*recipe, labels.classes.tobytes(), labels.weights.tobytes()), compute)
+
+    def predict(self, charts: Charts) -> Prediction:
+        # Probabilities and votes are both products along a class's path through the levels.
+        paths = np.ones((2, len(charts), len(self.phenotype.classes)))
+        for level, models in zip(self.phenotype.levels, self._levels, strict=True):
+            positive = np.empty((2, len(charts), 1))
+            for (rows, part), model in zip(_by_notes(charts), (models[0], models[-1]), strict=True):
+                if len(rows):
+                    positive[:, rows, 0] = model.answer(part)
+            paths[:, :, self._indices(level.positive)] *= positive
+            paths[:, :, self._indices(level.negative)] *= 1 - positive
+        return Prediction(*paths)
+
+    def to_state(self) -> State:
+        return {"levels": [[model.to_state() for model in models] for models in self._levels]}
+
+    def load_state(self, state: State) -> Self:
+        self._levels = [list(map(_Fitted.from_state, models)) for models in state["levels"]]
+        return self
+
+    def _indices(self, classes: Sequence[str]) -> list[int]:
+        return [self.phenotype.classes.index(name) for name in classes]
+
+
+def _by_notes(charts: Charts) -> list[tuple[Rows, Charts]]:
+    """The patients with notes, then those without."""
+
+    def split() -> list[tuple[Rows, Charts]]:
+        noted = charts.patients["note_count"].to_numpy() > 0
+        return [(rows, charts.take(rows)) for rows in map(np.flatnonzero, (noted, ~noted))]
+
+    return charts.memo(_by_notes, split)

@@ -1,0 +1,64 @@
+"""A fine-tuned transformer that reads a patient's notes in windows, which then vote.
+
+`cohortml.text.transformer` is imported where it is used: it needs torch and an optional extra.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import logit
+
+from cohortml.phenotypes.charts import Charts, Rows
+from cohortml.phenotypes.model import Floats
+from cohortml.phenotypes.paper.ngram_features import note_texts
+from cohortml.phenotypes.paper.question import Question, Verdicts, balanced_weights, inner_splits
+from cohortml.registry.state import State
+from cohortml.text.windows import Cutter, Windows
+
+if TYPE_CHECKING:
+    from cohortml.text.transformer import FineTuned
+
+
+@dataclass(frozen=True, repr=False)
+class Roberta:
+    model: "FineTuned"
+
+    @classmethod
+    def fit(cls, question: Question) -> tuple[Self, Floats]:
+        from cohortml.text.transformer import Examples, FineTuned, pretrained_cutter
+
+        settings, answers = question.options.transformer, question.answers
+        cutter = pretrained_cutter(settings)
+        windows, weights = question.charts.read(_read_windows, cutter), balanced_weights(answers)
+
+        def examples(rows: Rows) -> Examples:
+            return Examples(windows.take(rows), answers[rows], weights[rows])
+
+        # Fine-tuning is too dear to repeat: one held-out fifth both stops and calibrates it.
+        train, test = next(inner_splits(answers, folds=5))
+        judge = cls(FineTuned.fit(settings, cutter, examples(train), examples(test)))
+        held_out = np.full(len(answers), np.nan)
+        held_out[test] = judge.judge(question.charts.take(test)).scores
+        return judge, held_out
+
+    def judge(self, charts: Charts) -> Verdicts:
+        mean, votes = self.model.score(charts.read(_read_windows, self.model.cutter))
+        yes = np.where(votes == 0.5, mean, votes) > 0.5
+        return Verdicts(logit(mean.clip(1e-6, 1 - 1e-6)), yes)
+
+    def to_state(self) -> State:
+        return self.model.to_state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        from cohortml.text.transformer import FineTuned
+
+        return cls(FineTuned.from_state(state))
+
+
+def _read_windows(batches: Iterable[pa.RecordBatch], cutter: Cutter) -> Windows:
+    patients = (notes.as_py() for batch in batches for notes in note_texts(batch))
+    return cutter("\n".join(filter(None, notes)) for notes in patients)
