@@ -32,7 +32,7 @@ def _stay(chart: Chart, start: datetime, frailty: float) -> datetime | None:
     illness = pick(rng, rates["admitted_for"]["adult" if adult else "child"])
     age = (chart.years(start) - 60) / 35 if adult else -0.7
     severity = rates["gravity"][illness] + frailty + age + rng.gauss(0, 0.8)
-    died = chart.chance(_logistic(-3.3 + 1.6 * severity))
+    died = chart.chance(_logistic(-3.6 + 1.6 * severity))
     hours = min(LONGEST_STAY_HOURS, rng.lognormvariate(4.4 + 0.2 * severity, 0.6))
     site = chart.site if chart.site.key == "community" else tertiary_site(not adult)
     visit = chart.visit(start, "inpatient", hours=hours, site=site, died=died)

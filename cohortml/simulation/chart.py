@@ -54,9 +54,12 @@ class Chart:
         )
         he, his = ("she", "her") if self.sex == "female" else ("he", "his")
         self.facts: Facts = {"he": he, "his": his, "sex": self.sex, "stage": self.stage(first_seen)}
-        for concept, (in_children, in_adults) in table("illness")["chronic"].items():
+        chronic = table("illness")["chronic"] if age_days else {}
+        for concept, (in_children, in_adults) in chronic.items():
             if self.chance(in_adults if self.stage(first_seen) == "adult" else in_children):
                 self.diagnose(concept)
+        self.facts["allergies"] = self.say("allergies")
+        self.facts["medicines"] = self.say(f"medicines.{self.facts['stage']}")
         self.facts["family"] = self.say("family_history")
         self.facts["social"] = self.say(f"social_history.{self.facts['stage']}")
 
@@ -115,6 +118,7 @@ class Chart:
             return
         site, at = visit.site, at or visit.end
         text = site.wording.write(f"note.{template}", self.rng, self._facts_on(at, site) | facts)
+        text = text.replace("..", ".").replace("  ", " ")
         text = self._mistype(self._pad(text, site), site)
         key = f"N{self.patient_id[1:]}-{len(self.notes) + 1}"
         kind = site.spell(note_type), site.spell(specialty)

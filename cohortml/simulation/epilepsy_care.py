@@ -33,7 +33,7 @@ def tell_epilepsy(chart: Chart, routine_visits: int) -> Truth:
     chart.history["epilepsy"] = chart.say("past.epilepsy")
 
     count = rng.randint(3, 7)
-    days = appointments(rng, first, count + rng.randint(0, routine_visits), years=count * 0.8)
+    days = appointments(rng, first, count + rng.randint(0, 2 * routine_visits), years=count * 0.8)
     neurology = {0, *rng.sample(range(1, len(days)), count - 1)}
     for number, day in enumerate(days):
         if number not in neurology:

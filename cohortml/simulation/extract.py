@@ -8,6 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from cohortml.errors import SettingsError
+from cohortml.records.schema import TABLES
 
 WRITERS = {"csv": pyarrow.csv.CSVWriter, "parquet": pyarrow.parquet.ParquetWriter}
 BATCH_ROWS = 4096
@@ -21,23 +22,23 @@ COLUMNS = {
     "denominators": "year kind persons site",
     TRUTH: "patient_id phenotype label decidable",
 }
-TYPES = {
-    "birth_date": pa.date32(),
-    "death_date": pa.date32(),
-    "died": pa.bool_(),
-    "decidable": pa.bool_(),
-    "year": pa.int32(),
-    "persons": pa.int64(),
+ARROW_TYPES = {
+    "text": pa.string(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("s"),
+    "boolean": pa.bool_(),
+    "integer": pa.int32(),
+    "number": pa.float64(),
 }
-
-
-def _type(column: str) -> pa.DataType:
-    return pa.timestamp("s") if column.endswith("_at") else TYPES.get(column, pa.string())
+KINDS = {column.name: column.kind for table in TABLES.values() for column in table.columns}
+KINDS["decidable"] = "boolean"
 
 
 class TableFile:
     def __init__(self, folder: Path, table: str, file_format: str) -> None:
-        self._schema = pa.schema([(name, _type(name)) for name in COLUMNS[table].split()])
+        self._schema = pa.schema(
+            [(name, ARROW_TYPES[KINDS[name]]) for name in COLUMNS[table].split()]
+        )
         self._writer = WRITERS[file_format](str(folder / f"{table}.{file_format}"), self._schema)
         self._rows: list[tuple[object, ...]] = []
 

@@ -39,14 +39,20 @@ class HeartCare:
         chart.has_notes = not chart.chance(NO_NOTES)
         plain = heart.septum in ("secundum", "pfo", "intact") and heart.closure == "none"
         self.settled = not (plain and chart.chance(NEVER_SETTLED))
+        size = rng.randint(*self.rates["millimetres"][heart.septum])
         chart.facts |= {
             "presentation": heart.presentation,
             "lesion": heart.lesion,
             "lesion_state": "none",
-            "size": str(rng.randint(*self.rates["millimetres"][heart.septum])),
+            "size": str(size),
+            "sized": chart.say(
+                f"sized.{'small' if size < 8 else 'moderate' if size < 15 else 'large'}"
+            ),
             "closure": heart.closure,
             "revision": "",
         }
+        if heart.lesion:
+            chart.facts["lesion_operation"] = chart.say(f"lesion.{heart.lesion}.operation")
         chart.facts["occluder"] = chart.say(f"device.{'pfo' if heart.septum == 'pfo' else 'asd'}")
 
     def tell(self, routine_visits: int) -> Truth:
@@ -58,12 +64,13 @@ class HeartCare:
             steps += [self._consult] * chart.chance(0.35) + [self._settle]
             repaired = heart.operated or heart.closure == "device"
             steps += [self._repair] * repaired
-            steps += [self._follow_up] * rng.randint(heart.closure == "spontaneous", 2)
+            steps += [self._follow_up] * rng.randint(heart.closure == "spontaneous", 3)
         for _ in range(rng.randint(0, 2 * routine_visits)):
             steps.insert(rng.randint(1, len(steps)), lambda day: routine_visit(chart, day))
         if chart.chance(AUTISM["child" if heart.child else "adult"]):
             steps.append(self._assess_autism)
-        days = appointments(rng, self.first, len(steps), years=rng.uniform(1, 6))
+        years = 0.7 if heart.lesion in self.rates["critical"] else rng.uniform(1, 6)
+        days = appointments(rng, self.first, len(steps), years)
         for step, day in zip(steps, days, strict=True):
             step(max(day, chart.last_seen + timedelta(minutes=30)) if chart.encounters else day)
         return Truth("chd-asd", heart.label, self.settled and chart.has_notes, heart.operated)
@@ -171,7 +178,8 @@ class HeartCare:
             chart.facts["lesion_state"] = "duct_closed"
         if self.settled and septum != self.first_finding:
             self._believe(septum, retyped=HISTORY_UPDATED)
-            if chart.chance(0.6):
+            # Unexplained, a flat "ASD" and then a normal septum would read as a defect that closed.
+            if self.first_finding != "hedge" or chart.chance(0.4):
                 chart.facts["revision"] = " " + chart.say(f"septum.{septum}.revision")
 
     def _close_septum(self) -> None:
@@ -197,7 +205,7 @@ class HeartCare:
         if lesion:
             state = "finding" if chart.facts["lesion_state"] == "open" else "after"
             findings[self.rates["echo_section"][lesion]] = chart.say(f"lesion.{lesion}.{state}")
-        chart.note(visit, "echo", "echo", "cardiology", study=study, **findings)
+        chart.note(visit, "echo", "echo", "cardiology", visit.end, study=study, **findings)
 
     def _see_cardiologist(self, visit: Visit, note_type: str, topic: str = "cardiology") -> None:
         template = "letter" if note_type == "letter" else "clinic"

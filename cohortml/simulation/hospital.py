@@ -46,7 +46,7 @@ class Plan:
     epilepsy_sample: int = 300
     registry: int = 100
     referrals: int = 0
-    routine_visits: int = 3
+    routine_visits: int = 6
     note_words: int = 0
     file_format: str = "csv"
 

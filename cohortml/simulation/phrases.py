@@ -5,7 +5,7 @@ A bank is a TOML list of phrases, one of which is picked at each use. Inside a p
     {name}        the patient's fact of that name, else a phrase from that bank
     {a.$fact}     the bank `a.<value of the fact>`
     {^name}       the same, capitalised
-    {name*3}      three different phrases of a bank, as sentences in a row
+    {name*3}      up to three different phrases of a bank, as sentences in a row
     {#2-9}        a whole number
     [a|b|]        one of the alternatives, which may nest or be empty
 
@@ -48,13 +48,21 @@ class Wording:
 
     def __init__(self, site: str) -> None:
         self._banks = {
-            name: [self._compile(text) for text in _used_at(site, phrases)]
+            name: [
+                p
+                for text, weight in _used_at(site, phrases)
+                for p in [self._compile(text)] * weight
+            ]
             for name, phrases in banks().items()
         }
 
     def write(self, bank: str, rng: Random, facts: Facts) -> str:
         phrases = self._banks[bank]
         return phrases[int(rng.random() * len(phrases))](rng, facts)
+
+    def _several(self, bank: str, count: int, rng: Random, facts: Facts) -> str:
+        drawn = dict.fromkeys(rng.sample(self._banks[bank], count))
+        return " ".join([phrase(rng, facts) for phrase in drawn])
 
     def _compile(self, text: str) -> Phrase:
         return self._alternatives(iter(TOKEN.findall(text)))
@@ -91,23 +99,20 @@ class Wording:
         name, _, count = name.partition("*")
         pattern = re.sub(r"\$(\w+)", r"{\1}", name)
         if count:
-            return lambda rng, facts: " ".join(
-                [
-                    p(rng, facts)
-                    for p in rng.sample(self._banks[pattern.format_map(facts)], int(count))
-                ]
+            return lambda rng, facts: self._several(
+                pattern.format_map(facts), int(count), rng, facts
             )
         if pattern != name:
             return lambda rng, facts: self.write(pattern.format_map(facts), rng, facts)
         return lambda rng, facts: facts[name] if name in facts else self.write(name, rng, facts)
 
 
-def _used_at(site: str, phrases: list[str]) -> Iterator[str]:
+def _used_at(site: str, phrases: list[str]) -> Iterator[tuple[str, int]]:
     for phrase in phrases:
         if not phrase.startswith("@"):
-            yield phrase
+            yield phrase, 1
         elif phrase.startswith(f"@{site} "):
-            yield from [phrase[len(site) + 2 :]] * 2
+            yield phrase.removeprefix(f"@{site} "), 2
 
 
 def _capitalise(text: str) -> str:
