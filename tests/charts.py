@@ -62,7 +62,7 @@ def chart_table(folder, phenotype):
         from candidates join patients using (patient_id) join code_lists using (patient_id)
             left join note_lists using (patient_id)
         order by patient_id"""
-    return db.execute(query, [qualifying]).to_arrow_table().cast(CHART)
+    return db.sql(query, params=[qualifying]).to_arrow_table().cast(CHART)
 
 
 def load_charts(folder, phenotype):

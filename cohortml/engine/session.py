@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from cohortml.engine.settings import SparkSettings
@@ -30,6 +31,13 @@ _OWN_DRIVER = {
     "spark.hadoop.fs.permissions.umask-mode": "077",
 }
 _LOCAL = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+
+
+def running_session() -> SparkSession | None:
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
 
 
 def start_spark(settings: SparkSettings, spill: Path | None = None) -> SparkSession:

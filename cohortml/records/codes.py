@@ -21,6 +21,19 @@ FORMS: dict[System, str] = {
     "HCPCS": r"[A-V][0-9]{4}|[0-9]{4}[0-9AFMTU]",
     "SNOMED": r"[1-9][0-9]{5,17}",
 }
+# A system's name in upper case without punctuation. A bare "ICD-9" or "ICD-10" means diagnoses.
+SYSTEM_SPELLINGS: dict[str, System] = {system: system for system in SYSTEMS} | {
+    "ICD9": "ICD9CM",
+    "ICD9DX": "ICD9CM",
+    "ICD9PCS": "ICD9PROC",
+    "ICD9PR": "ICD9PROC",
+    "ICD9CMPROC": "ICD9PROC",
+    "ICD10": "ICD10CM",
+    "ICD10DX": "ICD10CM",
+    "ICD10PROC": "ICD10PCS",
+    "CPT4": "CPT",
+    "SNOMEDCT": "SNOMED",
+}
 NOT_IDENTITY = r"[.\s\u00a0]"
 US_ICD10_START = date(2015, 10, 1)
 

@@ -1,0 +1,34 @@
+"""Running the files in sql/, and keeping their results."""
+
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+
+def run_sql(name: str, values: Mapping[str, Any] | None = None, **tables: DataFrame) -> DataFrame:
+    """sql/<name>.sql, in which `{table}` stands for one of `tables` and `:value` for a value."""
+    query = files("cohortml.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+    spark = next(iter(tables.values())).sparkSession
+    return spark.sql(query, args=dict(values) if values else None, **tables)
+
+
+def spark_path(path: Path) -> str:
+    """Spark takes a bare path to be in the cluster's own file system."""
+    return f"file://{path.absolute()}"
+
+
+def read_parquet(spark: SparkSession, path: Path, schema: StructType | str) -> DataFrame:
+    """With its schema given, this starts no job."""
+    # In reading, a path is a pattern.
+    return spark.read.schema(schema).parquet(re.sub(r"([\\*?\[\]{}])", r"\\\1", spark_path(path)))
+
+
+def materialise(rows: DataFrame, folder: Path) -> DataFrame:
+    """Compute `rows` once. Parquet, unlike Spark's cache, is also readable without Spark."""
+    rows.write.parquet(spark_path(folder))
+    return read_parquet(rows.sparkSession, folder, rows.schema)

@@ -1,0 +1,98 @@
+"""Marking each row of the native tables with the rules that it breaks."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from cohortml.engine.queries import materialise, run_sql
+from cohortml.quality.cells import typed
+from cohortml.quality.rules import KEYS, rules_for
+from cohortml.quality.settings import ValidationSettings
+from cohortml.quality.systems import bare_codes, with_systems
+from cohortml.records.schema import TABLES
+from cohortml.records.values import AGE_GROUPS
+
+# Kept beside a table's own columns, which saves later steps a join with all encounters.
+EXTRA_COLUMNS = {"codes": ["dated", "site"], "notes": ["dated", "encounter_type"]}
+
+
+def check_tables(
+    native: Mapping[str, DataFrame],
+    settings: ValidationSettings,
+    answers: Mapping[str, Sequence[str]],
+    shifted_dates: bool,
+    folder: Path,
+) -> dict[str, DataFrame]:
+    """Each table, typed, with a 0/1 column per rule, `rejected_by` and `kept`.
+
+    `answers` gives the labels that each phenotype allows. Only kept rows can be referred to, so
+    a quarantined patient takes their encounters, codes and notes along.
+    """
+
+    def check(name: str) -> DataFrame:
+        rows = _flagged(
+            name, with_context(name, typed(native[name], TABLES[name], settings.values))
+        )
+        return materialise(rows, folder / name)
+
+    def with_context(name: str, rows: DataFrame) -> DataFrame:
+        if name == "patients":
+            return rows
+        if name == "denominators":
+            groups = {"age_groups": ",".join(AGE_GROUPS)}
+            return run_sql("validation/denominators", groups, rows=rows)
+        patients = checked["patients"].result().where("kept")
+        if name == "encounters":
+            shift = {"shifted_dates": shifted_dates}
+            return run_sql("validation/encounters", shift, rows=rows, patients=patients)
+        if name == "labels":
+            pairs = ",".join(f"{key} {label}" for key in answers for label in answers[key])
+            return run_sql("validation/labels", {"answers": pairs}, rows=rows, patients=patients)
+        bare = bare_codes(native[name]) if name == "codes" else []
+        encounters = checked["encounters"].result().where("kept")
+        if name == "outcomes":
+            return run_sql("validation/outcomes", rows=rows, encounters=encounters)
+        rows = run_sql("validation/entries", rows=rows, patients=patients, encounters=encounters)
+        if name == "notes":
+            return _dated(rows, "written_at")
+        return with_systems(_dated(rows, "coded_at"), bare, shifted_dates)
+
+    # Side by side, since planning a small table's job takes longer than running it.
+    checked = {}
+    with ThreadPoolExecutor(len(TABLES)) as pool:
+        for name in TABLES:
+            checked[name] = pool.submit(check, name)
+    return {name: future.result() for name, future in checked.items()}
+
+
+def _dated(rows: DataFrame, column: str) -> DataFrame:
+    return rows.withColumns(
+        {"dated": F.isnotnull(column), column: F.coalesce(column, "encounter_started_at")}
+    )
+
+
+def _flagged(name: str, rows: DataFrame) -> DataFrame:
+    columns, rules = TABLES[name].column_names, rules_for(name)
+    key = ", ".join(KEYS.get(name, columns))
+    same_key = f"partition by {key} order by content, _file, _line"
+    whole_key = f"{same_key} rows between unbounded preceding and unbounded following"
+    flags = [f"int(coalesce({rule.when}, false)) as {rule.flag}" for rule in rules]
+    errors = [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
+    left_out = " + ".join(rule.flag for rule in rules if rule.severity != "warning")
+    return (
+        rows.selectExpr("*", f"xxhash64({', '.join(columns)}) as content")
+        .selectExpr(
+            "*",
+            f"coalesce(lag(content) over ({same_key}) = content, false) as repeated",
+            f"first(content) over ({whole_key}) <> last(content) over ({whole_key}) as conflicting",
+        )
+        .selectExpr("_file", "_line", *columns, *EXTRA_COLUMNS.get(name, []), *flags)
+        .selectExpr(
+            "*",
+            f"case when breaks_repeated_row = 1 then null {' '.join(errors)} end as rejected_by",
+            f"{left_out} = 0 as kept",
+        )
+    )

@@ -1,0 +1,48 @@
+"""Where the rejected rows are. The rows themselves stay in the source."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from cohortml.quality.rules import rules_for
+from cohortml.records.schema import TABLES
+
+
+def rejected_rows(checked: Mapping[str, DataFrame]) -> DataFrame:
+    """The rows of `quarantine`."""
+    parts = [
+        rows.where("rejected_by is not null").selectExpr(
+            f"'{table}' as table_name",
+            "rejected_by as rule",
+            "_file as file",
+            "_line as line",
+            f"string({TABLES[table].columns[0].name}) as key",
+        )
+        for table, rows in checked.items()
+    ]
+    return reduce(lambda left, right: left.union(right), parts)
+
+
+def first_places(checked: Mapping[str, DataFrame]) -> dict[tuple[str, str], str]:
+    """For each table and broken rule, the file and line of the first row that breaks it."""
+    parts = []
+    for table, rows in checked.items():
+        broken = ", ".join(f"if({r.flag} = 1, '{r.name}', null)" for r in rules_for(table))
+        parts.append(
+            rows.selectExpr(
+                f"'{table}' as table_name",
+                f"explode(array_compact(array({broken}))) as rule",
+                "struct(_file, _line) as place",
+            )
+        )
+    firsts = (
+        reduce(lambda left, right: left.union(right), parts)
+        .groupBy("table_name", "rule")
+        .agg(F.min("place"))
+    )
+    return {
+        (table, rule): f"first at {file}, line {line}"
+        for table, rule, (file, line) in firsts.collect()
+    }

@@ -1,0 +1,9 @@
+-- Encounters, with what their rules need to know about the patient.
+select
+    e.*,
+    p.birth_date,
+    p.death_date,
+    e.patient_id is not null and p.patient_id is null as unknown_patient,
+    not :shifted_dates and date(e.started_at) > current_date() + 1 as in_future
+from {rows} e
+left join {patients} p on p.patient_id = e.patient_id
