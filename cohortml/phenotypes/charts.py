@@ -84,6 +84,10 @@ class Charts:
     def take(self, rows: Rows) -> "Charts":
         return Charts(self._shelf, rows if self._rows is None else self._rows[rows])
 
+    def rewritten(self, change: Callable[[pa.RecordBatch], pa.RecordBatch]) -> "Charts":
+        """The same selection, with each batch passed through `change` before it is read."""
+        return Charts(_Shelf(lambda: map(change, self._shelf.batches())), self._rows)
+
     @cached_property
     def patients(self) -> pa.Table:
         """The columns of CHART without `notes`, and `note_count`."""

@@ -92,7 +92,7 @@ class Phenotype(Section):
                 raise ValueError(f"no code set '{name}': {suggestion(name, self.code_sets)}")
         used = [clause.label for clause in clauses] + list(self.meanings)
         used += [name for level in self.levels for name in level.positive + level.negative]
-        used += [concept.points_to for concept in self.concepts.values() if concept.points_to]
+        used += [n for c in self.concepts.values() for n in (c.points_to, c.points_away_from) if n]
         for name in used:
             if name not in self.classes:
                 raise ValueError(f"no class '{name}': {suggestion(name, self.classes)}")

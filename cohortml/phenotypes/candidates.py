@@ -1,0 +1,76 @@
+"""Finding a phenotype's candidates and their charts, in Spark."""
+
+from pyspark.sql import DataFrame
+
+from cohortml.engine.queries import run_sql
+from cohortml.phenotypes.definition import Clause, Phenotype
+from cohortml.quality.validated import Records
+from cohortml.records.codes import CodeRange
+from cohortml.records.values import AGE_GROUPS
+
+
+def coded_patients(phenotype: Phenotype, records: Records) -> DataFrame:
+    """Everyone with a qualifying code; those with `in_period` and `in_age` are the candidates."""
+    # Numbers stand for the sets' names, which are the user's text.
+    numbers = {name: number for number, name in enumerate(phenotype.code_sets)}
+    dated = not records.shifted_dates
+    members = {
+        name: " or ".join(_in_range(one, dated) for one in ranges) or "false"
+        for name, ranges in phenotype.code_sets.items()
+    }
+    sets = ", ".join(f"if({members[name]}, {number}, null)" for name, number in numbers.items())
+    codes = records.codes.selectExpr(
+        "*",
+        f"{members[phenotype.candidates.codes]} as qualifies",
+        f"array_compact(array({sets})) as sets",
+    )
+    limits = phenotype.candidates.model_dump(exclude={"codes", "isolated_from"})
+    found = run_sql(
+        "phenotypes/candidates",
+        limits,
+        codes=codes,
+        patients=records.patients,
+        note_index=records.note_index,
+    )
+
+    def has(name: str) -> str:
+        return f"array_contains(sets, {numbers[name]})"
+
+    def holds(clause: Clause) -> str:
+        needs = [has(name) for name in (clause.codes, clause.also) if name]
+        needs += [f"not {has(clause.without)}"] if clause.without else []
+        return " and ".join(needs) or "true"
+
+    rule = " ".join(f"when {holds(clause)} then '{clause.label}'" for clause in phenotype.rule)
+    claims = [f"if({holds(c)}, '{c.label}', null)" for c in phenotype.labels.from_codes]
+    claimed = f"array_distinct(array_compact(array({', '.join(claims or ['string(null)'])})))"
+    groups = " ".join(
+        f"when greatest(whole_years, 0) >= {years} then '{group}'"
+        for group, years in reversed(AGE_GROUPS.items())
+    )
+    other = phenotype.candidates.isolated_from
+    return found.selectExpr(
+        "* except (sets, whole_years)",
+        "age_days / 365.25d as age",
+        f"case when whole_years is null then 'unknown' {groups} end as age_group",
+        f"{f'not {has(other)}' if other else 'boolean(null)'} as isolated",
+        f"case {rule} end as rule_label",
+        f"if(size({claimed}) = 1, get({claimed}, 0), null) as code_label",
+    )
+
+
+def chart_rows(chosen: DataFrame, records: Records) -> DataFrame:
+    """`chosen` candidates, with the `codes` and `notes` of the CHART schema added."""
+    notes = records.note_index.join(chosen.select("patient_id"), "patient_id", "semi")
+    return run_sql(
+        "phenotypes/charts", chosen=chosen, codes=records.codes, notes=records.with_text(notes)
+    )
+
+
+def _in_range(codes: CodeRange, dated: bool) -> str:
+    tests = [f"system = '{codes.system}'", f"code rlike r'{codes.pattern}'"]
+    if dated and codes.valid_from:
+        tests.append(f"date(coded_at) >= date'{codes.valid_from}'")
+    if dated and codes.valid_until:
+        tests.append(f"date(coded_at) <= date'{codes.valid_until}'")
+    return f"({' and '.join(tests)})"

@@ -1,0 +1,99 @@
+"""The published tables of one phenotype's candidates."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortml.phenotypes.definition import Phenotype
+
+_AS_THEY_ARE = (
+    *("patient_id", "label", "model_label", "rule_label", "isolated", "note_count"),
+    *("index_date", "site", "age_group", "sex", "race", "ethnicity"),
+)
+COMPARED = ("patient_id", "label", "basis", "model_version", "definition_hash")
+
+
+def probability_matrix(phenotype: Phenotype, scored: pa.Table) -> np.ndarray:
+    return np.asarray(pc.list_flatten(scored["probabilities"])).reshape(-1, len(phenotype.classes))
+
+
+def cohort_rows(phenotype: Phenotype, scored: pa.Table, version: str | None) -> pa.Table:
+    size = len(scored)
+    classes = np.asarray(pc.index_in(scored["model_label"], pa.array(phenotype.classes)), np.intp)
+    probability = probability_matrix(phenotype, scored)[np.arange(size), classes]
+    unreviewed = "model" if version else "codes"
+    return pa.table(
+        {name: scored[name] for name in _AS_THEY_ARE}
+        | {
+            "phenotype": pa.repeat(phenotype.name, size),
+            "basis": pc.if_else(scored["reviewed_label"].is_valid(), "review", unreviewed),
+            "probability": probability if version else pa.nulls(size, pa.float64()),
+            "model_version": pa.repeat(pa.scalar(version, pa.string()), size),
+            "definition_hash": pa.repeat(phenotype.digest, size),
+        }
+    )
+
+
+def probability_rows(phenotype: Phenotype, scored: pa.Table) -> pa.Table:
+    patients, classes = np.indices((len(scored), len(phenotype.classes))).reshape(2, -1)
+    return pa.table(
+        {
+            "phenotype": pa.repeat(phenotype.name, len(patients)),
+            "patient_id": scored["patient_id"].take(patients),
+            "label": pa.array(phenotype.classes).take(classes),
+            "probability": probability_matrix(phenotype, scored).ravel(),
+        }
+    )
+
+
+def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table) -> pa.Table:
+    """Who entered, left or changed class, and the first of the possible causes that applies."""
+    now = now.select(COMPARED)
+    before = before.select(COMPARED).cast(now.schema)
+    redefined = len(before) > 0 and before["definition_hash"][0].as_py() != phenotype.digest
+    both = now.join(before, "patient_id", join_type="full outer", right_suffix="_before")
+
+    def differs(column: str) -> pa.ChunkedArray:
+        return pc.not_equal(both[column].fill_null(""), both[f"{column}_before"].fill_null(""))
+
+    both = both.filter(differs("label"))
+    stayed = np.asarray(pc.and_(both["label"].is_valid(), both["label_before"].is_valid()))
+    reviewed = [np.asarray(both[c].fill_null("")) == "review" for c in ("basis", "basis_before")]
+    retrained = np.asarray(differs("model_version"))
+    cause = np.select(
+        [stayed & (reviewed[0] | reviewed[1]), stayed & retrained, np.full(len(both), redefined)],
+        ["review", "model", "definition"],
+        "records",
+    )
+    return pa.table(
+        {
+            "phenotype": pa.repeat(phenotype.name, len(both)),
+            "patient_id": both["patient_id"],
+            "previous_label": both["label_before"],
+            "label": both["label"],
+            "cause": pa.array(cause, pa.string()),
+        }
+    )
+
+
+def attrition_rows(
+    phenotype: Phenotype, in_source: int, usable: int, coded: pa.Table
+) -> list[dict[str, object]]:
+    """`coded` is everyone with a qualifying code."""
+    limits = phenotype.candidates
+    steps = [
+        ("Patients in the source", in_source),
+        ("Passed validation", usable),
+        ("With a qualifying code", len(coded)),
+    ]
+    left = coded.filter(pc.field("in_period"))
+    if limits.period_start or limits.period_end:
+        steps.append(("Coded within the period", len(left)))
+    left = left.filter(pc.field("in_age"))
+    if limits.min_age is not None or limits.max_age is not None:
+        steps.append(("Within the age limits", len(left)))
+    steps.append(("Candidates, all classified", len(left)))
+    return [
+        {"phenotype": phenotype.name, "step_number": number, "step": step, "patients": patients}
+        for number, (step, patients) in enumerate(steps, 1)
+    ]

@@ -1,0 +1,70 @@
+"""What an executor does with a batch of charts."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortml.drift.observation import OBSERVATION
+from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.default.evidence import find_evidence
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.trained import TrainedModel
+from cohortml.registry.state import State
+
+_EVIDENCE = pa.struct(
+    {"rank": pa.int32()}
+    | dict.fromkeys(
+        ("note_id", "passage", "concept", "status", "system", "code", "direction"), pa.string()
+    )
+)
+SCORE = pa.schema(
+    {
+        "model_label": pa.string(),
+        "probabilities": pa.list_(pa.float64()),
+        "fold": pa.int32(),
+        "observation": pa.struct(OBSERVATION),
+        "evidence": pa.list_(_EVIDENCE),
+    }
+)
+
+
+class ChartScorer:
+    """Takes charts with `rule_label` and `reviewed_label`. Without a model, the rule decides."""
+
+    def __init__(self, phenotype: Phenotype, state: State | None) -> None:
+        self._phenotype = phenotype
+        self._model = None if state is None else TrainedModel.from_state(state)
+
+    def __call__(self, batch: pa.RecordBatch) -> pa.Table:
+        charts, names = Charts.from_arrow(batch), pa.array(self._phenotype.classes)
+        if self._model is None:
+            classes = np.asarray(pc.index_in(batch["rule_label"], names))
+            probabilities = np.eye(len(names))[classes]
+            folds, observation = np.full(len(batch), -1), pa.nulls(len(batch))
+        else:
+            charts = self._model.visible(charts)
+            prediction = self._model.crossfit.predict(charts)
+            classes, probabilities = prediction.classes, prediction.probabilities
+            folds = self._model.crossfit.folds_of(batch["patient_id"].to_pylist())
+            observation = self._model.baseline.observe(charts).to_struct_array()
+        labels = pc.coalesce(pc.index_in(batch["reviewed_label"], names), pa.array(classes, "i4"))
+        evidence = find_evidence(self._phenotype, charts, np.asarray(labels, np.intp))
+        return pa.table(
+            {
+                "model_label": names.take(classes),
+                "probabilities": pa.FixedSizeListArray.from_arrays(
+                    probabilities.ravel(), len(names)
+                ),
+                "fold": folds,
+                "observation": observation,
+                "evidence": _by_patient(evidence, batch["patient_id"]),
+            }
+        )
+
+
+def _by_patient(evidence: pa.Table, patient_ids: pa.Array) -> pa.Array:
+    owners = np.asarray(pc.index_in(evidence["patient_id"], patient_ids), np.intp)
+    ordered = evidence.take(np.argsort(owners, kind="stable")).select(_EVIDENCE.names)
+    offsets = np.r_[0, np.bincount(owners, minlength=len(patient_ids)).cumsum()]
+    rows = ordered.cast(pa.schema(_EVIDENCE)).to_struct_array().combine_chunks()
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), rows)

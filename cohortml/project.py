@@ -1,0 +1,96 @@
+"""A project: a folder holding cohortml.toml."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from cohortml.disclosure.settings import ReleaseSettings
+from cohortml.engine.settings import SparkSettings
+from cohortml.errors import SettingsError
+from cohortml.outcomes.settings import OutcomeTraining
+from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
+from cohortml.phenotypes.settings import PhenotypeSettings
+from cohortml.quality.settings import ValidationSettings
+from cohortml.sources.settings import SourceSettings
+from cohortml.strict import Section, read_toml, suggestion
+from cohortml.warehouse.settings import WarehouseSettings
+
+SETTINGS_FILE = "cohortml.toml"
+
+
+class Schedule(Section):
+    """Cron expressions for `cohortml serve`; an empty one turns that schedule off."""
+
+    run: str = "0 2 * * *"
+    train: str = "0 4 1 * *"
+    timezone: str = "UTC"
+
+
+class Settings(Section):
+    format: Literal[1] = 1
+    phenotypes: tuple[Name, ...] = ("chd-asd",)
+    outcomes: tuple[Name, ...] = ()
+    source: SourceSettings
+    warehouse: WarehouseSettings = WarehouseSettings()
+    validation: ValidationSettings = ValidationSettings()
+    spark: SparkSettings = SparkSettings()
+    schedule: Schedule = Schedule()
+    release: ReleaseSettings = ReleaseSettings()
+    phenotype: dict[Name, PhenotypeSettings] = Field(default_factory=dict)
+    outcome_training: OutcomeTraining = OutcomeTraining()
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        listed = self.phenotypes + self.outcomes
+        if len(set(listed)) < len(listed):
+            raise ValueError("a name may stand only once in phenotypes and outcomes")
+        for name in set(self.phenotype) - set(self.phenotypes):
+            mend = suggestion(name, self.phenotypes)
+            raise ValueError(f"[phenotype.{name}] is for a phenotype that is not listed: {mend}")
+        return self
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        folder = Path(folder).expanduser().resolve()
+        if not (folder / SETTINGS_FILE).is_file():
+            raise SettingsError(
+                f"There is no {SETTINGS_FILE} in {folder}. Name a project with `cohortml -C DIR`, "
+                "or make one with `cohortml init DIR --source PATH`."
+            )
+        return cls(folder, read_toml(folder / SETTINGS_FILE, Settings))
+
+    @property
+    def state(self) -> Path:
+        """Models, reviews and working copies of patient data: for the owner's eyes only."""
+        state = self.folder / "state"
+        state.mkdir(mode=0o700, exist_ok=True)
+        return state
+
+    @property
+    def settings_hash(self) -> str:
+        return hashlib.sha256(self.settings.model_dump_json().encode()).hexdigest()[:16]
+
+    def phenotype(self, name: str) -> Phenotype:
+        return load_phenotype(name, self.folder)
+
+    def phenotype_settings(self, name: str) -> PhenotypeSettings:
+        return self.settings.phenotype.get(name, PhenotypeSettings())
+
+    def listed(self, name: str) -> str:
+        """`name`, if it is one of the project's phenotypes or outcomes."""
+        names = self.settings.phenotypes + self.settings.outcomes
+        if name not in names:
+            raise SettingsError(
+                f"'{name}' is not listed under phenotypes or outcomes in {SETTINGS_FILE}: "
+                f"add it there, or {suggestion(name, names)}"
+            )
+        return name

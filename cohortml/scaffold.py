@@ -1,0 +1,70 @@
+"""Making a new project."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from cohortml.errors import SettingsError, UnavailableError
+from cohortml.outcomes.definition import load_outcome
+from cohortml.phenotypes.definition import load_phenotype
+from cohortml.project import SETTINGS_FILE, Project, Settings
+from cohortml.sources.settings import SHIPPED_LAYOUTS
+from cohortml.strict import parse_toml, suggestion
+
+
+def create_project(
+    folder: Path,
+    source: str,
+    layout: str = "native",
+    warehouse: str | None = None,
+    phenotypes: Sequence[str] = ("chd-asd",),
+    outcomes: Sequence[str] = (),
+) -> Project:
+    """Write a commented cohortml.toml. Paths are taken from the current folder, as typed."""
+    folder = folder.expanduser().resolve()
+    if (folder / SETTINGS_FILE).exists():
+        raise SettingsError(
+            f"{folder / SETTINGS_FILE} exists already. Edit it, or name another folder."
+        )
+    if folder.is_file():
+        raise SettingsError(f"{folder} is a file. Name a folder for the project.")
+    for name in phenotypes:
+        load_phenotype(name, folder)
+    for name in outcomes:
+        load_outcome(name, folder)
+    if layout not in SHIPPED_LAYOUTS:
+        if not Path(layout).expanduser().is_dir():
+            mend = suggestion(layout, SHIPPED_LAYOUTS)
+            raise SettingsError(f"'{layout}' is no shipped layout and no folder of SELECTs: {mend}")
+        layout = _seen_from(folder, layout)
+
+    environment = jinja2.Environment(autoescape=False)
+    # JSON's strings and lists are TOML's too.
+    environment.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
+    template = environment.from_string(Path(__file__).with_name("project.toml.jinja").read_text())
+    choices = {
+        "layout": layout,
+        "warehouse": warehouse,
+        "phenotypes": list(dict.fromkeys(phenotypes)),
+        "outcomes": list(dict.fromkeys(outcomes)),
+    }
+    if (
+        parse_toml(template.render(choices, source=source), Settings, "The call").source.kind
+        == "folder"
+    ):
+        if not Path(source).expanduser().is_dir():
+            raise UnavailableError(
+                f"The source {source} is not a folder. Name the one that holds the tables."
+            )
+        source = _seen_from(folder, source)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SETTINGS_FILE).write_text(template.render(choices, source=source), encoding="utf-8")
+    return Project.open(folder)
+
+
+def _seen_from(project: Path, typed: str) -> str:
+    """Relative if it is inside the project, which can then be moved as a whole."""
+    path = Path(typed).expanduser().resolve()
+    return f"./{path.relative_to(project)}" if path.is_relative_to(project) else str(path)

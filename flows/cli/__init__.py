@@ -1,0 +1,56 @@
+"""The `cohortml` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cohortml import __version__
+from cohortml.errors import CohortmlError
+from cohortml.faults import guarded
+from cohortml.flows.cli import models, portability, query, release, review, running, starting
+
+app = typer.Typer(
+    help="Cohort surveillance from a hospital's codes and notes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _module in (starting, running, models, portability, review, release, query):
+    app.add_typer(_module.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cohortml {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    project: Annotated[
+        Path, typer.Option("-C", metavar="PROJECT", help="The folder that holds cohortml.toml.")
+    ] = Path(),
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    context.obj = project
+
+
+def main() -> None:
+    # A stopped job then unwinds, and removes its working copies of patient data.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        guarded(app)
+    except CohortmlError as error:
+        print(f"cohortml: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,55 @@
+"""The `query` command."""
+
+import json
+import math
+import sys
+from decimal import Decimal
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+@app.command()
+def query(
+    context: typer.Context,
+    sql: str,
+    output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+) -> None:
+    """Read the warehouse with SQL."""
+    from cohortml.flows.cli.tables import print_table
+    from cohortml.flows.connections import warehouse_of
+    from cohortml.project import Project
+    from cohortml.spreadsheet import write_csv
+
+    result = warehouse_of(Project.open(context.obj)).query(sql)
+    if output is Format.CSV:
+        write_csv(result, sys.stdout)
+        return
+    names = result.schema.names
+    rows = (
+        row for batch in result for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
+    )
+    if output is Format.TABLE:
+        print_table(names, list(rows))
+        return
+    print("[", end="")
+    for number, row in enumerate(rows):
+        record = dict(zip(names, map(_plain, row), strict=True))
+        print(",\n" if number else "\n", json.dumps(record, default=str), end="")
+    print("\n]")
+
+
+def _plain(value: object) -> object:
+    """Sums arrive as decimals, and JSON has neither those nor NaN."""
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,34 @@
+"""The `demo` command."""
+
+from pathlib import Path
+
+from cohortml.errors import SettingsError
+from cohortml.flows.cli.launch import launch
+from cohortml.flows.surveillance import surveil
+from cohortml.phenotypes.definition import phenotype_files
+from cohortml.progress import step
+from cohortml.project import SETTINGS_FILE
+from cohortml.scaffold import create_project
+from cohortml.simulation.hospital import simulate
+
+_EXTRACT = "simulated"
+
+
+def run_demo(folder: Path) -> None:
+    """On a folder that holds the demo already, this runs it again."""
+    if not (folder / SETTINGS_FILE).exists():
+        with step("Simulating a health system"):
+            simulate(folder / _EXTRACT)
+        create_project(
+            folder,
+            str(folder / _EXTRACT),
+            phenotypes=list(phenotype_files()),
+            outcomes=["mortality"],
+        )
+    elif not (folder / _EXTRACT / "truth").is_dir():
+        raise SettingsError(f"{folder} holds a project that is not the demo. Name a new folder.")
+    launch("surveillance", surveil, folder)
+    print(
+        "\nEvery patient and figure here is simulated. Next:\n"
+        f'  cohortml -C {folder} query "select phenotype, label, count(*) from cohort group by all"'
+    )

@@ -1,0 +1,168 @@
+"""One run of a flow: its lock, scratch folder and Spark session, and what it will publish."""
+
+import hashlib
+import secrets
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from cohortml import __version__
+from cohortml.errors import UnavailableError
+from cohortml.faults import retold
+from cohortml.flows.connections import registry_of, warehouse_of
+from cohortml.flows.tracking import emit_alarm, run_step
+from cohortml.outcomes.definition import load_outcome
+from cohortml.progress import say
+from cohortml.project import Project
+from cohortml.warehouse.connect import Result
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+# What a failed run still publishes, so that the user can see what to mend.
+_DIAGNOSTICS = ("data_quality", "quarantine")
+
+
+class Job:
+    def __init__(self, project: Project, flow: str, as_of: date | None) -> None:
+        self.project, self.flow, self.as_of = project, flow, as_of
+        self.started_at = _now()
+        self.run_id = f"{self.started_at:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+        # Emptied when the job ends, and by the flow's next job if this one is killed.
+        self.scratch = project.state / "work" / flow
+        self.warehouse = warehouse_of(project)
+        self.registry = registry_of(project)
+        self.data_through: date | None = None
+        self.notes: list[str] = []
+        self.alarms: list[str] = []
+        self._definition_hash = _definition_hash(project)
+        self._results: list[Result] = []
+        self._session: Future[SparkSession] | None = None
+        self._owns_session = False
+
+    def start_spark(self) -> Future["SparkSession"]:
+        """Begin starting Spark, which takes seconds that other work can use."""
+        if self._session is None:
+            from cohortml.engine.session import running_session, start_spark
+
+            self._owns_session = running_session() is None
+            settings, spill = self.project.settings.spark, self.scratch / "spark"
+            self._session = ThreadPoolExecutor(1).submit(start_spark, settings, spill)
+        return self._session
+
+    @property
+    def spark(self) -> "SparkSession":
+        return self.start_spark().result()
+
+    def stage(
+        self, table: str, rows: pa.Table | list[dict[str, Any]] | Path, subject: str = ""
+    ) -> None:
+        """Add rows to what replaces this flow's rows of `table` about `subject`."""
+        if isinstance(rows, list):
+            names = dict.fromkeys(name for row in rows for name in row)
+            rows = pa.table({name: [row.get(name) for row in rows] for name in names})
+        self._results.append(Result(table, subject, rows))
+
+    def note(self, message: str) -> None:
+        """Tell the user now, and keep it in `runs`."""
+        say(message)
+        self.notes.append(message)
+
+    def alarm(self, message: str) -> None:
+        self.alarms.append(message)
+
+    def _stop_spark(self) -> None:
+        if self._session and self._owns_session and not self._session.exception():
+            with suppress(Exception):  # A JVM that has died needs no stopping.
+                self.spark.stop()
+
+    def _publish(self, failure: str | None) -> None:
+        settings = self.project.settings
+        self.stage(
+            "runs",
+            [
+                {
+                    "status": "failed" if failure else "completed",
+                    "started_at": self.started_at,
+                    "finished_at": _now(),
+                    "as_of": self.as_of,
+                    "data_through": self.data_through,
+                    "settings_hash": self.project.settings_hash,
+                    "definition_hash": self._definition_hash,
+                    "version": __version__,
+                    "message": failure or "\n".join(self.alarms + self.notes) or None,
+                }
+            ],
+        )
+        *results, run = self._results
+        if failure:
+            results = [result for result in results if result.table in _DIAGNOSTICS]
+        self.warehouse.publish(
+            self.run_id,
+            self.flow,
+            [*(result for result in results if result.table != "runs"), run],
+            current=self.as_of is None,
+            listed=None if failure else settings.phenotypes + settings.outcomes,
+        )
+
+
+@contextmanager
+def start_job(
+    project: Project, flow: str, as_of: date | None = None, *, publishes: bool = True
+) -> Iterator[Job]:
+    """All that the job stages is published when the block ends, or none of it."""
+    job = Job(project, flow, as_of)
+    with _alone(project, flow):
+        shutil.rmtree(job.scratch, ignore_errors=True)
+        job.scratch.mkdir(parents=True)
+        try:
+            yield job
+            if publishes:
+                run_step("Publishing", lambda: job._publish(None))
+        except Exception as error:
+            # If the warehouse is what failed, the first error is still the one to report.
+            with suppress(Exception):
+                if publishes:
+                    job._publish(str(retold(error)))
+            raise
+        finally:
+            job._stop_spark()
+            shutil.rmtree(job.scratch, ignore_errors=True)
+    for message in job.alarms:
+        emit_alarm(job.run_id, message)
+
+
+@contextmanager
+def _alone(project: Project, flow: str) -> Iterator[None]:
+    # The system drops this lock with the process, so a killed run leaves none behind.
+    lock = FileLock(project.state / f"{flow}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UnavailableError(
+            f"Another {flow} run is under way in {project.folder}. Try again when it has ended."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _definition_hash(project: Project) -> str:
+    """Also the moment at which a wrong definition is refused, before any slow work."""
+    definitions = [project.phenotype(name).digest for name in project.settings.phenotypes]
+    definitions += [
+        load_outcome(name, project.folder).model_dump_json() for name in project.settings.outcomes
+    ]
+    return hashlib.sha256("".join(definitions).encode()).hexdigest()[:16]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)

@@ -1,0 +1,40 @@
+"""The main job: extract, validate, classify, score outcomes, estimate, publish, report."""
+
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from cohortml.flows.job import start_job
+from cohortml.flows.report import headline, write_report
+from cohortml.flows.tracking import post_summary, run_step
+from cohortml.phenotypes.catalogue import check_model_name
+from cohortml.progress import say
+from cohortml.project import Project
+
+
+def surveil(project: Path, as_of: date | None = None) -> None:
+    """Classify every listed phenotype, score every listed outcome, and publish the results."""
+    opened = Project.open(project)
+    for name in opened.settings.phenotypes:
+        check_model_name(opened.phenotype_settings(name).model, opened.phenotype(name))
+    with start_job(opened, "surveillance", as_of) as job:
+        # Imported here, so that a wrong call fails at once and Spark starts meanwhile.
+        job.start_spark()
+        from cohortml.flows.extract import extract
+        from cohortml.flows.phenotyping import classify
+        from cohortml.flows.study import Study
+
+        records = extract(job)
+        for name in opened.settings.phenotypes:
+            classify(run_step(f"{name}: finding candidates", partial(Study, job, records, name)))
+        if opened.settings.outcomes:
+            from cohortml.flows.outcomes import score_outcomes
+
+            score_outcomes(job, records)
+    if as_of is not None:
+        say(f"The results are in the _history tables, under run_id '{job.run_id}'.")
+        return
+    report = write_report(opened)
+    summary = "\n\n".join([headline(opened), *(f"Alarm: {alarm}" for alarm in job.alarms)])
+    post_summary(summary)
+    print(f"\n{summary}\n\nReport: {report}")
