@@ -1,0 +1,1 @@
+"""Connolly et al.'s support vector machine over ranked n-grams."""

@@ -1,0 +1,71 @@
+"""The paper's grid as one would write it with scikit-learn, from a table of n-gram counts."""
+
+import numpy as np
+from scipy.special import entr
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+
+
+def entropy(counts):
+    return entr(counts / np.maximum(counts.sum(axis=0), 1)).sum(axis=0)
+
+
+def merits(present, y, ranking):
+    if ranking == "pearson":
+        x = present - present.mean(axis=0)
+        targets = [(y == label) - np.mean(y == label) for label in np.unique(y)]
+        norms = np.sqrt(np.einsum("ij,ij->j", x, x)).clip(min=1e-300)
+        return np.max([abs(t @ x) / np.linalg.norm(t) / norms for t in targets], axis=0)
+    having = np.array([present[y == label].sum(axis=0) for label in np.unique(y)])
+    lacking = np.bincount(y)[:, None] - having
+    share = having.sum(axis=0) / len(y)
+    gain = entropy(np.bincount(y)) - share * entropy(having) - (1 - share) * entropy(lacking)
+    split = entr(share) + entr(1 - share)
+    return gain if ranking == "information_gain" else gain / np.where(split > 0, split, np.inf)
+
+
+class TopNgrams(TransformerMixin, BaseEstimator):
+    def __init__(self, ranking="pearson", weighting="presence", size=32, min_count=9):
+        self.ranking, self.weighting, self.size = ranking, weighting, size
+        self.min_count = min_count
+
+    def fit(self, X, y):
+        common = np.flatnonzero(X.sum(axis=0) >= self.min_count)
+        merit = merits((X > 0)[:, common], y, self.ranking).round(10)
+        self.columns_ = common[np.argsort(-merit, kind="stable")[: self.size]]
+        self.divisors_ = 2.0 ** np.ceil(np.log2(X[:, self.columns_].max(axis=0)))
+        return self
+
+    def transform(self, X):
+        X = X[:, self.columns_]
+        return (X > 0) * 1.0 if self.weighting == "presence" else X / self.divisors_
+
+
+def plain_pipeline(classes, **options):
+    svm = SVC(kernel="linear", shrinking=False)
+    svm = svm if classes == 2 else OneVsRestClassifier(svm)
+    return Pipeline([("ngrams", TopNgrams(**options)), ("svm", svm)])
+
+
+def plain_scores(counts, classes, grid, jobs=1):
+    """Macro F1 by ranking, weighting, size, cost and fold."""
+    count = classes.max() + 1
+    axes = {
+        "ngrams__ranking": grid.rankings,
+        "ngrams__weighting": grid.weightings,
+        "ngrams__size": grid.sizes,
+        "svm__C" if count == 2 else "svm__estimator__C": grid.costs,
+    }
+    pipeline = plain_pipeline(count, min_count=grid.min_count)
+    search = GridSearchCV(
+        pipeline, axes, scoring="f1_macro", cv=grid.folds, n_jobs=jobs, refit=False
+    )
+    results = search.fit(counts, classes).cv_results_
+    scores = np.empty((*grid.shape, grid.folds))
+    for row, chosen in enumerate(results["params"]):
+        place = tuple(values.index(chosen[name]) for name, values in axes.items())
+        scores[place] = [results[f"split{fold}_test_score"][row] for fold in range(grid.folds)]
+    return scores
