@@ -1,0 +1,108 @@
+"""Whether a site still sends its usual encounters and notes. This needs no model.
+
+A training sample says nothing about volume, so a site is set against its own past year: the one
+before the recent period, or the last that the model was trained on if that is earlier.
+"""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import stats
+
+from cohortml.drift.signal import Signal, worst
+
+# In days, and whole weeks. A large site's silence shows in the first, a small one's in the last.
+PERIODS = (7, 28, 91, 364)
+BLOCK, BLOCKS, LEAST_BLOCKS = 28, 13, 3
+# A period for which fewer records than this are expected cannot show that any are missing.
+LEAST_EXPECTED = 5
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Records of one kind: the days that have any, in order, and the running total."""
+
+    days: np.ndarray
+    totals: np.ndarray
+
+    @classmethod
+    def of(cls, daily: pa.Table) -> Self:
+        daily = daily.sort_by("day")
+        return cls(daily["day"].to_numpy(), np.append(0, np.cumsum(daily["records"].to_numpy())))
+
+    def between(self, edges: list[date]) -> np.ndarray:
+        """How many came after each edge, up to and including the next."""
+        places = np.searchsorted(self.days, np.array(edges, "datetime64[D]"), side="right")
+        return np.diff(self.totals[places])
+
+
+def last_full_day(daily: pa.Table) -> date:
+    """Where the data ends, not counting a trickle of misdated or booked-ahead encounters."""
+    stream = Stream.of(daily.filter(pc.field("note_type").is_null()))
+    last: date = stream.days[np.searchsorted(stream.totals[1:], 0.999 * stream.totals[-1])].item()
+    return last
+
+
+def volume_signals(daily: pa.Table, end: date, trained: date) -> list[Signal]:
+    """One site's signals. In `daily`, the rows without a `note_type` count encounters."""
+    encounters = Stream.of(daily.filter(pc.field("note_type").is_null()))
+    notes = daily.filter(pc.field("note_type").is_valid())
+    by_type = {
+        f"{kind} notes": Stream.of(notes.filter(pc.field("note_type") == kind))
+        for kind in sorted(notes["note_type"].unique().to_pylist())
+    }
+    # Notes are counted per encounter, so that a silent site raises one alarm and not three.
+    watched = {
+        "volume": ({"encounters": encounters}, None),
+        "note_volume": ({"notes": Stream.of(notes)}, encounters),
+        "note_types": (by_type, encounters),
+    }
+    signals = []
+    for name, (streams, exposure) in watched.items():
+        looks = [
+            look
+            for what, stream in streams.items()
+            for days in PERIODS
+            if (look := _look(name, what, stream, exposure, (end - timedelta(days), end), trained))
+        ]
+        signals.append(worst(looks) if looks else Signal(name, "too few records to judge by"))
+    return signals
+
+
+def _look(
+    name: str,
+    what: str,
+    stream: Stream,
+    exposure: Stream | None,
+    period: tuple[date, date],
+    trained: date,
+) -> Signal | None:
+    start, end = period
+    edges = [min(start, trained) - timedelta(BLOCK * back) for back in range(BLOCKS, -1, -1)]
+    # The time before a site opened is no part of its usual volume.
+    edges = [edge for edge in edges if (exposure or stream).between([date.min, edge])[0]]
+    usual = stream.between(edges)
+    if len(usual) < LEAST_BLOCKS or not usual.any():
+        return None
+    if exposure is None:
+        growth = (end - start).days / (BLOCK * len(usual))
+    else:
+        growth = exposure.between([start, end])[0] / max(exposure.between(edges).sum(), 1)
+    expected, found = usual.sum() * growth, stream.between([start, end])[0]
+    if expected < LEAST_EXPECTED:
+        return None
+    # Records come in clumps. Successive blocks show by how much, without mistaking a trend for it.
+    clump = max(1.0, np.mean(np.diff(usual) ** 2) / 2 / usual.mean())
+    chance = stats.nbinom(usual.sum() / clump, 1 / (1 + growth))
+    since, ratio = start + timedelta(1), float(found / expected)
+    # More of one note type is not a missing one.
+    if ratio > 1 and name != "note_types":
+        value, tail = 1 - 1 / ratio, chance.sf(found // clump - 1)
+    else:
+        value, tail = max(0.0, 1 - ratio), chance.cdf(found // clump)
+    detail = f"{what} since {since} are {ratio:.0%} of the usual number"
+    return Signal(name, detail, since, value, min(1.0, 2 * float(tail)))

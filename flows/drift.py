@@ -1,0 +1,31 @@
+"""Staging a phenotype's drift, and raising its alarms."""
+
+from functools import lru_cache
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from cohortml.drift.baseline import Baseline
+from cohortml.drift.monitor import drift_rows
+from cohortml.engine.queries import run_sql
+from cohortml.flows.job import Job
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.quality.validated import Records
+
+
+def stage_drift(
+    job: Job, records: Records, phenotype: Phenotype, baseline: Baseline | None, cohort: pa.Table
+) -> None:
+    # Dates that were shifted patient by patient have no recent period.
+    daily = None if records.shifted_dates else _daily(records.encounters, records.note_index)
+    rows = drift_rows(phenotype, daily, baseline, cohort) if daily else []
+    job.stage("drift", rows, phenotype.name)
+    for row in rows:
+        if row["alarm"]:
+            job.alarm(f"{row['name']}, {row['signal']} at {row['site']}: {row['detail']}.")
+
+
+@lru_cache(maxsize=1)
+def _daily(encounters: DataFrame, notes: DataFrame) -> pa.Table:
+    """Counted once for all of a run's phenotypes."""
+    return run_sql("drift/daily", encounters=encounters, notes=notes).toArrow()
