@@ -1,0 +1,109 @@
+"""What a layout is: the source tables that it reads, and one SELECT for each native table."""
+
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from cohortml.errors import SettingsError
+from cohortml.records import schema
+from cohortml.sources.settings import SHIPPED_LAYOUTS
+from cohortml.strict import Section, read_text, read_toml, suggestion
+
+Kind = Literal[
+    *("text", "id", "patient", "code", "concept", "note", "json"),
+    *("date", "birth_date", "boolean", "integer", "number"),
+]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+
+
+class SourceColumn(Section):
+    kind: Kind
+    required: bool = True
+
+
+def _from_shorthand(entry: object) -> object:
+    """A layout writes a column as its kind, with a question mark if it may be absent."""
+    if isinstance(entry, str):
+        return {"kind": entry.removesuffix("?"), "required": not entry.endswith("?")}
+    return entry
+
+
+class SourceTable(Section):
+    columns: dict[Name, Annotated[SourceColumn, BeforeValidator(_from_shorthand)]]
+    required: bool = True
+    unquoted_tabs: bool = False
+    # Whether the notes of every patient in this table are needed.
+    needs_notes: bool = False
+    # For a table that no layout.toml declares, `columns` are only the words of the SQL.
+    undeclared: bool = False
+
+    def of_kind(self, *kinds: Kind) -> list[str]:
+        return [name for name, column in self.columns.items() if column.kind in kinds]
+
+
+class _Manifest(Section):
+    shifted_dates: bool = False
+    folders: tuple[str, ...] = ()
+    tables: dict[Name, SourceTable] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A native table without a SELECT is read as it stands, so labels can join any layout."""
+
+    name: str
+    selects: dict[str, str]
+    tables: dict[str, SourceTable]
+    folders: tuple[str, ...]
+    shifted_dates: bool
+
+
+def load_layout(name: str, project_dir: Path) -> Layout:
+    if name == "native":
+        return Layout(name, {}, {t.name: _native(t) for t in schema.TABLES.values()}, (), False)
+    shipped = Path(str(files("cohortml.sql"))) / "layouts"
+    folder = (shipped if name in SHIPPED_LAYOUTS else project_dir) / name
+    selects = {path.stem.lower(): read_text(path) for path in sorted(folder.glob("*.sql"))}
+    if not selects:
+        raise SettingsError(
+            f"source.layout: '{name}' is neither a shipped layout nor a folder of .sql files; "
+            + suggestion(name, SHIPPED_LAYOUTS)
+        )
+    for table in selects.keys() - schema.TABLES.keys():
+        raise SettingsError(
+            f"{folder / table}.sql is named after no native table; "
+            + suggestion(table, schema.TABLES)
+        )
+    path = folder / "layout.toml"
+    manifest = read_toml(path, _Manifest) if path.exists() else _Manifest()
+    tables = dict(manifest.tables or _undeclared("\n".join(selects.values())))
+    tables |= {t.name: _native(t) for t in schema.TABLES.values() if t.name not in selects}
+    return Layout(name, selects, tables, manifest.folders, manifest.shifted_dates)
+
+
+def _undeclared(sql: str) -> dict[str, SourceTable]:
+    """Any word of the SQL may name a table or a column. Those that the source has, do."""
+    words = sorted(set(re.findall(r"\b[a-z][a-z0-9_]*", re.sub(r"--.*", "", sql.lower()))))
+    columns = dict.fromkeys(words, SourceColumn(kind="text", required=False))
+    return dict.fromkeys(words, SourceTable(columns=columns, required=False, undeclared=True))
+
+
+def _native(table: schema.Table) -> SourceTable:
+    columns = {c.name: SourceColumn(kind=_kind(c), required=c.required) for c in table.columns}
+    return SourceTable(columns=columns, required=table.required, needs_notes=table.name == "labels")
+
+
+def _kind(column: schema.Column) -> Kind:
+    by_name: dict[str, Kind] = {
+        "patient_id": "patient",
+        "encounter_id": "id",
+        "note_id": "id",
+        "code": "code",
+        "text": "note",
+        "birth_date": "birth_date",
+    }
+    return by_name.get(column.name) or ("date" if column.kind == "timestamp" else column.kind)

@@ -1,0 +1,76 @@
+"""What every kind of source gives: each table as parts, with columns bound by name."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from cohortml.errors import DataError
+from cohortml.progress import say
+from cohortml.sources.definition import SourceTable
+
+LINE = "_line"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file or a database table. Its batches hold the bound columns, of any type, and `_line`."""
+
+    name: str
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+
+
+class Source(Protocol):
+    def parts(self, name: str, table: SourceTable, patients: pa.Array | None) -> list[Part]:
+        """No part if the table is absent. Rows of others than `patients` may be left out."""
+
+    def how_to_add(self, name: str) -> str: ...
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without case, spaces and punctuation: `Patient ID` is `patient_id`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def bind(found: Sequence[str], table: SourceTable, where: str) -> dict[str, int]:
+    """The position in `found` of each of the table's columns that is there."""
+    wanted = {name_key(name): name for name in table.columns}
+    positions: dict[str, int] = {}
+    others: dict[str, str] = {}
+    problems = []
+    for position, heading in enumerate(found):
+        name = wanted.get(name_key(heading))
+        if name is None and table.undeclared:
+            name = heading.strip().lower() or None
+        if name is None:
+            others[name_key(heading)] = heading.strip()
+        elif name in positions:
+            problems.append(f"{where}: two columns are called {name}. Rename or remove one.")
+        else:
+            positions[name] = position
+    for key, name in wanted.items():
+        if name in positions or table.undeclared:
+            continue
+        # With no known name among them, the "headings" could be a patient's values.
+        close = get_close_matches(key, others, n=1, cutoff=0.85) if positions else []
+        if table.columns[name].required:
+            mend = f"If that is '{others[close[0]]}', rename it." if close else "Add or rename one."
+            problems.append(f"{where}: the required column {name} is missing. {mend}")
+        elif close:
+            say(f"{where}: the column '{others[close[0]]}' is not read. Did you mean {name}?")
+    if problems:
+        raise DataError("\n".join(problems))
+    return positions
+
+
+def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """For rows that have no line, their position from 1."""
+    start = 1
+    for batch in batches:
+        yield batch.append_column(LINE, pa.array(np.arange(start, start + len(batch))))
+        start += len(batch)

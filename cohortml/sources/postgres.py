@@ -1,0 +1,79 @@
+"""A PostgreSQL database as a source. Every table is read from one snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import adbc_driver_manager as adbc
+import pyarrow as pa
+
+from cohortml.databases import quoted, read_sql
+from cohortml.errors import DataError, UnavailableError
+from cohortml.postgres import Connection, cause, connect
+from cohortml.sources.cells import numeric_codes
+from cohortml.sources.definition import SourceTable
+from cohortml.sources.parts import Part, bind, name_key, numbered
+from cohortml.sources.settings import SourceSettings
+
+
+@contextmanager
+def open_postgres(settings: SourceSettings, password: str | None) -> Iterator["PostgresSource"]:
+    with connect(settings.location, password, "the source") as connection:
+        try:
+            yield PostgresSource(connection, settings)
+        # A fault in mid-stream comes through Arrow.
+        except (adbc.Error, pa.ArrowException, OSError) as error:
+            raise UnavailableError(f"Cannot read {settings.location}: {cause(error)}") from None
+
+
+class PostgresSource:
+    def __init__(self, connection: Connection, settings: SourceSettings) -> None:
+        self._connection, self._settings = connection, settings
+        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        connection.execute("SET LOCAL DateStyle = ISO; SET LOCAL standard_conforming_strings = on")
+        if settings.schemas:
+            connection.execute(
+                f"SET LOCAL search_path = {', '.join(map(quoted, settings.schemas))}"
+            )
+        self._tables: dict[str, dict[str, str]] = {}
+        self._names: dict[str, tuple[str, str]] = {}
+        for row in connection.fetch(read_sql("sources/postgres_columns")).to_pylist():
+            key, name = name_key(row["table_name"]), (row["schema_name"], row["table_name"])
+            if self._names.setdefault(key, name) == name:
+                self._tables.setdefault(key, {})[row["column_name"]] = row["category"]
+
+    def how_to_add(self, name: str) -> str:
+        return "Check `schemas` and `layout` under [source], and that this role may use the schema."
+
+    def parts(self, name: str, table: SourceTable, patients: pa.Array | None) -> list[Part]:
+        key = name_key(name)
+        if key not in self._names:
+            return []
+        where, categories = ".".join(self._names[key]), self._tables[key]
+        found = list(categories)
+        bound = {column: found[at] for column, at in bind(found, table, where).items()}
+        if not bound:
+            raise DataError(f"{where}: has none of the columns {', '.join(table.columns)}.")
+        for column in table.of_kind("code"):
+            if (
+                categories.get(bound.get(column, "")) == "N"
+                and not self._settings.allow_numeric_codes
+            ):
+                raise numeric_codes(f"{where}, column {column}")
+        cells = ", ".join(f"{quoted(heading)}::text AS {quoted(c)}" for c, heading in bound.items())
+        select = f"SELECT {cells} FROM {'.'.join(map(quoted, self._names[key]))}"
+        if patients is not None:
+            select += f" WHERE {_is_one_of(bound[table.of_kind('patient')[0]], patients)}"
+        return [Part(where, partial(self._read, select))]
+
+    def _read(self, select: str) -> Iterator[pa.RecordBatch]:
+        return numbered(self._connection.stream(select))
+
+
+def _is_one_of(column: str, patients: pa.Array) -> str:
+    """Literals, because the driver cannot stream a statement with parameters."""
+    ids = ", ".join("'" + patient.replace("'", "''") + "'" for patient in patients.to_pylist())
+    # The list holds ids as landing spells them: trimmed, and 12 for 12.0.
+    trimmed = rf"regexp_replace({quoted(column)}::text, '^[\s\u00a0]+|[\s\u00a0]+$', '', 'g')"
+    cleaned = rf"regexp_replace({trimmed}, '^(-?\d+)\.0+$', '\1')"
+    return f"{cleaned} IN (SELECT unnest(ARRAY[{ids}]::text[]))"

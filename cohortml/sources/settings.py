@@ -1,0 +1,87 @@
+"""The `[source]` table of `cohortml.toml`."""
+
+import io
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator
+
+from cohortml.databases import is_postgres, refuse_password
+from cohortml.strict import Section
+
+PASSWORD_VARIABLE = "COHORTML_SOURCE_PASSWORD"
+SHIPPED_LAYOUTS = ("native", "omop", "mimic3", "mimic4", "fhir")
+
+
+class SourceSettings(Section):
+    # A folder, postgresql://..., jdbc:..., or catalog:DATABASE for tables that Spark knows.
+    location: str = Field(min_length=1)
+    # A shipped layout's name, or a folder of SELECTs.
+    layout: str = "native"
+    # By default, what the layout says.
+    shifted_dates: bool | None = None
+
+    # By default these two are worked out for each file.
+    encoding: str | None = None
+    date_order: Literal["month_first", "day_first"] | None = None
+    time_zone: str = "UTC"
+    missing_values: tuple[str, ...] = (
+        "NULL",
+        "null",
+        "NA",
+        "N/A",
+        "n/a",
+        "#N/A",
+        "NaN",
+        "nan",
+        "\\N",
+    )
+    unquoted_tabs: bool = False
+    allow_numeric_codes: bool = False
+
+    max_note_characters: int = Field(5_000_000, ge=1, le=100_000_000)
+    max_notes_per_patient: int = Field(50_000, ge=1)
+
+    schemas: tuple[str, ...] = ()
+    password_secret: str | None = None
+    driver_jar: str | None = None
+    jdbc_options: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def kind(self) -> Literal["folder", "postgres", "jdbc", "catalog"]:
+        if is_postgres(self.location):
+            return "postgres"
+        if self.location.startswith("jdbc:"):
+            return "jdbc"
+        return "catalog" if self.location.startswith("catalog:") else "folder"
+
+    @field_validator("location")
+    @classmethod
+    def _check_location(cls, location: str) -> str:
+        if "://" in location and not is_postgres(location) and not location.startswith("jdbc:"):
+            raise ValueError("write a folder, postgresql://..., jdbc:... or catalog:DATABASE")
+        return refuse_password(location, PASSWORD_VARIABLE)
+
+    @field_validator("jdbc_options")
+    @classmethod
+    def _check_options(cls, options: dict[str, str]) -> dict[str, str]:
+        refuse_password("".join(f";{key}=" for key in options), PASSWORD_VARIABLE)
+        return options
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise ValueError("not a known encoding; try utf-8, cp1252 or utf-16") from None
+        return encoding
+
+    @field_validator("time_zone")
+    @classmethod
+    def _check_time_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("not a known time zone; write one like America/New_York") from None
+        return name

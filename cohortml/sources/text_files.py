@@ -1,0 +1,89 @@
+"""Opening a text file, and reading NDJSON."""
+
+import gzip
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+
+from cohortml.errors import DataError
+from cohortml.sources.parts import LINE
+from cohortml.sources.settings import SourceSettings
+
+BLOCK = 8 << 20
+# Cuts a sample between characters, in UTF-8 and UTF-16 alike.
+_WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\x00-\x7f]", re.S)
+
+
+@contextmanager
+def open_text(path: Path, name: str, settings: SourceSettings) -> Iterator[IO[str]]:
+    """The file's text, with every line ending in "\\n"."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as file:
+        head = file.read(BLOCK >> 3)
+    encoding = settings.encoding or _likely_encoding(head)
+    try:
+        with opener(path, "rt", encoding=encoding) as file:
+            yield file
+    except UnicodeError:
+        raise DataError(
+            f"{name}: not all of it is {encoding} text. Save it as UTF-8, or name its encoding "
+            'under [source], such as encoding = "cp1252".'
+        ) from None
+
+
+def _likely_encoding(head: bytes) -> str:
+    whole = _WHOLE_CHARACTERS.match(head) if len(head) == BLOCK >> 3 else None
+    # Judging the look of one character only, so that valid UTF-8 is never taken for another.
+    match = charset_normalizer.from_bytes(
+        whole[0] if whole else head,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
+    return "utf_8" if match is None else match.encoding
+
+
+def longest_row(settings: SourceSettings) -> int:
+    """Room for the longest note with its quotes doubled or in base64, and for the other cells."""
+    return 2 * settings.max_note_characters + (1 << 20)
+
+
+def too_long(name: str, line: int, settings: SourceSettings) -> DataError:
+    return DataError(
+        f"{name}, line {line}: longer than the limit of {settings.max_note_characters:,} "
+        "characters for a note. Look for an unclosed quote, or raise max_note_characters "
+        "under [source]."
+    )
+
+
+def lines_of(file: IO[str], name: str, line: int, settings: SourceSettings) -> Iterator[str]:
+    """The file's next lines, numbered from `line`, without ever holding an endless one."""
+    limit = longest_row(settings)
+    while text := file.readline(limit):
+        if len(text) == limit:
+            raise too_long(name, line, settings)
+        yield text
+        line += 1
+
+
+def read_ndjson(
+    path: Path, name: str, column: str, settings: SourceSettings
+) -> Iterator[pa.RecordBatch]:
+    """Each line as one cell. The layout's SQL parses it, in Spark."""
+    with open_text(path, name, settings) as file:
+        line = 1
+        while block := file.read(BLOCK):
+            rest = next(lines_of(file, name, line + block.count("\n"), settings), "")
+            rows = (block + rest).removeprefix("\ufeff").removesuffix("\n").split("\n")
+            if line == 1 and rows[0].strip() in ("{", "["):
+                raise DataError(f"{name}, line 1: NDJSON has one whole resource on each line.")
+            yield pa.record_batch({column: rows, LINE: np.arange(line, line + len(rows))})
+            line += len(rows)

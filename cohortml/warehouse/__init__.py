@@ -1,0 +1,1 @@
+"""Where results are published: an embedded DuckDB file or a PostgreSQL database."""

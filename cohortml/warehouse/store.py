@@ -1,0 +1,123 @@
+"""How results are kept, in either back end.
+
+Rows are only ever appended, each batch under a numbered publication. The names that analysts
+query are views of the current publications, so replacing a result is one flag in a ledger.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+
+from cohortml.databases import quoted
+from cohortml.errors import UnavailableError
+from cohortml.warehouse.results import Result, conform
+from cohortml.warehouse.schema import TYPES, Table, declared_tables, table_like
+from cohortml.warehouse.transaction import Transaction, columns_in, statement
+
+FORMAT_VERSION = 1
+# Not plain `cohortml`: PostgreSQL would search it first for a role of that name.
+STORE = "cohortml_store"
+
+
+def prepare(transaction: Transaction) -> list[str]:
+    """Add whatever is declared and not yet there, and name the new tables.
+
+    Nothing else is touched, because PostgreSQL cannot alter what someone is reading.
+    """
+    stored = columns_in(transaction, STORE)
+    if "format" not in stored:
+        transaction.execute(statement("create_ledger").format(version=FORMAT_VERSION))
+    version = transaction.fetch(f"SELECT version FROM {STORE}.format")[0][0].as_py()
+    if version != FORMAT_VERSION:
+        raise UnavailableError(
+            f"The warehouse has format {version}, and this cohortml writes format "
+            f"{FORMAT_VERSION}. Install the cohortml that last wrote it."
+        )
+    for table in declared_tables().values():
+        if table.name not in stored:
+            transaction.execute(f"CREATE TABLE {STORE}.{quoted(table.name)} (_publication BIGINT)")
+        _add_columns(transaction, table, list(stored.get(table.name, ()))[1:])
+    return [name for name in declared_tables() if name not in stored]
+
+
+def _add_columns(transaction: Transaction, table: Table, present: list[str]) -> None:
+    new = [column for column in table.columns if column.name not in present]
+    for column in new:
+        transaction.execute(
+            f"ALTER TABLE {STORE}.{quoted(table.name)} "
+            f"ADD COLUMN {quoted(column.name)} {TYPES[column.type][1]}"
+        )
+    if new:
+        # In the stored order, since PostgreSQL lets a view gain columns only at its end.
+        names = present + [column.name for column in new]
+        columns = ", ".join(f"t.{quoted(name)}" for name in names)
+        transaction.execute(statement("create_views").format(table=table.name, columns=columns))
+
+
+def add(
+    transaction: Transaction, run_id: str, flow: str, results: Sequence[Result], current: bool
+) -> None:
+    groups: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        groups.setdefault((result.table, result.subject), []).append(result)
+    now = _now()
+    last = transaction.fetch(f"SELECT coalesce(max(id), 0) FROM {STORE}.publications")[0][0].as_py()
+    for number, ((name, subject), group) in enumerate(groups.items(), start=last + 1):
+        table = declared_tables()[name]
+        key = [flow, name, subject]
+        if current and not table.log:
+            transaction.execute(statement("supersede"), key)
+        transaction.execute(statement("withdraw_attempt"), [*key, run_id])
+        transaction.execute(
+            f"INSERT INTO {STORE}.publications VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            [number, *key, run_id, "current" if current or table.log else "history", now],
+        )
+        schema = table.arrow_schema.insert(0, pa.field("_publication", pa.int64()))
+        rows = pa.RecordBatchReader.from_batches(schema, _numbered(group, table, number))
+        transaction.append(STORE, name, rows)
+
+
+def _numbered(results: list[Result], table: Table, number: int) -> Iterator[pa.RecordBatch]:
+    for result in results:
+        for batch in result.batches():
+            yield conform(batch, table).add_column(0, "_publication", pa.repeat(number, len(batch)))
+
+
+def retire(transaction: Transaction, flow: str, listed: Collection[str]) -> None:
+    """Move to history what the flow last said about subjects that the project no longer lists."""
+    for row in transaction.fetch(statement("current_subjects"), [flow]).to_pylist():
+        if row["subject"] not in listed:
+            transaction.execute(statement("supersede"), [flow, row["table_name"], row["subject"]])
+
+
+def prune(transaction: Transaction, history_days: int) -> None:
+    transaction.execute(statement("expire"), [_now() - timedelta(days=history_days)])
+    for row in transaction.fetch(statement("withdrawn")).to_pylist():
+        transaction.execute(
+            f"DELETE FROM {STORE}.{quoted(row['table_name'])} WHERE _publication = {row['id']}"
+        )
+    transaction.execute(f"DELETE FROM {STORE}.publications WHERE state = 'withdrawn'")
+
+
+def replace_release(transaction: Transaction, tables: Mapping[str, pa.Table]) -> None:
+    """Tables that keep their shape are refilled, so that no reader waits or loses a view."""
+    transaction.execute("CREATE SCHEMA IF NOT EXISTS release")
+    stored = columns_in(transaction, "release")
+    for name in stored.keys() - tables.keys():
+        transaction.execute(f"DROP TABLE release.{quoted(name)}")
+    for name, rows in tables.items():
+        table, target = table_like(name, rows.schema), f"release.{quoted(name)}"
+        types = {column.name: TYPES[column.type][1] for column in table.columns}
+        if list(stored.get(name, {}).items()) == list(types.items()):
+            transaction.execute(f"DELETE FROM {target}")
+        else:
+            columns = ", ".join(f"{quoted(column)} {kind}" for column, kind in types.items())
+            transaction.execute(f"DROP TABLE IF EXISTS {target}; CREATE TABLE {target} ({columns})")
+        batches = [conform(batch, table) for batch in rows.to_batches()]
+        reader = pa.RecordBatchReader.from_batches(table.arrow_schema, batches)
+        transaction.append("release", name, reader)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)

@@ -1,0 +1,2 @@
+-- A row if this PostgreSQL database was ever published to. Any role can tell.
+SELECT 1 FROM pg_namespace WHERE nspname = 'cohortml_store'
