@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices, side_members
-from cohortml.estimation.intervals import Estimate, Floats, Mask, proportion
+from cohortml.estimation.intervals import Estimate, Floats, Mask, proportion, typical_weight
 from cohortml.estimation.strata import DEMOGRAPHICS, groups, strata
 from cohortml.phenotypes.definition import Phenotype
 
@@ -50,7 +50,8 @@ def _complete(name: str, truth: Mask, called: Mask, weights: Floats) -> Estimate
     }[name]
     if not among.any():
         return None
-    share = proportion((truth == called)[among], weights[among], weights[could_be].max())
+    unseen_weight = max(typical_weight(weights[among]), typical_weight(weights[could_be]))
+    share = proportion((truth == called)[among], weights[among], unseen_weight)
     # F1 rises with Jaccard's index, which is a proportion.
     return Estimate(*(2 * part / (1 + part) for part in share)) if name == "f1" else share
 

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from cohortml.estimation.accuracy import NO_SAMPLE
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices, side_members
 from cohortml.estimation.denominators import Denominators
-from cohortml.estimation.intervals import Floats
 from cohortml.estimation.strata import ALL, DEMOGRAPHICS, groups, strata
 from cohortml.estimation.totals import Corrector, Review, Totals
+from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.phenotypes.definition import Phenotype
 
 PER = 10_000
@@ -34,7 +34,7 @@ def count_rows(
     shifted_dates: bool,
 ) -> pa.Table:
     members = side_members(phenotype)
-    review = align_review(phenotype, cohort, reviewed)
+    review = _align_review(phenotype, cohort, reviewed)
     corrector = Corrector(probability_matrix(phenotype, cohort), members, review)
     calls = {
         "coded": members[class_indices(phenotype, cohort["rule_label"])],
@@ -67,12 +67,7 @@ def count_rows(
     return pa.Table.from_pylist(result)
 
 
-def probability_matrix(phenotype: Phenotype, cohort: pa.Table) -> Floats:
-    flat = np.asarray(pc.list_flatten(cohort["probabilities"]), np.float64)
-    return flat.reshape(cohort.num_rows, len(phenotype.classes))
-
-
-def align_review(phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Table) -> Review:
+def _align_review(phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Table) -> Review:
     """Spread `gather_labels`' rows over the cohort's."""
     labels = reviewed.take(pc.index_in(cohort["patient_id"], reviewed["patient_id"]))
     weights, variance_weights = (

@@ -4,7 +4,7 @@ A Wald interval takes the variance that was seen, so a sample without errors get
 interval takes, at each limit, the variance that the sample would have if that limit were true.
 Here that comes from the likeliest distribution with that mean, among those on the values seen and
 the most extreme one that could have been. For a plain proportion the result is Wilson's interval,
-and for a paired difference Tango's, each with a continuity correction on its short side.
+and for a paired difference Tango's, each with a continuity correction.
 """
 
 from typing import NamedTuple
@@ -25,12 +25,18 @@ class Estimate(NamedTuple):
     high: float
 
 
-def proportion(hits: Mask, weights: Floats, heaviest: float | None = None) -> Estimate:
-    """The weighted share of `hits`. `heaviest` is the most that an unseen chart could weigh."""
+def proportion(hits: Mask, weights: Floats, unseen_weight: float | None = None) -> Estimate:
+    """The weighted share of `hits`. `unseen_weight` is that of a chart the sample has missed."""
+    unseen_weight = unseen_weight or typical_weight(weights)
     value, low, high = weighted_mean(
-        hits.astype(np.float64), weights, weights**2, 0.0, 1.0, heaviest or weights.max()
+        hits.astype(np.float64), weights, weights**2, 0.0, 1.0, unseen_weight, 1.0
     )
     return Estimate(value, max(low, 0.0), min(high, 1.0))
+
+
+def typical_weight(weights: Floats) -> float:
+    """The mean over the population, not the sample: most of those unseen are in thin strata."""
+    return float(weights @ weights / weights.sum())
 
 
 @numba.njit(cache=True, nogil=True)
@@ -40,11 +46,13 @@ def weighted_mean(
     variance_weights: Floats,
     least: float,
     most: float,
-    heaviest: float,
+    unseen_weight: float,
+    step: float,
 ) -> tuple[float, float, float]:
     """The mean and 95% limits of values that lie between `least` and `most`.
 
-    A variance weight is w^2 in an endless population, and w(w - 1) in a finite one.
+    A variance weight is w^2 in an endless population, and w(w - 1) in a finite one. Each limit
+    moves out by at least half a `step` of one chart, since charts come in whole numbers.
     """
     total = weights.sum()
     mean = (weights * values).sum() / total
@@ -55,13 +63,13 @@ def weighted_mean(
     deviations = (values - mean) * np.sqrt(variance_weights / unseen_share) * scale
     deviations -= deviations.mean()
     size = len(values) / unseen_share
-    down = _reach(-deviations, (mean - least) * heaviest * scale, size)
-    up = _reach(deviations, (most - mean) * heaviest * scale, size)
+    down = _reach(-deviations, (mean - least) * unseen_weight * scale, size, step)
+    up = _reach(deviations, (most - mean) * unseen_weight * scale, size, step)
     return mean, mean - down, mean + up
 
 
 @numba.njit(cache=True, nogil=True)
-def _reach(deviations: Floats, extreme: float, size: float) -> float:
+def _reach(deviations: Floats, extreme: float, size: float, step: float) -> float:
     """How far above the observed mean the score test still accepts."""
     extreme = max(extreme, deviations.max())
     if extreme < 1e-12:
@@ -87,4 +95,4 @@ def _reach(deviations: Floats, extreme: float, size: float) -> float:
             rejected = tilt
     # Rare events are lumpy: without this, the limit next to 0 or 1 misses up to 16% of the time.
     skew = (deviations**3).sum() / max((deviations**2).sum(), 1e-12)
-    return shift + max(-skew, 0.0) / (2 * size)
+    return shift + max(-skew, step) / (2 * size)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices
-from cohortml.estimation.intervals import Floats, Mask, weighted_mean
+from cohortml.estimation.intervals import Floats, Mask, typical_weight, weighted_mean
 
 # With fewer decided charts, a subgroup's estimate is noise.
 FEWEST_CHARTS = 5
@@ -63,6 +63,8 @@ class Corrector:
         self._decided = self._sampled & (review.classes != UNDECIDED_CLASS)
         rows = self._decided
         slope = power(probabilities[rows], review.classes[rows], review.weights[rows])
+        # The less the model explains, the more its errors come in whole patients.
+        self._step = (1 - slope) / 2
         # A row per side, so that sums over patients run along memory.
         self._expected = np.ascontiguousarray(slope * (probabilities @ self._members).T)
 
@@ -116,9 +118,10 @@ class Corrector:
         variance_weights += weights * (stretch - 1)
         expected = self._expected.take(rows, axis=1)
         errors = np.ascontiguousarray(truth - self._expected[:, sample])
+        shape = typical_weight(weights), self._step
         mean, low, high = len(rows) * np.transpose(
             [
-                weighted_mean(error, weights, variance_weights, -most, 1 - least, weights.max())
+                weighted_mean(error, weights, variance_weights, -most, 1 - least, *shape)
                 for error, least, most in zip(
                     errors, expected.min(axis=1), expected.max(axis=1), strict=True
                 )

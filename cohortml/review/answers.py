@@ -34,15 +34,17 @@ class Chart:
     latest: list[Answer] = field(default_factory=list)
     original: list[Answer] = field(default_factory=list)
 
-    def add(self, answer: Answer) -> bool:
-        """Whether the answer was news."""
-        for at, earlier in enumerate(self.latest):
-            if answer.replaces(earlier):
-                self.latest[at] = answer
-                return answer != earlier
-        self.latest.append(answer)
-        self.original.append(answer)
-        return True
+    def replaced_by(self, answer: Answer) -> Answer | None:
+        # Of several that it could replace, the one under the very same name.
+        named_first = sorted(self.latest, key=lambda earlier: earlier.reviewer != answer.reviewer)
+        return next(filter(answer.replaces, named_first), None)
+
+    def add(self, answer: Answer) -> None:
+        if earlier := self.replaced_by(answer):
+            self.latest[self.latest.index(earlier)] = answer
+        else:
+            self.latest.append(answer)
+            self.original.append(answer)
 
     @property
     def verdict(self) -> str:

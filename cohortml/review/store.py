@@ -37,6 +37,15 @@ class Sample:
     def drawn(self) -> pa.Table:
         return self.members.filter(self.members["position"].is_valid()).sort_by("position")
 
+    def charts(self, readings: int = 1) -> dict[str, str]:
+        """Patients to be read at least that often, by a chart id that no spreadsheet will alter."""
+        asked = [row for row in self.drawn.to_pylist() if row["readings"]]
+        return {
+            f"{self.sample_id}-{number:03}": row["patient_id"]
+            for number, row in enumerate(asked, start=1)
+            if row["readings"] >= readings
+        }
+
 
 class ReviewStore:
     def __init__(self, folder: Path) -> None:

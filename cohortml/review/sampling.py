@@ -1,0 +1,98 @@
+"""Drawing charts for review."""
+
+import hashlib
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortml.errors import SettingsError
+from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices
+from cohortml.estimation.intervals import Floats
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.review.frame import Frame, expected_errors
+from cohortml.review.labels import Gathered
+from cohortml.review.store import MEMBERS, Sample
+
+
+class Sampler:
+    """`cohort` has patient_id, site and note_count, and `probabilities` a row for each of its."""
+
+    def __init__(
+        self, phenotype: Phenotype, cohort: pa.Table, probabilities: Floats, gathered: Gathered
+    ) -> None:
+        self._phenotype, self._cohort, self._probabilities = phenotype, cohort, probabilities
+        found = pc.index_in(cohort["patient_id"], gathered.labels["patient_id"])
+        labels = gathered.labels.take(found)
+        self._asked_before = np.asarray(found.is_valid())
+        classes = class_indices(phenotype, labels["label"])
+        weights = np.asarray(labels["weight"].fill_null(0))
+        self.frame = Frame(
+            errors=expected_errors(self._probabilities, classes, weights),
+            predicted=np.array(phenotype.classes)[self._probabilities.argmax(axis=1)],
+            has_notes=np.asarray(cohort["note_count"]) > 0,
+            sites=np.unique(cohort["site"].fill_null("").to_numpy(), return_inverse=True)[1],
+            earlier=np.asarray(labels["drawn"].fill_null(False)),
+            used=weights > 0,
+            labelled=classes != UNDECIDED_CLASS,
+            in_frame=gathered.in_frame,
+        )
+
+    def margins(self, charts: int) -> dict[str, float]:
+        margins = self.frame.margins(self.frame.allocate(charts))
+        return dict(zip(self._phenotype.classes, margins, strict=True))
+
+    def draw(self, charts: int, *, targeted: bool, double: float, seed: int, number: int) -> Sample:
+        """The phenotype's `number`th draw. A share `double` of its charts is read twice."""
+        rng = np.random.default_rng([seed, number])
+        size = self._cohort.num_rows
+        names, chance = np.full(size, None), np.zeros(size)
+        if (self._asked_before if targeted else self.frame.earlier).all():
+            raise SettingsError(
+                f"No {self._phenotype.name} candidate is left to draw. "
+                "`cohortml review status` shows what is still to be read."
+            )
+        if targeted:
+            drawn = rng.permutation(self._most_instructive(rng)[:charts])
+        else:
+            strata = self.frame.allocate(charts)
+            chance, drawn = self.frame.draw(strata, rng)
+            for stratum in strata:
+                names[stratum.rows] = stratum.name
+        position, readings = np.zeros((2, size), int)
+        position[drawn] = np.arange(len(drawn)) + 1
+        asked = drawn[~self.frame.labelled[drawn]]
+        readings[asked] = 1
+        readings[rng.choice(asked, math.ceil(round(double * len(asked), 6)), replace=False)] = 2
+        members = pa.table(
+            [
+                self._cohort["patient_id"],
+                pa.array(names, pa.string()),
+                pa.array(chance, mask=chance == 0),
+                pa.array(position, mask=position == 0),
+                pa.array(readings, mask=position == 0),
+            ],
+            schema=MEMBERS,
+        )
+        # The last part keeps one project's worksheet out of another project's store.
+        mark = hashlib.sha256(repr(members["patient_id"].take(drawn).to_pylist()).encode())
+        return Sample(
+            f"{self._phenotype.name}-{number}-{mark.hexdigest()[:4]}",
+            self._phenotype.name,
+            "targeted" if targeted else "random",
+            seed,
+            members.take(drawn) if targeted else members,
+        )
+
+    def _most_instructive(self, rng: np.random.Generator) -> Indices:
+        """The closest calls first, spread over sites and classes. A chart without notes is last."""
+        rows = rng.permutation(np.flatnonzero(~self._asked_before))
+        ranked = np.sort(self._probabilities[rows], axis=1)
+        worth: Floats = 1.01 - (ranked[:, -1] - ranked[:, -2])
+        kinds = np.char.add(self.frame.predicted[rows], self.frame.sites[rows].astype(str))
+        for kind in np.unique(kinds):
+            alike = np.flatnonzero(kinds == kind)
+            best_first = alike[np.argsort(-worth[alike], kind="stable")]
+            worth[best_first] /= np.sqrt(np.arange(len(alike)) + 1)
+        return rows[np.lexsort((-worth, ~self.frame.has_notes[rows]))]
