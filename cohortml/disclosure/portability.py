@@ -1,0 +1,45 @@
+"""The released tables on portability and drift."""
+
+from collections.abc import Iterator
+
+from cohortml.disclosure.figures import Figures
+from cohortml.disclosure.rounding import Rounding
+from cohortml.report.results import Row, where
+
+_FIGURES = ("baseline", "f1_train", "f1_train_sd", "f1_test", "f1_test_sd", "f1_home")
+
+
+def portability_report(figures: Figures) -> Iterator[Row]:
+    """Pooled rows only: one test site's F1 and its SD give that site's errors away."""
+    for row in where(figures.tables["portability_report"], is_average=True):
+        if _large_enough(row, figures.rounding):
+            rounded = {name: row[name] and round(row[name], 2) for name in _FIGURES}
+            yield row | rounded | {"p_value": _level(row["p_value"])}
+
+
+def _large_enough(row: Row, rounding: Rounding) -> bool:
+    return all(rounding.show(row[size]) for size in ("train_per_class", "test_per_class"))
+
+
+def _level(p_value: float | None) -> float | None:
+    """The least of the usual levels that the p-value does not exceed."""
+    levels = (0.001, 0.01, 0.05, 1.0)
+    return None if p_value is None else min(level for level in levels if level >= p_value)
+
+
+def portability_verdict(figures: Figures) -> Iterator[Row]:
+    yield from figures.tables["portability_verdict"]
+
+
+def portability_ngrams(figures: Figures) -> Iterator[Row]:
+    """Only what all sites write: what marks one site is often a clinician's name."""
+    for row in where(figures.tables["portability_ngrams"], kind="shared"):
+        if patients := figures.rounding.show(row["patients"]):
+            yield row | {"patients": patients}
+
+
+def drift(figures: Figures) -> Iterator[Row]:
+    """Naming a site says that it has candidates, so only those with a shown count are named."""
+    sites = where(figures.tables["case_counts"], stratifier="site", year=None)
+    named = {r["stratum"] for r in sites if figures.counts("case_counts", r)["candidates"].shown}
+    yield from (row for row in figures.tables["drift"] if row["site"] in named)

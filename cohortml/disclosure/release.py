@@ -1,0 +1,83 @@
+"""The tables of a release, from those of a run."""
+
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
+
+import pyarrow as pa
+
+from cohortml.disclosure import accuracy, counts, portability
+from cohortml.disclosure.figures import Figures
+from cohortml.disclosure.rounding import Rounding
+from cohortml.disclosure.settings import ReleaseSettings
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.report.results import Row, Tables, about, first
+from cohortml.warehouse.schema import declared_tables
+
+FORMAT_VERSION = 1
+RELEASED: dict[str, dict[str, list[str]]] = tomllib.loads(
+    files("cohortml.disclosure").joinpath("released.toml").read_text(encoding="utf-8")
+)
+# Each gives the rows of the table that it is named after.
+_OF_A_PHENOTYPE: tuple[Callable[[Figures], Iterator[Row]], ...] = (
+    counts.attrition,
+    counts.case_counts,
+    counts.cohort_characteristics,
+    accuracy.ppv_report,
+    accuracy.confusion_matrix,
+    accuracy.model_curves,
+    accuracy.review_samples,
+    accuracy.review_agreement,
+    portability.portability_report,
+    portability.portability_verdict,
+    portability.portability_ngrams,
+    portability.drift,
+)
+
+
+def protect(
+    tables: Tables, phenotypes: Sequence[Phenotype], settings: ReleaseSettings, before: Tables
+) -> dict[str, pa.Table]:
+    """`before` is the release before, and is empty if there was none."""
+    rounding = Rounding(settings.redact_up_to)
+    earlier = Rounding(first(before.get("runs", [])).get("redact_up_to", settings.redact_up_to))
+    rules = {"redact_up_to": settings.redact_up_to, "release_format": FORMAT_VERSION}
+    released: Tables = {name: [] for name in RELEASED} | {
+        "runs": [row | rules for row in tables["runs"]],
+        "data_quality": list(_data_quality(tables, rounding)),
+        "outcome_report": list(_outcome_report(tables, rounding)),
+    }
+    for phenotype in phenotypes:
+        own, own_before = about(tables, phenotype.name), about(before, phenotype.name)
+        figures = Figures(phenotype, own, rounding, own_before, earlier)
+        for rows_of in _OF_A_PHENOTYPE:
+            released[rows_of.__name__] += rows_of(figures)
+    return {name: _allowed(name, rows) for name, rows in released.items()}
+
+
+def _data_quality(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    for row in tables["data_quality"]:
+        yield row | {name: rounding.show(row[name]) for name in RELEASED["data_quality"]["derived"]}
+
+
+def _outcome_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    """Only figures that are means over all thresholds, and so are no ratio of two counts."""
+    for row in tables["outcome_report"]:
+        events = row["events"] or 0
+        if rounding.show(events) and rounding.show(row["n"] - events):
+            names = RELEASED["outcome_report"]["derived"]
+            rounded = {name: row[name] and round(row[name], 2) for name in names}
+            yield row | rounded | {"n": rounding.show(row["n"])}
+
+
+def _allowed(name: str, rows: list[Row]) -> pa.Table:
+    declared = {field.name: field.type for field in declared_tables()[name].arrow_schema}
+    keys, derived = ["run_id", *RELEASED[name]["copied"]], RELEASED[name]["derived"]
+    types = declared | {
+        "run_id": pa.string(),
+        "redact_up_to": pa.int64(),
+        "release_format": pa.int64(),
+    }
+    schema = pa.schema([(column, types[column]) for column in keys + derived])
+    # Sorted, since the order in which rows were made may follow their counts.
+    return pa.Table.from_pylist(rows, schema).sort_by([(key, "ascending") for key in keys])

@@ -1,0 +1,40 @@
+"""Rendering the page. A release passes its own tables, and gets the same page."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from cohortml.disclosure.rounding import BASE, Rounding
+from cohortml.project import Project
+from cohortml.report import plots, wording
+from cohortml.report.curves import curve_plots
+from cohortml.report.findings import Findings
+from cohortml.report.results import Tables, about, first, where
+from cohortml.report.trends import code_changes, trend_plots
+
+
+def render(project: Project, tables: Tables) -> str:
+    run = tables["runs"][0]
+    rounding = Rounding(run["redact_up_to"]) if "redact_up_to" in run else None
+    environment = Environment(
+        loader=PackageLoader("cohortml.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"where": where, "first_row": first, "about": about}
+    environment.globals |= {
+        "project": project,
+        "tables": tables,
+        "run": run,
+        # None in an internal report.
+        "rounding": rounding,
+        "rounded_to": BASE,
+        "say": wording.Wording(gap="†" if rounding else "–"),
+        "words": wording,
+        "frame": plots,
+        "curve_plots": curve_plots,
+        "trend_plots": trend_plots,
+        "code_changes": code_changes,
+    }
+    findings = [Findings(project.phenotype(name), tables) for name in project.settings.phenotypes]
+    return environment.get_template("page.html").render(findings=findings)

@@ -1,0 +1,6 @@
+from cohortml.strict import Section
+
+
+class ReportSettings(Section):
+    # Whose patients these are, as the report's heading should say it.
+    source_name: str | None = None

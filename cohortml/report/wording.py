@@ -1,0 +1,76 @@
+"""Figures as the report writes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+from cohortml.records.values import VALUES
+from cohortml.report.results import Row
+
+Format = Callable[[float], str]
+
+_HEADINGS = {
+    "age_group": "Age at first code, years",
+    "has_notes": "Has notes",
+    "isolated": "Isolated code",
+    "origin": "Other labels, by origin",
+}
+_WORDS = {
+    "true": "Yes",
+    "false": "No",
+    "non_hispanic": "Not Hispanic",
+    "american_indian": "American Indian",
+    "pacific_islander": "Pacific Islander",
+}
+
+
+def whole(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def percent(value: float) -> str:
+    # 100% and 0% would claim that there is no exception.
+    return f"{value:.1%}" if 0.995 <= value < 1 or 0 < value < 0.005 else f"{value:.0%}"
+
+
+def decimal(value: float) -> str:
+    return f"{value:,.2f}" if abs(value) < 10 else f"{value:,.1f}"
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def day(value: date) -> str:
+    return f"{value.day} {value:%B %Y}"
+
+
+def heading(variable: str) -> str:
+    return _HEADINGS.get(variable, variable.replace("_", " ").capitalize())
+
+
+def level(value: str, variable: str) -> str:
+    """A site's name stays as its owner wrote it."""
+    return value if variable == "site" else _WORDS.get(value, value.replace("_", " ").capitalize())
+
+
+def in_order(values: set[str], variable: str) -> list[str]:
+    """Documented values in their documented order, and `unknown` last."""
+    documented = ["true", *VALUES.get(variable, ())]
+    place = {value: number for number, value in enumerate(documented)}
+    return sorted(values, key=lambda v: (v == "unknown", place.get(v, len(place)), v))
+
+
+@dataclass(frozen=True)
+class Wording:
+    # What stands for a figure that is missing.
+    gap: str
+
+    def figure(self, row: Row, column: str, form: Format = whole) -> str:
+        return self.gap if row.get(column) is None else form(row[column])
+
+    def interval(self, row: Row, column: str, form: Format = whole) -> str:
+        low, high = row.get(f"{column}_low"), row.get(f"{column}_high")
+        if low is None or high is None:
+            return ""
+        return f"{form(low).removesuffix('%')}–{form(high)}"

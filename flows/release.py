@@ -1,0 +1,77 @@
+"""Writing what may leave the institution: schema `release`, CSV files and a report."""
+
+import shutil
+from pathlib import Path
+
+from cohortml.disclosure.release import RELEASED, protect
+from cohortml.errors import SettingsError
+from cohortml.flows.job import start_job
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.progress import step
+from cohortml.project import Project
+from cohortml.report.page import render
+from cohortml.report.results import Tables, read_results, read_rows, statement
+from cohortml.spreadsheet import write_csv
+from cohortml.warehouse.base import Warehouse
+
+
+def release(project: Path) -> None:
+    """Protect the last completed run's tables. If anything fails, the release before stays."""
+    opened = Project.open(project)
+    folder = opened.folder / "release"
+    phenotypes = [opened.phenotype(name) for name in opened.settings.phenotypes]
+    _check_folder(folder)
+    with start_job(opened, "release", publishes=False) as job:
+        results = read_results(job.warehouse)
+        _check_definitions(job.warehouse, phenotypes)
+        with step("Protecting small counts"):
+            before = _release_before(job.warehouse)
+            tables = protect(results, phenotypes, opened.settings.release, before)
+        draft = job.scratch / "new"
+        draft.mkdir()
+        for name, table in tables.items():
+            # With a byte order mark, without which Excel misreads names that are not ASCII.
+            with (draft / f"{name}.csv").open("w", encoding="utf-8-sig", newline="") as file:
+                write_csv(table, file)
+        page = render(opened, {name: table.to_pylist() for name, table in tables.items()})
+        (draft / "report.html").write_text(page, encoding="utf-8")
+        # The warehouse first: no file may exist that the next release is not audited against.
+        job.warehouse.write_release(tables)
+        if folder.exists():
+            shutil.move(folder, job.scratch / "old")
+        shutil.move(draft, folder)
+    print(f"Released to schema `release` and to {folder}\nReport: {folder / 'report.html'}")
+
+
+def _check_folder(folder: Path) -> None:
+    ours = {"report.html", *(f"{name}.csv" for name in RELEASED)}
+    # Hidden files are a file manager's.
+    others = sorted({path.name for path in folder.glob("[!.]*")} - ours)
+    if others or folder.is_file():
+        raise SettingsError(
+            f"A release replaces all of {folder}, and cohortml did not write "
+            f"{', '.join(others) or folder.name}. Move it out of the way."
+        )
+
+
+def _check_definitions(warehouse: Warehouse, phenotypes: list[Phenotype]) -> None:
+    """The report's code lists must be those that gave its figures."""
+    used = {
+        row["phenotype"]: row["definition_hash"]
+        for row in read_rows(warehouse, statement("definitions"))
+    }
+    for phenotype in phenotypes:
+        if used.get(phenotype.name, phenotype.digest) != phenotype.digest:
+            raise SettingsError(
+                f"The definition of {phenotype.name} has changed since the last run. "
+                "Start `cohortml run`, then release."
+            )
+
+
+def _release_before(warehouse: Warehouse) -> Tables:
+    names = {row["table_name"] for row in read_rows(warehouse, statement("released_tables"))}
+    return {
+        name: read_rows(warehouse, f"SELECT * FROM release.{name}")
+        for name in RELEASED
+        if name in names
+    }
