@@ -47,6 +47,8 @@ def test_a_patients_notes_make_one_document_across_batches():
 def test_chunked_and_empty_input():
     assert spelt(Tokenizer()(pa.chunked_array([["aa"], [None, "bb"]]))) == [["aa"], [], ["bb"]]
     assert len(Tokenizer()([])) == 0
+    for nothing in ([""], [None], [[]], [[None]]):
+        assert spelt(Tokenizer()(pa.array(nothing))) == [[]]
 
 
 def test_broken_utf8_separates_words():

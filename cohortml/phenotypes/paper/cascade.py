@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.definition import Level, Phenotype
 from cohortml.phenotypes.model import Floats, Labels, Prediction
@@ -17,9 +16,8 @@ from cohortml.phenotypes.paper.ngram_judges import NaiveBayes, Svm
 from cohortml.phenotypes.paper.no_skill import NoSkill
 from cohortml.phenotypes.paper.question import FEWEST, Judge, NothingToLearnError, Question
 from cohortml.phenotypes.paper.roberta import Roberta
-from cohortml.phenotypes.paper.settings import KINDS, PaperSettings
+from cohortml.phenotypes.paper.settings import PaperSettings
 from cohortml.registry.state import State
-from cohortml.strict import suggestion
 
 JUDGES: dict[str, type[Judge]] = {
     "svm": Svm,
@@ -61,16 +59,6 @@ class Cascade:
     """A `Classifier` with one kind of model for each of the phenotype's levels."""
 
     def __init__(self, phenotype: Phenotype, kinds: Sequence[str], options: PaperSettings) -> None:
-        for kind in kinds:
-            if kind not in KINDS:
-                raise SettingsError(
-                    f"There is no model '{kind}' for a level: {suggestion(kind, KINDS)}"
-                )
-        if len(kinds) != len(phenotype.levels):
-            raise SettingsError(
-                f"'{phenotype.name}' needs one model for each of its levels, such as "
-                f"'{'-'.join('svm' for _ in phenotype.levels)}', not '{'-'.join(kinds)}'."
-            )
         self.phenotype, self.kinds, self.options = phenotype, tuple(kinds), options
         # For each level, the text model if it has one, then the model for all other patients.
         self._levels: list[list[_Fitted]] = []

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.definition import Level
 from cohortml.phenotypes.model import Labels
@@ -119,12 +118,6 @@ def test_pairs_share_a_level_unless_the_labels_differ():
     assert second._levels[0][0] is first._levels[0][1]
     turned = Labels((labels.classes + 1) % 3, labels.weights)
     assert (cascade("svm-svm").fit(charts, turned).predict(charts).classes == turned.classes).all()
-
-
-@pytest.mark.parametrize(("name", "advice"), [("svm", "'svm-svm'"), ("svm-xgbost", "'xgboost'")])
-def test_a_wrong_name_gets_advice(name, advice):
-    with pytest.raises(SettingsError, match=advice):
-        cascade(name)
 
 
 def test_scoring_notes_loads_no_training_library(tmp_path):
