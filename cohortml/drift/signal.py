@@ -9,7 +9,7 @@ THRESHOLDS = {
     "note_volume": 0.5,
     "note_types": 0.8,
     "unseen_codes": 0.25,
-    "vocabulary": 0.1,
+    "vocabulary": 0.05,
     "score": 0.2,
 }
 # The chance of any alarm from noise alone, shared out over all of a run's signals and sites.

@@ -1,7 +1,7 @@
 """Whether a site still sends its usual encounters and notes. This needs no model.
 
-A training sample says nothing about volume, so a site is set against its own past year: the one
-before the recent period, or the last that the model was trained on if that is earlier.
+A training sample says nothing about volume, so a site is set against its own past: the year before
+the recent period, and the last year that the model was trained on if that is earlier.
 """
 
 from dataclasses import dataclass
@@ -66,8 +66,9 @@ def volume_signals(daily: pa.Table, end: date, trained: date) -> list[Signal]:
         looks = [
             look
             for what, stream in streams.items()
-            for days in PERIODS
-            if (look := _look(name, what, stream, exposure, (end - timedelta(days), end), trained))
+            for start in (end - timedelta(days) for days in PERIODS)
+            for until in sorted({start, min(start, trained)})
+            if (look := _look(name, what, stream, exposure, until, start, end))
         ]
         signals.append(worst(looks) if looks else Signal(name, "too few records to judge by"))
     return signals
@@ -78,11 +79,12 @@ def _look(
     what: str,
     stream: Stream,
     exposure: Stream | None,
-    period: tuple[date, date],
-    trained: date,
+    until: date,
+    start: date,
+    end: date,
 ) -> Signal | None:
-    start, end = period
-    edges = [min(start, trained) - timedelta(BLOCK * back) for back in range(BLOCKS, -1, -1)]
+    """The records after `start` and up to `end`, against those of the year up to `until`."""
+    edges = [until - timedelta(BLOCK * back) for back in range(BLOCKS, -1, -1)]
     # The time before a site opened is no part of its usual volume.
     edges = [edge for edge in edges if (exposure or stream).between([date.min, edge])[0]]
     usual = stream.between(edges)
@@ -99,8 +101,8 @@ def _look(
     clump = max(1.0, np.mean(np.diff(usual) ** 2) / 2 / usual.mean())
     chance = stats.nbinom(usual.sum() / clump, 1 / (1 + growth))
     since, ratio = start + timedelta(1), float(found / expected)
-    # More of one note type is not a missing one.
-    if ratio > 1 and name != "note_types":
+    # Sites grow, so only a sudden rise counts; and more of one note type is not a missing one.
+    if ratio > 1 and (end - until).days <= BLOCK and name != "note_types":
         value, tail = 1 - 1 / ratio, chance.sf(found // clump - 1)
     else:
         value, tail = max(0.0, 1 - ratio), chance.cdf(found // clump)
