@@ -12,6 +12,8 @@ class Concept(Terms):
     points_to: str | None = None
     points_away_from: str | None = None
     strength: float = Field(1.0, gt=0, le=3)
+    # False for one of many ways to belong to a class: "no VSD" leaves every other defect open.
+    denial_counts: bool = True
 
 
 class Specialists(Section):

@@ -27,7 +27,7 @@ class Decision:
     def choose(
         cls, point: OperatingPoint, label: int | None, probabilities: Floats, truth: Labels
     ) -> Self:
-        """`label` is the index of `point.label`. `truth` has weights that average 1."""
+        """`label` is the index of `point.label`."""
         best = cls._best_f(point.beta, label, probabilities, truth.weights)
         if label is None or not (point.min_ppv or point.min_sensitivity):
             return best

@@ -21,7 +21,11 @@ MOST_CODES, MOST_NGRAMS = 1000, 1500
 FEWEST_PATIENTS = 3
 # In days. Each is a column: whether the patient was younger at the first qualifying code.
 AGES = {"1 month": 30, "1 year": 365, "11 years": 4018, "18 years": 6575, "45 years": 16436}
-S = dict(code=0.25, sets=0.7, age=0.5, near=3.0, far=1.0)
+# How far labels may move a weight, in log odds. Single codes and wording differ most from one
+# hospital to the next, so they start tightly held, and are let out where the concepts fall short.
+SET_SPREAD, AGE_SPREAD = 0.7, 0.5
+CODE_SPREAD, NEAR_SPREAD, FAR_SPREAD = 0.15, 3.0, 1.0
+CODE_STRETCH, NEAR_STRETCH, FAR_STRETCH = 1.7, 2.0, 3.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,11 +72,13 @@ class Columns:
         return Features.join(
             [
                 Features.of(
-                    [f"any code of {s}" for s in sets], in_sets > 0, S["sets"], expected / 2
+                    [f"any code of {s}" for s in sets], in_sets > 0, SET_SPREAD, expected / 2
                 ),
-                Features.of([f"codes of {s}" for s in sets], in_sets.log1p(), S["sets"], classes),
-                Features.of(self.codes, counts.select(self.codes) > 0, S["code"], classes),
-                Features.of([f"younger than {age}" for age in AGES], ages, S["age"], classes),
+                Features.of([f"codes of {s}" for s in sets], in_sets.log1p(), SET_SPREAD, classes),
+                Features.of(
+                    self.codes, counts.select(self.codes) > 0, CODE_SPREAD, classes, CODE_STRETCH
+                ),
+                Features.of([f"younger than {age}" for age in AGES], ages, AGE_SPREAD, classes),
             ]
         )
 
@@ -90,10 +96,11 @@ class Columns:
                     ngrams.weigh(tokens),
                     spread,
                     classes,
+                    stretch,
                 )
-                for ngrams, tokens, where, spread in [
-                    (self.near, text.near, "near a mention", S["near"]),
-                    (self.far, text.far, "elsewhere", S["far"]),
+                for ngrams, tokens, where, spread, stretch in [
+                    (self.near, text.near, "near a mention", NEAR_SPREAD, NEAR_STRETCH),
+                    (self.far, text.far, "elsewhere", FAR_SPREAD, FAR_STRETCH),
                 ]
             ]
         )

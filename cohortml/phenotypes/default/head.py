@@ -1,11 +1,12 @@
 """One regression with its calibration and operating point, all from held-out predictions."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse, special
 
+from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.default.decision import Decision
 from cohortml.phenotypes.default.logistic import Features, fit_logistic
 from cohortml.phenotypes.default.settings import OperatingPoint
@@ -13,8 +14,11 @@ from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.registry.state import State
 
 INNER_FOLDS = 4
-BIAS_SPREAD = 2.0
-H = dict(cal=0.15, calb=1.0)
+MOST_STRETCHES = 3
+# In standard errors of held-out log loss: what a looser fit must gain.
+CLEAR_GAIN = 1.0
+# Standard deviations of priors: of each class's bias, and of calibration's departure from none.
+BIAS_SPREAD, TURN_SPREAD, SHIFT_SPREAD = 2.0, 0.15, 1.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,37 +31,19 @@ class Head:
     def fit(
         cls, features: Features, labels: Labels, point: OperatingPoint, label: int | None
     ) -> Self:
-        classes = features.expected.shape[1]
-        # Patients from outside the target population get a bias of their own, which scoring
-        # leaves out: a registry teaches what cases look like, not how common they are.
-        is_target = (
-            labels.weights > 0 if labels.weights.any() else np.ones(len(labels.weights), bool)
-        )
-        outside = Features.of(["outside"], ~is_target[:, None], BIAS_SPREAD, classes)
-        both = Features.join([features, outside])
-
-        def fit(rows: np.ndarray) -> tuple[Floats, Floats]:
-            weights, bias = fit_logistic(
-                both.values[rows], labels.classes[rows], both.expected, both.spread, BIAS_SPREAD
-            )
-            return weights[:-1], bias
-
-        fold = np.empty(len(is_target), np.intp)
-        fold[np.lexsort((labels.classes, is_target))] = np.arange(len(fold)) % INNER_FOLDS
-        scores = np.empty((len(fold), classes))
-        for held_out in (fold == number for number in range(INNER_FOLDS)):
-            weights, bias = fit(np.flatnonzero(~held_out))
-            scores[held_out] = features.values[held_out] @ weights + bias
-
-        scores, target = scores[is_target], _as_sample(labels.take(np.flatnonzero(is_target)))
-        spread = np.full(classes, H["cal"])
-        turn, shift = fit_logistic(
-            scores, target.classes, np.eye(classes), spread, H["calb"], target.weights
-        )
-        probabilities = special.softmax(scores @ turn + shift, axis=1)
-        weights, bias = fit(np.arange(len(fold)))
-        decision = Decision.choose(point, label, probabilities, target)
-        return cls(weights @ turn, bias @ turn + shift, decision)
+        if not labels.weights.any():
+            labels = Labels(labels.classes, np.ones(len(labels.classes)))
+        regression = _Regression(features, labels)
+        best = regression.cross_validate(0)
+        for stretches in range(1, MOST_STRETCHES + 1):
+            looser = regression.cross_validate(stretches)
+            gains = regression.target.weights * (best.losses - looser.losses)
+            if gains.sum() <= CLEAR_GAIN * np.sqrt(gains @ gains):
+                break
+            best = looser
+        weights, bias = regression.fit(np.arange(len(labels.classes)), best.stretches)
+        decision = Decision.choose(point, label, best.probabilities, regression.target)
+        return cls(weights @ best.turn, bias @ best.turn + best.shift, decision)
 
     def predict(self, values: sparse.csr_array) -> Prediction:
         probabilities = special.softmax(values @ self.weights + self.bias, axis=1)
@@ -71,7 +57,51 @@ class Head:
         return cls(state["weights"], state["bias"], Decision(**state["decision"]))
 
 
-def _as_sample(labels: Labels) -> Labels:
-    """Weights that add up to the sample's effective size (Kish), however large the population."""
-    weights = labels.weights if labels.weights.any() else np.ones(len(labels.weights))
-    return Labels(labels.classes, weights * weights.sum() / (weights @ weights))
+class _HeldOut(NamedTuple):
+    stretches: int
+    # Calibrated scores are `scores @ turn + shift`.
+    turn: Floats
+    shift: Floats
+    # A row for each patient of the target population.
+    probabilities: Floats
+    losses: Floats
+
+
+class _Regression:
+    def __init__(self, features: Features, labels: Labels) -> None:
+        self._values, self._classes = features.values, labels.classes
+        self._is_target = labels.weights > 0
+        weights = labels.weights[self._is_target]
+        # They add up to the sample's effective size (Kish), however large the population.
+        weights = weights * weights.sum() / (weights @ weights)
+        self.target = Labels(labels.classes[self._is_target], weights)
+        # Patients from outside the target population get a bias of their own, which scoring
+        # leaves out: a registry teaches what cases look like, not how common they are.
+        classes = features.expected.shape[1]
+        outside = Features.of(["outside"], ~self._is_target[:, None], BIAS_SPREAD, classes)
+        self._features = Features.join([features, outside])
+
+    def fit(self, rows: Rows, stretches: int) -> tuple[Floats, Floats]:
+        own = self._features
+        spread = own.spread * own.stretch**stretches
+        weights, bias = fit_logistic(
+            own.values[rows], self._classes[rows], own.expected, spread, BIAS_SPREAD
+        )
+        return weights[:-1], bias
+
+    def cross_validate(self, stretches: int) -> _HeldOut:
+        patients, classes = len(self._classes), self._features.expected.shape[1]
+        fold = np.empty(patients, np.intp)
+        fold[np.lexsort((self._classes, self._is_target))] = np.arange(patients) % INNER_FOLDS
+        scores = np.empty((patients, classes))
+        for held_out in (fold == number for number in range(INNER_FOLDS)):
+            weights, bias = self.fit(np.flatnonzero(~held_out), stretches)
+            scores[held_out] = self._values[held_out] @ weights + bias
+        scores, truth = scores[self._is_target], self.target
+        spread = np.full(classes, TURN_SPREAD)
+        turn, shift = fit_logistic(
+            scores, truth.classes, np.eye(classes), spread, SHIFT_SPREAD, truth.weights
+        )
+        logs = special.log_softmax(scores @ turn + shift, axis=1)
+        losses = -logs[np.arange(len(logs)), truth.classes]
+        return _HeldOut(stretches, turn, shift, np.exp(logs), losses)

@@ -20,13 +20,24 @@ class Features:
     expected: Floats
     # One standard deviation for each column.
     spread: Floats
+    # The factor by which each spread widens, each time that held-out patients ask for it.
+    stretch: Floats
 
     @classmethod
-    def of(cls, names: list[str], values: object, spread: float, classes: int | Floats) -> Self:
+    def of(
+        cls,
+        names: list[str],
+        values: object,
+        spread: float,
+        classes: int | Floats,
+        stretch: float = 1.0,
+    ) -> Self:
         """`classes` is the expected weights, or just the number of classes when all are 0."""
         expected = np.zeros((len(names), classes)) if isinstance(classes, int) else classes
         matrix = sparse.csr_array(values, dtype=np.float64)
-        return cls(names, matrix, expected, np.full(len(names), spread))
+        return cls(
+            names, matrix, expected, np.full(len(names), spread), np.full(len(names), stretch)
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> Self:
@@ -35,6 +46,7 @@ class Features:
             sparse.hstack([part.values for part in parts], format="csr"),
             np.vstack([part.expected for part in parts]),
             np.concatenate([part.spread for part in parts]),
+            np.concatenate([part.stretch for part in parts]),
         )
 
 

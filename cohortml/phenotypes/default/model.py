@@ -20,7 +20,7 @@ BEST_F1 = OperatingPoint()
 
 
 class DefaultModel:
-    """Two heads. Beside notes, codes get little weight; a chart without notes needs all of theirs."""
+    """Two heads: beside notes codes count for little, but without notes they are all there is."""
 
     def __init__(self, phenotype: Phenotype, operating_point: OperatingPoint = BEST_F1) -> None:
         label = operating_point.label

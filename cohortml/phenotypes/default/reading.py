@@ -26,8 +26,8 @@ MENTION = pa.schema(
         "status": pa.uint8(),
         "source": pa.uint8(),
         "in_conclusion": pa.bool_(),
-        # How many later notes of specialists also mention a concept.
-        "superseded": pa.int32(),
+        # Rises with time, within a chart.
+        "note": pa.int32(),
         "note_id": pa.string(),
         "sentence": pa.string(),
         # How many bytes into the sentence the term starts.
@@ -42,14 +42,21 @@ class Source(IntEnum):
     REPORT = 0
     SPECIALIST = 1
     GENERALIST = 2
-    PROBLEM_LIST = 3
+    HISTORY = 3
+    PROBLEM_LIST = 4
+
+
+# The best that a section can be, whoever wrote the note.
+_SECTION_SOURCE = np.full(len(NoteSection), Source.REPORT)
+_SECTION_SOURCE[NoteSection.HISTORY] = Source.HISTORY
+_SECTION_SOURCE[NoteSection.PROBLEM_LIST] = Source.PROBLEM_LIST
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChartText:
     """What charts say, each copied-forward sentence once."""
 
-    # Chart i has the mentions from starts[i] up to stops[i].
+    # Chart i has the mentions from starts[i] up to stops[i], in the order of writing.
     all_mentions: pa.Table
     starts: Rows
     stops: Rows
@@ -138,25 +145,19 @@ def _distinct_mentions(
     """Rows of MENTION, and the chart of each."""
     found = scan.mentions
     chart = owners[found.note]
-    is_listed = found.section == NoteSection.PROBLEM_LIST
-    source = np.where(is_listed, Source.PROBLEM_LIST, _sources(notes, specialists)[found.note])
-
-    is_specialists = np.zeros(len(notes), bool)
-    is_specialists[found.note[source <= Source.SPECIALIST]] = True
-    so_far = np.cumsum(is_specialists)
-    superseded = so_far[np.searchsorted(owners, chart, "right") - 1] - so_far[found.note]
+    source = np.maximum(_sources(notes, specialists)[found.note], _SECTION_SOURCE[found.section])
 
     # A copy belongs to its most reliable source, and dates from its first writing there. A report
     # is the exception: its repeated sentence is a new observation.
     order = np.lexsort((np.where(source == Source.REPORT, -found.note, found.note), source, chart))
     what = (chart << 24 | found.concept << 8 | found.status).astype(np.uint64)
-    kept = order[_are_new(scan.fingerprint[found.sentence[order]], what[order])]
+    kept = np.sort(order[_are_new(scan.fingerprint[found.sentence[order]], what[order])])
     columns = [
         found.concept[kept],
         found.status[kept],
         source[kept].astype(np.uint8),
         found.section[kept] == NoteSection.CONCLUSION,
-        superseded[kept].astype(np.int32),
+        found.note[kept],
         notes.field("note_id").take(found.note[kept]),
         scan.sentences(found.sentence[kept]),
         scan.place[kept],

@@ -4,9 +4,11 @@ The constants are beliefs about clinical notes in general. They make a model tha
 has seen a label; labels then correct it, concept by concept and source by source.
 """
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 
 from cohortml.phenotypes.default.logistic import Features
 from cohortml.phenotypes.default.reading import ChartText, Source
@@ -17,11 +19,30 @@ from cohortml.text.mentions.status import Status
 # By Status: how far a mention asserts its concept. A repaired defect is still a case.
 ASSERTION = np.array([1.0, 1.3, 0.3, -0.7, 0.0, 0.0])
 # By Source.
-RELIABILITY = np.array([1.0, 1.0, 0.35, 0.1])
+RELIABILITY = np.array([1.0, 0.8, 0.4, 0.15, 0.1])
 CONCLUSION_BONUS = 1.5
-# What a mention keeps of its weight each time a specialist writes again.
-KEPT_WHEN_SUPERSEDED = 0.5
-COLUMNS = ("concept", "status", "source", "in_conclusion", "superseded")
+# What a mention keeps of its weight once a reliable later note has spoken of the same class.
+KEPT_WHEN_SUPERSEDED = 0.4
+# How far labels may move a weight, in log odds.
+STANCE_SPREAD, CONCEPT_SPREAD = 1.0, 1.0
+HALFWAY = 1.5
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """One entry for each mention of some charts."""
+
+    chart: np.ndarray
+    # In `ChartText.all_mentions`.
+    row: np.ndarray
+    concept: np.ndarray
+    status: np.ndarray
+    source: np.ndarray
+    trust: Floats
+    # A column for each class: how hard the mention argues for (+) or against (-) it.
+    force: Floats
+    # From 1, when nothing later bears on the same classes, towards 0.
+    freshness: Floats
 
 
 def pointers(phenotype: Phenotype) -> Floats:
@@ -34,66 +55,80 @@ def pointers(phenotype: Phenotype) -> Floats:
     return np.reshape(rows, (-1, len(phenotype.classes)))
 
 
-def credence(source: np.ndarray, in_conclusion: np.ndarray) -> Floats:
-    return RELIABILITY[source] * np.where(in_conclusion, CONCLUSION_BONUS, 1)
+def weigh(phenotype: Phenotype, text: ChartText) -> Weighed:
+    columns = ("concept", "status", "source", "in_conclusion", "note")
+    chart, row, concept, status, source, in_conclusion, note = text.mentions(*columns)
+    trust = RELIABILITY[source] * np.where(in_conclusion, CONCLUSION_BONUS, 1)
+    pointing = pointers(phenotype)
+    forces = ASSERTION[:, None] * pointing[:, None, :]
+    # Denying a concept does not argue for the class that it points away from.
+    denials_count = np.array([own.denial_counts for own in phenotype.concepts.values()], bool)
+    forces[:, Status.NEGATED] = forces[:, Status.NEGATED].clip(max=0) * denials_count[:, None]
+    force = forces[concept, status] * trust[:, None]
+
+    opens_note = (np.diff(note, prepend=-1) != 0) | (np.diff(chart, prepend=-1) != 0)
+    firsts, note = np.flatnonzero(opens_note), np.cumsum(opens_note) - 1
+    so_far = np.add.reduceat(np.abs(force), firsts).clip(max=1).cumsum(axis=0)
+    later = so_far[note[np.searchsorted(chart, chart, "right") - 1]] - so_far[note]
+    bears_on = (pointing != 0) | ~pointing.any(axis=1, keepdims=True)
+    freshness = KEPT_WHEN_SUPERSEDED ** (later * bears_on[concept]).max(axis=1)
+    return Weighed(chart, row, concept, status, source, trust, force, freshness)
 
 
 def mention_features(phenotype: Phenotype, text: ChartText) -> Features:
-    chart, _, concept, status, source, in_conclusion, superseded = text.mentions(*COLUMNS)
+    found = weigh(phenotype, text)
     shape = (len(text), len(phenotype.concepts), len(Status), len(Source))
-    cells = np.ravel_multi_index((chart, concept, status, source), shape)
+    cells = np.ravel_multi_index((found.chart, found.concept, found.status, found.source), shape)
 
     def tally(weights: Floats | None) -> Floats:
         return np.bincount(cells, weights, minlength=np.prod(shape)).reshape(shape).astype(float)
 
-    trust = credence(source, in_conclusion)
-    counts, ever = tally(None), tally(trust).sum(axis=3)
-    lately = tally(trust * KEPT_WHEN_SUPERSEDED**superseded).sum(axis=3)
+    counts, ever = tally(None), tally(found.trust).sum(axis=3)
+    lately = tally(found.trust * found.freshness).sum(axis=3)
+    by_chart = sparse.csr_array(
+        (np.ones(len(cells)), (found.chart, np.arange(len(cells)))), (len(text), len(cells))
+    )
     classes = len(phenotype.classes)
     said = [f"{c}: {s.name.lower()}" for c, s in product(phenotype.concepts, Status)]
     where = [f"{name} ({source.name.lower()})" for name, source in product(said, Source)]
     return Features.join(
         [
-            *_stances(phenotype, ever, "notes"),
-            *_stances(phenotype, lately, "latest notes"),
-            Features.of(said, _saturated(ever, len(said)), SPREAD["said"], classes),
+            *_stances(phenotype, by_chart, found.force, "notes"),
+            *_stances(phenotype, by_chart, found.force * found.freshness[:, None], "latest notes"),
+            Features.of(said, _saturated(ever, len(said)), CONCEPT_SPREAD, classes),
             Features.of(
                 [f"{n}, lately" for n in said],
                 _saturated(lately, len(said)),
-                SPREAD["lately"],
+                CONCEPT_SPREAD,
                 classes,
             ),
-            Features.of(where, _saturated(counts, len(where)), SPREAD["where"], classes),
+            Features.of(where, _saturated(counts, len(where)), CONCEPT_SPREAD, classes),
         ]
     )
 
 
-SPREAD = dict(said=0.5, lately=0.5, where=0.5, stance=0.7, prior=1.0, half=1.5)
-
-
-def _stances(phenotype: Phenotype, tallies: Floats, name: str) -> list[Features]:
+def _stances(
+    phenotype: Phenotype, by_chart: sparse.csr_array, force: Floats, name: str
+) -> list[Features]:
     """For each class: how much argues for it, how much against, and the balance of the two."""
-    force = ASSERTION[:, None] * pointers(phenotype)[:, None, :]
-    # Denying a concept does not argue for the class that it points away from.
-    force[:, Status.NEGATED] = force[:, Status.NEGATED].clip(max=0)
-    pro, con = (np.tensordot(tallies, side.clip(0), 2) for side in (force, -force))
+    pro, con = by_chart @ force.clip(0), by_chart @ (-force).clip(0)
     own = np.eye(len(phenotype.classes))
     return [
         Features.of(
             [f"{name} {verb} {c}" for c in phenotype.classes],
             values,
-            SPREAD["stance"],
-            weight * own * SPREAD["prior"],
+            STANCE_SPREAD,
+            weight * own,
         )
         for verb, values, weight in [
-            ("argue for", pro / (pro + 1), 1.0),
-            ("insist on", np.log1p(pro), 0.5),
-            ("argue against", con / (con + 1), -0.5),
-            ("on balance favour", (pro - con) / (pro + con + 1), 1.0),
+            ("argue for", pro / (pro + 1), 1.3),
+            ("insist on", np.log1p(pro), 0.65),
+            ("argue against", con / (con + 1), -0.65),
+            ("on balance favour", (pro - con) / (pro + con + 1), 1.3),
         ]
     ]
 
 
 def _saturated(tallies: Floats, columns: int) -> Floats:
     """From 0 towards 1: the tenth mention adds less than the first, however long the chart."""
-    return (tallies / (tallies + SPREAD["half"])).reshape(-1, columns) * 1.5
+    return (tallies / (tallies + HALFWAY)).reshape(len(tallies), columns)

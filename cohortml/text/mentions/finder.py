@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from cohortml.text.mentions.lexicon import Lexicon, Role
 from cohortml.text.mentions.scope import END, FARTHEST_REACH, Item, status_of
-from cohortml.text.mentions.sections import ENTRY, NO_HEADER, find_sections
+from cohortml.text.mentions.sections import ENTRY, NO_HEADER, RECALLS, find_sections
 from cohortml.text.mentions.status import NoteSection, Status
 from cohortml.text.mentions.terms import Terms
 from cohortml.text.mentions.trie import Hits, look_up, match
@@ -139,6 +139,8 @@ class MentionFinder:
 def _header_code(role: Role) -> int:
     if role.header is not None:
         return role.header
+    if "recalls" in role.kinds:
+        return RECALLS
     return ENTRY if role.concept is not None or role.before == Status.SOMEONE_ELSE else NO_HEADER
 
 

@@ -17,6 +17,8 @@ from cohortml.text.mentions.terms import SKIP, Terms, spell_out
 from cohortml.text.mentions.trie import ANY_WORDS, make_table, make_trie
 
 CUES = Path(__file__).with_name("cues.toml")
+# A slip in a shorter word is too often another word.
+SHORTEST_MISSPELT = 6
 _HABITS = {
     "abbreviations": words.ABBREVIATION,
     "unfinished": words.UNFINISHED,
@@ -99,7 +101,7 @@ class Lexicon:
         roles = {symbols: role_of(tuple(found)) for symbols, found in uses.items()}
 
         self.roles = list(dict.fromkeys(roles.values()))
-        self.symbols = make_table(symbol_of_key)
+        self.symbols = make_table(_misspellings(concepts, spelling) | symbol_of_key)
         self.habits = np.zeros(ANY_WORDS + 1 + len(symbol_of_key), np.uint8)
         for name, listed in boundaries.items():
             self.habits[[spelling[word][0] for word in listed]] |= _HABITS[name]
@@ -119,6 +121,20 @@ def _pass_on_clues(uses: dict[tuple[int, ...], list[Use]]) -> None:
     for symbols, found in uses.items():
         if not clues.isdisjoint(symbols):
             found.append(clue)
+
+
+def _misspellings(concepts: Sequence[Terms], spelling: dict[str, list[int]]) -> dict[int, int]:
+    """Symbols for terms' long words with one inner letter dropped, doubled or swapped."""
+    phrases = [phrase for c in concepts for pattern in c.terms for phrase in spell_out(pattern)]
+    slips = {
+        word[:at] + slip + word[at + 2 :]: spelling[word][0]
+        for word in sorted({word for phrase in phrases for word in phrase.split()})
+        if len(word) >= SHORTEST_MISSPELT and word.isalpha() and word.isascii()
+        for at in range(1, len(word) - 1)
+        for slip in (word[at + 1], word[at] + word[at : at + 2], word[at + 1] + word[at])
+    }
+    split = words.split_words(*words.utf8(pa.array(slips, pa.string())))
+    return dict(zip(split.key.tolist(), slips.values(), strict=True))
 
 
 def _spell(chunks: list[str]) -> tuple[dict[int, int], dict[str, list[int]]]:

@@ -37,7 +37,7 @@ def status_of(items: Sequence[Item], at: int, section: NoteSection) -> Status:
         found = {answer} | (before & {Status.SOMEONE_ELSE})
     else:
         found = before | _cues_after(items, at)
-    if _is_alternative(items, at):
+    if _is_alternative(items, at) or _has(items, "generic"):
         found.add(Status.UNCERTAIN)
     implied = SECTION_STATUS.get(section)
     says_otherwise = found and section != NoteSection.FAMILY
@@ -102,7 +102,16 @@ def _leads(items: Sequence[Item], place: int) -> bool:
     if following.gap == 0 and following.role.kinds & {"comma", "joint"}:
         return False
     ends_a_term = place > 0 and items[place - 1].role.concept is not None and cue.gap == 0
-    return not (ends_a_term and cue.role.after and following.role.concept is None)
+    return not (
+        ends_a_term and cue.role.after == Status.REPAIRED and not _binds_ahead(items, place)
+    )
+
+
+def _binds_ahead(items: Sequence[Item], place: int) -> bool:
+    """Whether a cue that can face either way faces the next term, as in "ASD, repaired VSD"."""
+    role, following = items[place].role, items[place + 1]
+    is_near = following.role.concept is not None and following.gap <= 1
+    return is_near and role.before is not None and "between" not in role.kinds
 
 
 def _is_listed(items: Sequence[Item], comma: int, at: int) -> bool:
@@ -127,10 +136,9 @@ def _cues_after(items: Sequence[Item], at: int) -> set[Status]:
         words += gap
         cue, previous = role.after, items[place - 1].role
         at_once = gap == 0 and place == at + 2 and previous.concept is None
-        if cue and words <= _reach(role, REACH_AFTER[cue]) and (at_once or not has_moved_on):
-            following = items[place + 1]
-            if not (role.before and following.role.concept is not None and following.gap <= 1):
-                found.add(cue)
+        in_reach = cue and words <= _reach(role, REACH_AFTER[cue]) and (at_once or not has_moved_on)
+        if cue and in_reach and not _binds_ahead(items, place):
+            found.add(cue)
         if "stop" in role.kinds or (role.before and not cue) or role.header is not None:
             break
         if "joint" in role.kinds:

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from cohortml.text.mentions.status import NoteSection
 from cohortml.text.mentions.trie import Hits
 from cohortml.text.mentions.words import (
     COLON,
@@ -17,8 +18,10 @@ from cohortml.text.mentions.words import (
     has_colon,
 )
 
-# In `headers`: a phrase that is no header, and one that may label a line inside a section.
-NO_HEADER, ENTRY = -1, -2
+# In `headers`: a phrase that is no header, one that may label a line inside a section, and one
+# that makes the rest of its sentence history.
+NO_HEADER, ENTRY, RECALLS = -1, -2, -3
+HISTORY = int(NoteSection.HISTORY)
 LONGEST_LABEL = 4
 # Where a system has stripped the line ends, nothing else closes "Family history: none. ...".
 MOST_SENTENCES_ON_HEADER_LINE = 3
@@ -48,7 +51,7 @@ def find_sections(words: Words, sentences: Sentences, hits: Hits, headers: Ints)
                 or (is_labelled and not is_entry and opening in (SAME_LINE, LINE, PARAGRAPH))
             ):
                 section = 0
-        is_empty = False
+        is_empty = recalls = False
         while hit < len(headers) and hits.sentence[hit] == sentence:
             if headers[hit] >= 0:
                 last, starts = hits.last[hit], hits.first[hit] == first
@@ -56,6 +59,7 @@ def find_sections(words: Words, sentences: Sentences, hits: Hits, headers: Ints)
                 if follower == COLON or (starts and follower == DASH):
                     section, run_on, is_empty = headers[hit], 0, last + 1 >= stop
                     is_inline = not is_empty or opening == SAME_LINE
-            sections[hit] = section
+            recalls |= headers[hit] in (RECALLS, HISTORY)
+            sections[hit] = HISTORY if recalls and not section else section
             hit += 1
     return sections

@@ -25,3 +25,4 @@ class NoteSection(IntEnum):
     NEGATIVES = 5
     FAMILY = 6
     LEAFLET = 7
+    HISTORY = 8

@@ -166,7 +166,7 @@ def _is_wrapped(data: Bytes, words: Words, habits: Bytes, at: int, width: int) -
     if habits[at - 1] & UNFINISHED or key[at - 1] == COMMA:
         return True
     if data[start] >= 97:
-        return width >= WRAPPED_BEFORE_LOWER_CASE
+        return width >= WRAPPED_BEFORE_LOWER_CASE or habits[at] & UNFINISHED > 0
     in_capitals = words.end[at] - start > 1 and 65 <= data[start + 1] <= 90
     return in_capitals and width >= WRAPPED_BEFORE_CAPITALS and not words.gap[at] & INDENT
 
