@@ -1,0 +1,1 @@
+"""Risks of an outcome from notes, from codes, or from both."""
