@@ -1,6 +1,7 @@
 """Cohort surveillance from a hospital's codes and notes."""
 
 import os
+import warnings
 
 __version__ = "0.1.0"
 
@@ -13,3 +14,6 @@ for _name, _value in {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }.items():
     os.environ.setdefault(_name, _value)
+
+# Rows cross between Spark and Python as Arrow, never as pandas.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")

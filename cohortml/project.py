@@ -14,6 +14,7 @@ from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings
+from cohortml.report.settings import ReportSettings
 from cohortml.sources.settings import SourceSettings
 from cohortml.strict import Section, read_toml, suggestion
 from cohortml.warehouse.settings import WarehouseSettings
@@ -38,6 +39,7 @@ class Settings(Section):
     validation: ValidationSettings = ValidationSettings()
     spark: SparkSettings = SparkSettings()
     schedule: Schedule = Schedule()
+    report: ReportSettings = ReportSettings()
     release: ReleaseSettings = ReleaseSettings()
     phenotype: dict[Name, PhenotypeSettings] = Field(default_factory=dict)
     outcome_training: OutcomeTraining = OutcomeTraining()

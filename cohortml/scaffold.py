@@ -21,6 +21,7 @@ def create_project(
     warehouse: str | None = None,
     phenotypes: Sequence[str] = ("chd-asd",),
     outcomes: Sequence[str] = (),
+    source_name: str | None = None,
 ) -> Project:
     """Write a commented cohortml.toml. Paths are taken from the current folder, as typed."""
     folder = folder.expanduser().resolve()
@@ -45,6 +46,7 @@ def create_project(
     environment.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
     template = environment.from_string(Path(__file__).with_name("project.toml.jinja").read_text())
     choices = {
+        "source_name": source_name,
         "layout": layout,
         "warehouse": warehouse,
         "phenotypes": list(dict.fromkeys(phenotypes)),

@@ -24,6 +24,7 @@ def run_demo(folder: Path) -> None:
             str(folder / _EXTRACT),
             phenotypes=list(phenotype_files()),
             outcomes=["mortality"],
+            source_name="Simulated health system",
         )
     elif not (folder / _EXTRACT / "truth").is_dir():
         raise SettingsError(f"{folder} holds a project that is not the demo. Name a new folder.")

@@ -20,7 +20,7 @@ def surveillance(project: str, as_of: date | None = None) -> None:
 def train(
     project: str, name: str | None = None, model: str | None = None, promote: bool = False
 ) -> None:
-    """Train, evaluate and register models. One becomes current only as the first, or if promoted."""
+    """Train, evaluate and register models. Only the first, or a promoted one, is current."""
     from cohortml.flows import modelling
 
     guarded(lambda: modelling.train(Path(project), name, model, promote))

@@ -26,6 +26,7 @@ from cohortml.warehouse.connect import Result
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+_SMALL_BYTES = 40_000_000
 # What a failed run still publishes, so that the user can see what to mend.
 _DIAGNOSTICS = ("data_quality", "quarantine")
 
@@ -54,7 +55,9 @@ class Job:
 
             self._owns_session = running_session() is None
             settings, spill = self.project.settings.spark, self.scratch / "spark"
-            self._session = ThreadPoolExecutor(1).submit(start_spark, settings, spill)
+            self._session = ThreadPoolExecutor(1).submit(
+                start_spark, settings, spill, _is_small(self.project)
+            )
         return self._session
 
     @property
@@ -162,6 +165,19 @@ def _definition_hash(project: Project) -> str:
         load_outcome(name, project.folder).model_dump_json() for name in project.settings.outcomes
     ]
     return hashlib.sha256("".join(definitions).encode()).hexdigest()[:16]
+
+
+def _is_small(project: Project) -> bool:
+    source = project.settings.source
+    if source.kind != "folder":
+        return False
+    size = 0
+    for file in (project.folder / Path(source.location).expanduser()).rglob("*"):
+        packed = file.suffix.lower() in (".gz", ".parquet", ".xlsx")
+        size += file.stat().st_size * (8 if packed else 1) if file.is_file() else 0
+        if size > _SMALL_BYTES:
+            return False
+    return True
 
 
 def _now() -> datetime:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cohortml  # noqa: F401  (turns telemetry off before any library is imported)
+from tests.postgres import postgres  # noqa: F401
 
 settings.register_profile(
     "seeded",
@@ -22,7 +23,7 @@ def spark():
     from cohortml.engine.session import start_spark
     from cohortml.engine.settings import SparkSettings
 
-    return start_spark(SparkSettings())
+    return start_spark(SparkSettings(), small=True)
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +31,27 @@ def public_data():
     if not os.environ.get("COHORTML_TEST_DATA"):
         pytest.skip("COHORTML_TEST_DATA does not name the folder of public data sets")
     return Path(os.environ["COHORTML_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A simulated extract. Tests must not change it."""
+    from cohortml.simulation.hospital import simulate
+
+    folder = tmp_path_factory.mktemp("simulated")
+    simulate(folder, patients=1000, seed=7, sample=300, epilepsy_sample=120, registry=40)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def surveilled(spark, simulated, tmp_path_factory):
+    """A project on which `run` has completed once. To change it, copy it with `symlinks=True`."""
+    from cohortml.flows.surveillance import surveil
+    from cohortml.scaffold import create_project
+
+    folder = tmp_path_factory.mktemp("surveilled")
+    create_project(
+        folder, str(simulated), phenotypes=["chd-asd", "epilepsy"], outcomes=["mortality"]
+    )
+    surveil(folder)
+    return folder

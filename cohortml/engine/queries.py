@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
+from cohortml.databases import read_sql
+
 
 def run_sql(name: str, values: Mapping[str, Any] | None = None, **tables: DataFrame) -> DataFrame:
     """sql/<name>.sql, in which `{table}` stands for one of `tables` and `:value` for a value."""
-    query = files("cohortml.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
     spark = next(iter(tables.values())).sparkSession
-    return spark.sql(query, args=dict(values) if values else None, **tables)
+    return spark.sql(read_sql(name), args=dict(values) if values else None, **tables)
 
 
 def spark_path(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-import shlex
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -30,7 +30,20 @@ _OWN_DRIVER = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.hadoop.fs.permissions.umask-mode": "077",
 }
-_LOCAL = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+_LOCAL = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1)),
+    "spark.sql.artifact.isolation.enabled": "false",
+}
+# On a small source, optimising plans and compiling code take longer than they save.
+_SMALL = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.shuffle.partitions": "1",
+}
+_SMALL_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"]
 
 
 def running_session() -> SparkSession | None:
@@ -40,7 +53,9 @@ def running_session() -> SparkSession | None:
         return None
 
 
-def start_spark(settings: SparkSettings, spill: Path | None = None) -> SparkSession:
+def start_spark(
+    settings: SparkSettings, spill: Path | None = None, small: bool = False
+) -> SparkSession:
     """The process's Spark session. `spill` takes its shuffle files, which hold patients' rows."""
     builder = SparkSession.Builder()
     config = dict(_EVERYWHERE)
@@ -50,18 +65,18 @@ def start_spark(settings: SparkSettings, spill: Path | None = None) -> SparkSess
         _find_java()
         builder = builder.master(settings.master)
         logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
-        config |= _OWN_DRIVER | {
-            "spark.driver.memory": settings.memory,
-            "spark.driver.extraJavaOptions": shlex.join(
-                [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
-            ),
-        }
+        java_options = [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
         if spill is not None:
             config["spark.local.dir"] = str(spill)
-        if settings.master.startswith("local"):
+        if re.fullmatch(r"local(\[.*\])?", settings.master):
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             os.environ["PYSPARK_PYTHON"] = sys.executable
-            config |= _LOCAL | {"spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1))}
+            config |= _LOCAL | (_SMALL if small else {})
+            java_options += _SMALL_JAVA if small else []
+        config |= _OWN_DRIVER | {
+            "spark.driver.memory": settings.memory,
+            "spark.driver.extraJavaOptions": " ".join(java_options),
+        }
     session = builder.config(map={**config, **settings.config}).getOrCreate()
     # These quote the cell that a failed expression was given.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
@@ -70,13 +85,12 @@ def start_spark(settings: SparkSettings, spill: Path | None = None) -> SparkSess
 
 
 def _find_java() -> None:
-    if "JAVA_HOME" in os.environ or shutil.which("java"):
-        return
-    # Where `make` puts conda-forge's build, and where it lies in a conda environment.
+    # Where `make` links conda-forge's build, and where it lies in a conda environment.
     beside_python = Path(sys.prefix, "lib", "jvm")
-    if not beside_python.is_dir():
+    if (beside_python / "bin" / "java").exists():
+        os.environ["JAVA_HOME"] = str(beside_python)
+    elif "JAVA_HOME" not in os.environ and not shutil.which("java"):
         raise SettingsError(
             "Spark needs Java 17 or later, and none was found. Install it "
-            "(Debian, Ubuntu: sudo apt-get install default-jre-headless), or set JAVA_HOME."
+            "(Debian, Ubuntu: sudo apt-get install openjdk-17-jre-headless), or set JAVA_HOME."
         )
-    os.environ["JAVA_HOME"] = str(beside_python)

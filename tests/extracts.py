@@ -1,0 +1,41 @@
+"""Small extracts written as tables in a test, and projects on them."""
+
+import textwrap
+from contextlib import contextmanager
+
+from cohortml.flows.connections import warehouse_of
+from cohortml.flows.job import start_job
+from cohortml.project import Project
+
+
+def write_extract(folder, **tables):
+    """Each table is CSV text; indentation and the padding around commas are dropped."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in tables.items():
+        lines = textwrap.dedent(text).strip().splitlines()
+        rows = [",".join(cell.strip() for cell in line.split(",")) for line in lines]
+        (folder / f"{name}.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
+    return folder
+
+
+def make_project(folder, source, settings="", top=""):
+    """`top` holds top-level keys, and `settings` what follows `[source]`'s location."""
+    folder.mkdir(parents=True, exist_ok=True)
+    text = f"{top}\n[source]\nlocation = '{source}'\n{textwrap.dedent(settings)}"
+    (folder / "cohortml.toml").write_text(text, encoding="utf-8")
+    return Project.open(folder)
+
+
+@contextmanager
+def extracted(project, as_of=None):
+    """A job that publishes nothing, and its validated records."""
+    from cohortml.flows.extract import extract
+
+    with start_job(project, "surveillance", as_of, publishes=False) as job:
+        yield job, extract(job)
+
+
+def ask(folder, sql, *parameters):
+    """The rows of a query on a project's warehouse, as tuples."""
+    rows = warehouse_of(Project.open(folder)).query(sql, parameters).read_all()
+    return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))

@@ -1,0 +1,54 @@
+import re
+
+import pytest
+
+from cohortml.errors import SettingsError
+from cohortml.phenotypes.definition import SHIPPED, load_phenotype, phenotype_files
+from cohortml.records.code_lists import titles
+
+ORIGINAL = (SHIPPED / "chd-asd.toml").read_text()
+
+
+def load_edited(folder, old, new):
+    assert old in ORIGINAL
+    (folder / "phenotypes").mkdir()
+    (folder / "phenotypes" / "chd-asd.toml").write_text(ORIGINAL.replace(old, new, 1))
+    return load_phenotype("chd-asd", folder)
+
+
+@pytest.mark.parametrize("name", phenotype_files())
+def test_every_shipped_icd_code_is_official(name):
+    for ranges in load_phenotype(name).code_sets.values():
+        for codes in ranges:
+            for entry in codes.codes + codes.excluding:
+                start = entry.replace(".", "").removesuffix("*")
+                official = titles(codes.system)
+                assert not official or any(code.startswith(start) for code in official), entry
+
+
+def test_a_projects_own_definition_takes_the_place_of_a_shipped_one(tmp_path):
+    own = load_edited(tmp_path, "[candidates]", "[candidates]\nmax_age = 55")
+    assert own.candidates.max_age == 55
+    assert own.digest != load_phenotype("chd-asd").digest
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "isolated_from",
+            "isolate_from",
+            "unknown key 'isolate_from': did you mean 'isolated_from'?",
+        ),
+        ('codes = "atrial_septum"', 'codes = "atrial"', "no code set 'atrial'"),
+        ('positive = ["asd"]', 'positive = ["ASD2"]', "no class 'ASD2': did you mean 'asd'?"),
+        ('negative = ["other_chd"]', 'negative = ["no_chd"]', "level 'asd' must divide"),
+        ('codes = ["745.5"]', "codes = [745.5]", "should be a valid string"),
+        ('name = "chd-asd"', 'name = "asd"', "Make it 'chd-asd'"),
+        ('name = "chd-asd"', "name = “chd-asd”", "not valid TOML"),
+        ('[[rule]]\nlabel = "no_chd"', "", "takes everyone else"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, old, new, message):
+    with pytest.raises(SettingsError, match=re.escape(message)):
+        load_edited(tmp_path, old, new)

@@ -1,0 +1,203 @@
+"""One untidy extract: each row's last cell says what should become of it."""
+
+import csv
+from datetime import date, datetime
+
+import pytest
+
+from cohortml.flows.extract import inspect, land_source
+from cohortml.flows.job import start_job
+from cohortml.quality.quarantine import first_places, rejected_rows
+from cohortml.quality.rules import rules_for
+from cohortml.quality.validated import Records
+from cohortml.records.schema import TABLES
+from cohortml.sources.layouts import native_tables
+from tests.extracts import make_project, write_extract
+
+UNTIDY = {
+    "patients": """
+        patient_id, birth_date, sex,    race,       ethnicity,    death_date, expect
+        p1,         2000-01-01, F,      Caucasian,  Not Hispanic, ,           ok
+        p2,         2010-06-01, it's 2, Martian,    Latino,       9999-12-31, unmapped_race
+        p3,         1950-01-01, ?z,     ,           ?z,           2015-01-01, unmapped_sex unmapped_ethnicity
+        p3,         1950-01-01, ?z,     ,           ?z,           2015-01-01, unmapped_sex unmapped_ethnicity repeated_row
+        p4,         2000-01-01, M,      ,           ,             ,           duplicate_key
+        p4,         2001-01-01, M,      ,           ,             ,           duplicate_key
+        p5,         soon,       M,      ,           ,             ,           unreadable_birth_date
+        p6,         2000-01-01, M,      ,           ,             1999-01-01, death_before_birth
+        ,           2000-01-01, M,      ,           ,             ,           missing_patient_id
+    """,
+    "encounters": """
+        encounter_id, patient_id, started_at,       ended_at,   site,  died,  expect
+        e1,           p1,         2014-03-01 10:00, 2014-03-01, North, false, ok
+        e2,           p2,         2020-03-01,       2020-03-09, South, true,  ok
+        e3,           p4,         2020-03-01,       ,           ,      ,      unknown_patient
+        e4,           p1,         2020-03-02,       2020-03-01, ,      ,      ends_before_start
+        e5,           p2,         2010-04-01,       ,           ,      ,      before_birth
+        e6,           p2,         2001-04-01,       ,           ,      ,      long_before_birth
+        e7,           p3,         2016-01-01,       ,           ,      ,      after_death
+        e8,           p1,         2999-01-01,       ,           ,      ,      in_future
+        e9,           p1,         ,                 ,           ,      ,      missing_started_at
+        e10,          p1,         2020-01-01,       ,           ,      maybe, unreadable_died
+    """,
+    "codes": """
+        patient_id, encounter_id, system,    code,   coded_at,   expect
+        p1,         e1,           ICD-9-CM,  745.5,  ,           ok
+        p1,         e1,           ICD-9-CM,  745.5,  ,           repeated_row
+        p2,         e2,           icd10cm,   q21.1,  ,           ok
+        p1,         e1,           ,          V27.0,  ,           ok
+        p2,         e2,           ,          V27.0,  ,           ok
+        p2,         e2,           ,          93580,  ,           ok
+        p2,         e2,           ICD10CM,   U99.9Z, ,           ok
+        p1,         e1,           ,          4019,   ,           ambiguous_system
+        p1,         ,             ,          V27.0,  ,           ambiguous_system undated
+        p1,         e1,           ICD9CM,    38.9,   ,           malformed_code
+        p1,         e1,           ICD9CM,    Q21.1,  ,           malformed_code
+        p1,         e1,           READ2,     P55z.,  ,           unknown_system
+        p1,         e2,           ICD10CM,   I10,    ,           other_patients_encounter
+        p1,         e4,           ICD10CM,   I10,    2020-03-02, unknown_encounter
+        p9,         ,             ICD10CM,   I10,    2020-03-02, unknown_patient
+        p2,         e2,           ICD10CM,   I10,    2020-02-01, before_encounter
+    """,
+    "notes": """
+        note_id, patient_id, encounter_id, written_at, note_type,  text,     expect
+        n1,      p1,         e1,           ,           TTE report, No ASD.,  ok
+        n2,      p2,         e2,           2020-03-08, Progress,   Better.,  ok
+        n3,      p2,         e2,           ,           Progress,   ,         empty_text
+        n4,      p2,         e2,           ,           Progress,   One.,     duplicate_key
+        n4,      p2,         e2,           ,           Progress,   Another., duplicate_key
+        n5,      p9,         ,             2020-01-01, Progress,   Whose?,   unknown_patient
+        n6,      p1,         e2,           ,           Progress,   Whose?,   other_patients_encounter
+        n7,      p1,         e99,          2020-01-01, Progress,   Where?,   unknown_encounter
+        n8,      p1,         ,             ,           Zz,         When?,    unmapped_note_type undated
+    """,
+    "labels": """
+        patient_id, phenotype, label,       origin, inclusion_probability, expect
+        p1,         CHD ASD,   No CHD,      Random, 0.5,                   ok
+        p2,         chd-asd,   Cannot tell, ,       ,                      ok
+        p3,         chd-asd,   pfo,         ,       ,                      unknown_label
+        p3,         asthma,    yes,         ,       ,                      unknown_phenotype
+        p3,         chd-asd,   asd,         guess,  ,                      unknown_origin
+        p3,         chd-asd,   asd,         random, 20,                    impossible_probability
+        p9,         chd-asd,   asd,         ,       ,                      unknown_patient
+    """,
+    "outcomes": """
+        encounter_id, outcome,  value, expect
+        e1,           Delirium, 1,     ok
+        e99,          delirium, 0,     unknown_encounter
+    """,
+    "denominators": """
+        year, kind,        persons, sex, age_group, expect
+        2020, Live births, 100,     ,    ,          ok
+        2020, population,  100,     F,   18-44,     ok
+        2020, population,  100,     ?z,  ,          unmapped_sex
+        2020, population,  100,     ,    adults,    unknown_age_group
+        2021, households,  100,     ,    ,          unknown_kind
+        2022, population,  -1,      ,    ,          impossible_persons
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def inspected(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("untidy [1]")
+    source = write_extract(folder / "source", **UNTIDY)
+    project = make_project(folder, source, '[validation]\nvalues.sex = { "IT\'S 2" = "female" }')
+    with start_job(project, "check", publishes=False) as job:
+        landed = land_source(job)
+        checked, findings = inspect(job, landed)
+        notes = native_tables(spark, landed)["notes"]
+        yield (
+            source,
+            checked,
+            findings,
+            lambda day: Records.of(checked, notes, False, findings, day),
+        )
+
+
+def expected(source, table):
+    with (source / f"{table}.csv").open() as file:
+        rows = enumerate(csv.DictReader(file), 2)
+        return {line: set(row["expect"].split()) - {"ok"} for line, row in rows}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_each_row_breaks_just_its_rules(inspected, table):
+    source, checked, *_ = inspected
+    broken = {
+        row["_line"]: {rule.name for rule in rules_for(table) if row[rule.flag]}
+        for row in checked[table].collect()
+    }
+    assert broken == expected(source, table)
+
+
+def test_findings_count_the_rows(inspected):
+    source, _, findings, _ = inspected
+    for finding in findings:
+        if finding.severity != "fatal":
+            rows = expected(source, finding.table_name).values()
+            failed = sum(finding.rule in rules for rules in rows)
+            assert (finding.rows_checked, finding.rows_failed) == (len(rows), failed)
+            assert finding.passed == (failed == 0)
+    assert {(f.table_name, f.rule) for f in findings if f.stops_run} == {
+        (table, "bad_row_share") for table in TABLES
+    }
+
+
+def test_the_quarantine_says_where_and_why(inspected):
+    _, checked, *_ = inspected
+    rows = rejected_rows(checked).where("table_name = 'patients'").orderBy("line").collect()
+    assert [(row.rule, row.file, row.line, row.key) for row in rows] == [
+        ("duplicate_key", "patients.csv", 6, "p4"),
+        ("duplicate_key", "patients.csv", 7, "p4"),
+        ("unreadable_birth_date", "patients.csv", 8, "p5"),
+        ("death_before_birth", "patients.csv", 9, "p6"),
+        ("missing_patient_id", "patients.csv", 10, None),
+    ]
+    assert first_places(checked)["codes", "malformed_code"] == "first at codes.csv, line 11"
+
+
+def rows_of(frame, *columns):
+    return {tuple(row) for row in frame.select(*columns).collect()}
+
+
+def test_kept_rows_are_typed_and_documented(inspected):
+    records = inspected[3](None)
+    assert rows_of(records.patients, "patient_id", "sex", "race", "ethnicity", "death_date") == {
+        ("p1", "female", "white", "non_hispanic", None),
+        ("p2", "female", "unknown", "hispanic", None),
+        ("p3", "unknown", "unknown", "unknown", date(2015, 1, 1)),
+    }
+    assert records.patient_counts == (8, 3)
+    assert records.data_through() == date(2020, 3, 1)
+    assert rows_of(records.codes, "patient_id", "system", "code", "site", "dated") == {
+        ("p1", "ICD9CM", "7455", "North", False),
+        ("p1", "ICD9CM", "V270", "North", False),
+        ("p2", "ICD10CM", "V270", "South", False),
+        ("p2", "ICD10CM", "Q211", "South", False),
+        ("p2", "ICD10CM", "U999Z", "South", False),
+        ("p2", "ICD10CM", "I10", "South", True),
+        ("p2", "CPT", "93580", "South", False),
+    }
+    notes = records.with_text(records.note_index)
+    assert rows_of(notes, "note_type", "text") == {
+        ("echo", "No ASD."),
+        ("progress", "Better."),
+        ("other", "When?"),
+    }
+    assert rows_of(records.labels.where("phenotype = 'chd-asd'"), "label", "origin") == {
+        ("no_chd", "random"),
+        ("cannot_tell", "targeted"),
+    }
+    assert rows_of(records.denominators, "kind", "sex") == {
+        ("live_births", None),
+        ("population", "female"),
+    }
+
+
+def test_as_of_hides_what_was_not_yet_known(inspected):
+    records = inspected[3](date(2020, 3, 1))
+    stay = records.encounters.where("encounter_id = 'e2'").toArrow().to_pylist()[0]
+    assert stay["started_at"].replace(tzinfo=None) == datetime(2020, 3, 1)
+    assert (stay["ended_at"], stay["died"]) == (None, None)
+    assert rows_of(records.note_index, "note_id") == {("n1",)}
