@@ -1,5 +1,6 @@
 """The columns that the `default` model weighs, and the vocabularies that a fit chooses for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,10 +18,12 @@ from cohortml.text.ngrams import Vocabulary
 from cohortml.text.tfidf import inverse_document_frequency, tfidf
 from cohortml.text.tokens import Tokens
 
-MOST_CODES, MOST_NGRAMS = 1000, 1500
+MOST_CODES, MOST_NEAR, MOST_FAR = 1000, 1500, 800
 FEWEST_PATIENTS = 3
 # In days. Each is a column: whether the patient was younger at the first qualifying code.
 AGES = {"1 month": 30, "1 year": 365, "11 years": 4018, "18 years": 6575, "45 years": 16436}
+# What the code-only rule's sets count for before any label is seen, in log odds.
+RULE_WEIGHT = 0.5
 # How far labels may move a weight, in log odds. Single codes and wording differ most from one
 # hospital to the next, so they start tightly held, and are let out where the concepts fall short.
 SET_SPREAD, AGE_SPREAD = 0.7, 0.5
@@ -34,15 +37,18 @@ class Ngrams:
     idf: np.ndarray
 
     @classmethod
-    def select(cls, tokens: Tokens, longest: int) -> Self:
-        common = Vocabulary.select(tokens, top=MOST_NGRAMS, longest=longest)
+    def select(cls, tokens: Tokens, top: int, longest: int) -> Self:
+        common = Vocabulary.select(tokens, top=top, longest=longest)
         counts = common.count(tokens)
         kept = np.flatnonzero(np.bincount(counts.indices) >= FEWEST_PATIENTS)
         terms = tuple(common.terms[column] for column in kept)
         return cls(Vocabulary(terms), inverse_document_frequency(counts)[kept])
 
     def weigh(self, tokens: Tokens) -> sparse.csr_array:
-        return tfidf(self.vocabulary.count(tokens).log1p(), self.idf)
+        counts = self.vocabulary.count(tokens)
+        # On the data alone: scipy's own log1p would first sort every row, at thrice the cost.
+        counts.data = np.log1p(counts.data)
+        return tfidf(counts, self.idf)
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,51 +65,27 @@ class Columns:
         commonest = np.argsort(-patients, kind="stable")[:MOST_CODES]
         codes = [counts.names[c] for c in commonest if patients[c] >= FEWEST_PATIENTS]
         codes = [name for name in codes if name not in phenotype.code_sets]
-        return cls(phenotype, codes, Ngrams.select(text.near, 3), Ngrams.select(text.far, 2))
+        near, far = Ngrams.select(text.near, MOST_NEAR, 3), Ngrams.select(text.far, MOST_FAR, 2)
+        return cls(phenotype, codes, near, far)
 
-    def coded(self, charts: Charts) -> Features:
+    def coded(self, charts: Charts) -> list[Features]:
         """Codes and age: all that is known of a patient without notes."""
-        phenotype, classes = self.phenotype, len(self.phenotype.classes)
-        counts, sets = CodeCounts.of(charts, code_sets(phenotype)), list(phenotype.code_sets)
-        ruled = {(clause.codes, clause.label) for clause in phenotype.rule}
-        expected = np.array([[(s, c) in ruled for c in phenotype.classes] for s in sets], float)
-        ages = np.asarray(charts.patients["age_days"], float)[:, None] < list(AGES.values())
-        in_sets = counts.select(sets)
-        return Features.join(
-            [
-                Features.of(
-                    [f"any code of {s}" for s in sets], in_sets > 0, SET_SPREAD, expected / 2
-                ),
-                Features.of([f"codes of {s}" for s in sets], in_sets.log1p(), SET_SPREAD, classes),
-                Features.of(
-                    self.codes, counts.select(self.codes) > 0, CODE_SPREAD, classes, CODE_STRETCH
-                ),
-                Features.of([f"younger than {age}" for age in AGES], ages, AGE_SPREAD, classes),
-            ]
-        )
+        counts = CodeCounts.of(charts, code_sets(self.phenotype))
+        held, classes = counts.select(self.codes).sign(), len(self.phenotype.classes)
+        return [
+            _shared(_sets_and_age, self.phenotype, charts),
+            Features.of(self.codes, held, CODE_SPREAD, classes, CODE_STRETCH),
+        ]
 
-    def mentioned(self, charts: Charts) -> Features:
-        text = chart_text(self.phenotype, charts)
-        key = (mention_features, self.phenotype.digest)
-        return charts.memo(key, lambda: mention_features(self.phenotype, text))
-
-    def worded(self, charts: Charts) -> Features:
+    def written(self, charts: Charts) -> list[Features]:
         text, classes = chart_text(self.phenotype, charts), len(self.phenotype.classes)
-        return Features.join(
-            [
-                Features.of(
-                    [f'"{term}" {where}' for term in ngrams.vocabulary.terms],
-                    ngrams.weigh(tokens),
-                    spread,
-                    classes,
-                    stretch,
-                )
-                for ngrams, tokens, where, spread, stretch in [
-                    (self.near, text.near, "near a mention", NEAR_SPREAD, NEAR_STRETCH),
-                    (self.far, text.far, "elsewhere", FAR_SPREAD, FAR_STRETCH),
-                ]
-            ]
-        )
+        near = [f'"{term}" near a mention' for term in self.near.vocabulary.terms]
+        far = [f'"{term}" elsewhere' for term in self.far.vocabulary.terms]
+        return [
+            _shared(mention_features, self.phenotype, charts),
+            Features.of(near, self.near.weigh(text.near), NEAR_SPREAD, classes, NEAR_STRETCH),
+            Features.of(far, self.far.weigh(text.far), FAR_SPREAD, classes, FAR_STRETCH),
+        ]
 
     def to_state(self) -> State:
         return {"codes": self.codes} | {
@@ -117,3 +99,25 @@ class Columns:
             Ngrams(Vocabulary.from_state(state[n]), state[n]["idf"]) for n in ("near", "far")
         )
         return cls(phenotype, state["codes"], near, far)
+
+
+def _shared(
+    compute: Callable[[Phenotype, Charts], Features], phenotype: Phenotype, charts: Charts
+) -> Features:
+    """Columns that no fit chooses are the same for every fold model."""
+    return charts.memo((compute, phenotype.digest), lambda: compute(phenotype, charts))
+
+
+def _sets_and_age(phenotype: Phenotype, charts: Charts) -> Features:
+    sets, classes = list(phenotype.code_sets), len(phenotype.classes)
+    counts = CodeCounts.of(charts, code_sets(phenotype)).select(sets)
+    ruled = {(clause.codes, clause.label) for clause in phenotype.rule}
+    expected = RULE_WEIGHT * np.array([[(s, c) in ruled for c in phenotype.classes] for s in sets])
+    ages = np.asarray(charts.patients["age_days"], float)[:, None] < list(AGES.values())
+    return Features.join(
+        [
+            Features.of([f"any code of {name}" for name in sets], counts > 0, SET_SPREAD, expected),
+            Features.of([f"codes of {name}" for name in sets], counts.log1p(), SET_SPREAD, classes),
+            Features.of([f"younger than {age}" for age in AGES], ages, AGE_SPREAD, classes),
+        ]
+    )

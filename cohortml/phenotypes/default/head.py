@@ -1,10 +1,11 @@
 """One regression with its calibration and operating point, all from held-out predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.default.decision import Decision
@@ -29,11 +30,11 @@ class Head:
 
     @classmethod
     def fit(
-        cls, features: Features, labels: Labels, point: OperatingPoint, label: int | None
+        cls, parts: Sequence[Features], labels: Labels, point: OperatingPoint, label: int | None
     ) -> Self:
         if not labels.weights.any():
             labels = Labels(labels.classes, np.ones(len(labels.classes)))
-        regression = _Regression(features, labels)
+        regression = _Regression(Features.join(parts), labels)
         best = regression.cross_validate(0)
         for stretches in range(1, MOST_STRETCHES + 1):
             looser = regression.cross_validate(stretches)
@@ -45,8 +46,10 @@ class Head:
         decision = Decision.choose(point, label, best.probabilities, regression.target)
         return cls(weights @ best.turn, bias @ best.turn + best.shift, decision)
 
-    def predict(self, values: sparse.csr_array) -> Prediction:
-        probabilities = special.softmax(values @ self.weights + self.bias, axis=1)
+    def predict(self, parts: Sequence[Features]) -> Prediction:
+        weights = np.split(self.weights, np.cumsum([len(part.names) for part in parts[:-1]]))
+        scores = sum(part.values @ own for part, own in zip(parts, weights, strict=True))
+        probabilities = special.softmax(scores + self.bias, axis=1)
         return Prediction(probabilities, self.decision.votes(probabilities))
 
     def to_state(self) -> State:

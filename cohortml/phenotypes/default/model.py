@@ -35,15 +35,15 @@ class DefaultModel:
         point = self.operating_point
         label = self.phenotype.classes.index(point.label) if point.label else None
         self._columns = Columns.select(self.phenotype, charts)
-        coded, everything = self._features(charts)
+        coded, written = self._columns.coded(charts), self._columns.written(charts)
         self._without_notes = Head.fit(coded, labels, point, label)
-        self._with_notes = Head.fit(everything, labels, point, label)
+        self._with_notes = Head.fit(coded + written, labels, point, label)
         return self
 
     def predict(self, charts: Charts) -> Prediction:
-        coded, everything = self._features(charts)
-        read = self._with_notes.predict(everything.values)
-        unread = self._without_notes.predict(coded.values)
+        coded, written = self._columns.coded(charts), self._columns.written(charts)
+        read = self._with_notes.predict(coded + written)
+        unread = self._without_notes.predict(coded)
         has_words = chart_text(self.phenotype, charts).has_words[:, None]
         return Prediction(
             np.where(has_words, read.probabilities, unread.probabilities),
@@ -52,12 +52,8 @@ class DefaultModel:
 
     def weighed_features(self, charts: Charts) -> tuple[Features, np.ndarray]:
         """The columns of charts that have notes, and each column's weight for each class."""
-        return self._features(charts)[1], self._with_notes.weights
-
-    def _features(self, charts: Charts) -> tuple[Features, Features]:
-        columns = self._columns
-        coded = columns.coded(charts)
-        return coded, Features.join([coded, columns.mentioned(charts), columns.worded(charts)])
+        parts = self._columns.coded(charts) + self._columns.written(charts)
+        return Features.join(parts), self._with_notes.weights
 
     def to_state(self) -> State:
         return {

@@ -10,8 +10,9 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
+from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.logistic import Features
-from cohortml.phenotypes.default.reading import ChartText, Source
+from cohortml.phenotypes.default.reading import ChartText, Source, chart_text
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats
 from cohortml.text.mentions.status import Status
@@ -25,6 +26,7 @@ CONCLUSION_BONUS = 1.5
 KEPT_WHEN_SUPERSEDED = 0.4
 # How far labels may move a weight, in log odds.
 STANCE_SPREAD, CONCEPT_SPREAD = 1.0, 1.0
+# The weight of mentions at which a concept's column reaches half of its greatest value.
 HALFWAY = 1.5
 
 
@@ -75,7 +77,8 @@ def weigh(phenotype: Phenotype, text: ChartText) -> Weighed:
     return Weighed(chart, row, concept, status, source, trust, force, freshness)
 
 
-def mention_features(phenotype: Phenotype, text: ChartText) -> Features:
+def mention_features(phenotype: Phenotype, charts: Charts) -> Features:
+    text = chart_text(phenotype, charts)
     found = weigh(phenotype, text)
     shape = (len(text), len(phenotype.concepts), len(Status), len(Source))
     cells = np.ravel_multi_index((found.chart, found.concept, found.status, found.source), shape)
@@ -124,7 +127,7 @@ def _stances(
             ("argue for", pro / (pro + 1), 1.3),
             ("insist on", np.log1p(pro), 0.65),
             ("argue against", con / (con + 1), -0.65),
-            ("on balance favour", (pro - con) / (pro + con + 1), 1.3),
+            ("on balance favour", (pro - con) / (pro + con + 0.5), 1.3),
         ]
     ]
 

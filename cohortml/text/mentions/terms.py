@@ -5,6 +5,7 @@ Case, hyphens inside words and a plural `s` do not matter. `(a|b)` is a choice, 
 """
 
 import re
+from functools import cache
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
@@ -17,7 +18,8 @@ _INNERMOST_CHOICE = re.compile(r"(?<!\\)\(((?:\\.|[^()\\])*)\)")
 _BRACKET_OR_BAR = re.compile(r"(?<!\\)[()|]")
 
 
-def spell_out(pattern: str) -> list[str]:
+@cache
+def spell_out(pattern: str) -> tuple[str, ...]:
     """Every phrase that a pattern stands for."""
     pending, phrases = [pattern], set()
     while pending:
@@ -34,7 +36,7 @@ def spell_out(pattern: str) -> list[str]:
         phrases.add(" ".join(words))
         if len(phrases) > MOST_PHRASES:
             raise ValueError(f"'{pattern}' stands for over {MOST_PHRASES} phrases: split it")
-    return sorted(phrases)
+    return tuple(sorted(phrases))
 
 
 def _checked(pattern: str) -> str:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy import uint64 as u64
 
-from cohortml.text.mentions.words import Bytes, Hashes, Ints, Sentences
+from cohortml.text.mentions.words import LONGEST_SENTENCE, Bytes, Hashes, Ints, Sentences
 
 # Symbols: any word that no phrase has, and `...` in a phrase.
 UNKNOWN, ANY_WORDS = 0, 1
@@ -41,12 +42,12 @@ class Hits(NamedTuple):
 
 
 @njit(cache=True, nogil=True, _nrt=False)
-def _slot(keys: Hashes, key: np.uint64) -> int:
-    mask = len(keys) - 1
-    slot = np.int64((key * _GOLDEN) >> np.uint64(36)) & mask
+def _slot(keys: Hashes, key: np.uint64) -> np.uint64:
+    mask = u64(len(keys) - 1)
+    slot = (key * _GOLDEN) >> u64(36) & mask
     while keys[slot] != key and keys[slot] != 0:
-        slot = (slot + 1) & mask
-    return int(slot)
+        slot = (slot + u64(1)) & mask
+    return slot
 
 
 @njit(cache=True, nogil=True)
@@ -92,38 +93,44 @@ def make_trie(entries: Mapping[tuple[int, ...], int], skippable: Bytes) -> Trie:
     )
 
 
-@njit(cache=True, nogil=True)
 def match(trie: Trie, symbols: Ints, sentences: Sentences) -> Hits:
     """From left to right, the longest phrase at each place."""
+    room = np.empty((len(Hits._fields), len(symbols)), np.int32)
+    # Each word of a sentence can leave one fork for each length of skip.
+    forks = np.empty(((MOST_SKIPPED + 1) * LONGEST_SENTENCE, 2), np.int64)
+    count = _fill_hits(trie, symbols, sentences.bounds, Hits(*room), forks)
+    return Hits(*room[:, :count])
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.ndarray) -> int:
     (edge_keys, edge_states), from_root, after_skip, entries, skippable = trie
-    bounds = sentences.bounds
-    hits = np.empty((4, len(symbols)), np.int32)
-    count = 0
-    forks = [(0, 0)]
-    forks.pop()
+    count = pending = 0
     for sentence in range(len(bounds) - 1):
         first, stop = np.int64(bounds[sentence]), bounds[sentence + 1]
         while first < stop:
-            state, at = np.int64(from_root[symbols[first]]), first + 1
+            state, at = np.int64(from_root[u64(symbols[u64(first)])]), first + 1
             last, entry = first, -1
             while state:
-                if entries[state] >= 0 and at > last:
-                    last, entry = at, entries[state]
-                if after_skip[state]:
+                if entries[u64(state)] >= 0 and at > last:
+                    last, entry = at, entries[u64(state)]
+                if after_skip[u64(state)]:
                     for resume in range(at, min(at + MOST_SKIPPED + 1, stop)):
-                        forks.append((np.int64(after_skip[state]), resume))
+                        forks[pending, 0], forks[pending, 1] = after_skip[state], resume
+                        pending += 1
                         if not skippable[symbols[resume]]:
                             break
-                if at < stop and symbols[at] != UNKNOWN:
-                    edge = np.uint64(state << 32 | symbols[at])
+                if at < stop and symbols[u64(at)] != UNKNOWN:
+                    edge = u64(state << 32 | symbols[u64(at)])
                     state, at = np.int64(edge_states[_slot(edge_keys, edge)]), at + 1
                 else:
                     state = 0
-                if not state and forks:
-                    state, at = forks.pop()
+                if not state and pending:
+                    pending -= 1
+                    state, at = forks[pending, 0], forks[pending, 1]
             if entry >= 0:
-                hits[0, count], hits[1, count] = sentence, first
-                hits[2, count], hits[3, count] = last, entry
+                hits.sentence[count], hits.entry[count] = sentence, entry
+                hits.first[count], hits.last[count] = first, last
                 count += 1
             first = max(last, first + 1)
-    return Hits(hits[0, :count], hits[1, :count], hits[2, :count], hits[3, :count])
+    return count

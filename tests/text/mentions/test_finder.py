@@ -1,0 +1,111 @@
+from collections import defaultdict
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cohortml.text.mentions.finder import MentionFinder
+from cohortml.text.mentions.lexicon import _cue_uses
+from cohortml.text.mentions.status import NoteSection, Status
+from cohortml.text.mentions.terms import Terms
+from tests.text.mentions.table import read_cases, shipped_concepts
+
+CASES = read_cases()
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return MentionFinder(shipped_concepts())
+
+
+def rows(found):
+    return list(zip(found.note, found.start, found.end, found.status, found.section, strict=True))
+
+
+def terms_in(finder, text):
+    found = finder.find(pa.array([text]))
+    return [text[start:end] for start, end in zip(found.start, found.end, strict=True)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.text[:40])
+def test_status(finder, case):
+    found = rows(finder.find(pa.array([case.text])))
+    assert (case.start, case.end, case.status) in [row[1:4] for row in found]
+
+
+def test_the_table_is_large_and_has_every_status():
+    assert len({case.text for case in CASES}) >= 150
+    assert {case.status for case in CASES} == set(Status)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_notes_of_a_batch_do_not_touch_whatever_their_line_ends(finder, line_end):
+    texts = [case.text.replace("\n", line_end) for case in CASES]
+    together = finder.find(pa.array(["No", *texts])[1:])
+    alone = [finder.find(pa.array([case.text])) for case in CASES]
+    assert together.status.tolist() == [status for found in alone for status in found.status]
+    assert together.note.tolist() == [n for n, found in enumerate(alone) for _ in found.note]
+
+
+@pytest.mark.parametrize(
+    ("text", "section"),
+    [
+        ("An ASD.", NoteSection.BODY),
+        ("Diagnosis: ASD", NoteSection.CONCLUSION),
+        ("IMPRESSION\n1. Normal function.\n2. ASD.", NoteSection.CONCLUSION),
+        ("Impression: well.\nPlan: discuss the ASD", NoteSection.BODY),
+        ("Patient Active Problem List:\n- Asthma\n- ASD", NoteSection.PROBLEM_LIST),
+        ("Problem list:\n- Asthma\n\nAn ASD.", NoteSection.BODY),
+        ("PMH: asthma, ASD", NoteSection.HISTORY),
+        ("A girl with a history of ASD.", NoteSection.HISTORY),
+        ("History of asthma. Echo shows an ASD.", NoteSection.BODY),
+        ("Family history: none. Well. Active. Echo done. ASD.", NoteSection.BODY),
+    ],
+)
+def test_section(finder, text, section):
+    assert finder.find(pa.array([text])).section.tolist() == [section]
+
+
+def test_the_longest_term_wins_and_a_shared_one_goes_to_the_first_concept():
+    concepts = [Terms(terms=("ulcer",)), Terms(terms=("ulcer", "(gastric|peptic) ... ulcer"))]
+    found = MentionFinder(concepts).find(pa.array(["Ulcers. A gastric body ulcer. Ulcerative."]))
+    assert found.concept.tolist() == [0, 1]
+
+
+def test_a_skip_passes_neither_a_cue_nor_a_fourth_word(finder):
+    assert terms_in(finder, "Atrial septum appears intact") == ["Atrial septum appears intact"]
+    assert terms_in(finder, "Atrial septum is not intact") == []
+    assert terms_in(finder, "Atrial septum thin thin thin thin intact") == []
+
+
+def test_nothing_to_find(finder):
+    assert rows(finder.find(pa.array([None, "", " \n.", "Well."]))) == []
+    assert rows(finder.find(pa.array([], pa.string()))) == []
+    assert rows(MentionFinder([]).find(pa.array(["No ASD."]))) == []
+
+
+def test_a_note_without_punctuation_is_read_to_its_end(finder):
+    assert len(finder.find(pa.array(["ASD " * 5000])).note) == 5000
+
+
+PIECES = [*"\n\r\t.,:;?()[]-–—’'•·é心😀\0\u00a0", "ASD", "no", "FH", "or", "mother", "s/p"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)), max_size=4))
+def test_offsets_count_characters_in_any_text(finder, notes):
+    texts = [" ".join([*pieces, ".\n\nTAPVR", "".join(pieces)]) for pieces in notes]
+    scan = finder.scan(pa.array(texts, pa.string()))
+    found = scan.mentions
+    terms = [texts[note][start:end] for note, start, end, *_ in rows(found)]
+    assert terms.count("TAPVR") == len(texts)
+    sentences = scan.sentences(found.sentence).to_pylist()
+    for term, sentence, place in zip(terms, sentences, scan.place, strict=True):
+        assert sentence.encode()[place:].decode().startswith(term)
+
+
+def test_no_cue_is_given_two_meanings():
+    meanings = defaultdict(set)
+    for phrase, (field, value) in _cue_uses():
+        meanings[phrase, field].add(value)
+    assert [key for key, values in meanings.items() if len(values) > 1 and key[1] != "kinds"] == []
