@@ -6,11 +6,11 @@ from pathlib import Path
 from cohortml.disclosure.release import RELEASED, protect
 from cohortml.errors import SettingsError
 from cohortml.flows.job import start_job
+from cohortml.flows.report import rounding_of
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.progress import step
 from cohortml.project import Project
 from cohortml.report.page import render
-from cohortml.report.results import Tables, read_results, read_rows, statement
+from cohortml.report.results import read_results, read_rows, statement
 from cohortml.spreadsheet import write_csv
 from cohortml.warehouse.base import Warehouse
 
@@ -24,9 +24,7 @@ def release(project: Path) -> None:
     with start_job(opened, "release", publishes=False) as job:
         results = read_results(job.warehouse)
         _check_definitions(job.warehouse, phenotypes)
-        with step("Protecting small counts"):
-            before = _release_before(job.warehouse)
-            tables = protect(results, phenotypes, opened.settings.release, before)
+        tables = protect(results, opened.settings.phenotypes, rounding_of(opened))
         draft = job.scratch / "new"
         draft.mkdir()
         for name, table in tables.items():
@@ -35,7 +33,7 @@ def release(project: Path) -> None:
                 write_csv(table, file)
         page = render(opened, {name: table.to_pylist() for name, table in tables.items()})
         (draft / "report.html").write_text(page, encoding="utf-8")
-        # The warehouse first: no file may exist that the next release is not audited against.
+        # What can fail has been done, or is this one transaction. Only renaming is left.
         job.warehouse.write_release(tables)
         if folder.exists():
             shutil.move(folder, job.scratch / "old")
@@ -66,12 +64,3 @@ def _check_definitions(warehouse: Warehouse, phenotypes: list[Phenotype]) -> Non
                 f"The definition of {phenotype.name} has changed since the last run. "
                 "Start `cohortml run`, then release."
             )
-
-
-def _release_before(warehouse: Warehouse) -> Tables:
-    names = {row["table_name"] for row in read_rows(warehouse, statement("released_tables"))}
-    return {
-        name: read_rows(warehouse, f"SELECT * FROM release.{name}")
-        for name in RELEASED
-        if name in names
-    }

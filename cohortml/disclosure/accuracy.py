@@ -1,12 +1,10 @@
-"""The released tables that judge a phenotype's model."""
+"""The released tables that judge a phenotype's model. `tables` has the rows about it."""
 
-from collections import Counter
 from collections.abc import Iterator
 
-from cohortml.disclosure.counts import HIDDEN
-from cohortml.disclosure.figures import Figures, shown
-from cohortml.disclosure.rounding import Share, nearest
-from cohortml.report.results import Row, first, where
+from cohortml.disclosure.counts import ENDS, HIDDEN
+from cohortml.disclosure.rounding import BASE, Estimate, Rounding
+from cohortml.report.results import Row, Tables, first, where
 
 _SHARES = {
     "ppv": ("tp", "fp"),
@@ -14,28 +12,28 @@ _SHARES = {
     "specificity": ("tn", "fp"),
     "npv": ("tn", "fn"),
 }
-_ENDS = ("", "_low", "_high")
 
 
-def ppv_report(figures: Figures) -> Iterator[Row]:
-    for row in figures.tables["ppv_report"]:
-        counts = figures.counts("ppv_report", row)
-        if not counts["n"].shown:
+def ppv_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    for row in tables["ppv_report"]:
+        n = rounding.show(row["n"])
+        if not n and row["stratifier"] != "all":
             continue
+        counts = {cell: rounding.show_part(row[cell], n) for cell in ("tp", "fp", "fn", "tn")}
         shares = {
-            name: figures.rounding.share(
-                Share(*(row[name + end] for end in _ENDS)), counts[hits], counts[misses]
+            name: rounding.share(
+                Estimate(*(row[name + end] if n else None for end in ENDS)), row[hits], row[misses]
             )
             for name, (hits, misses) in _SHARES.items()
         }
-        shares["f1"] = Share(*map(_harmonic_mean, shares["ppv"], shares["sensitivity"]))
-        columns = {
+        shares["f1"] = Estimate(*map(_harmonic_mean, shares["ppv"], shares["sensitivity"]))
+        figures = {
             name + end: part
             for name, share in shares.items()
-            for end, part in zip(_ENDS, share, strict=True)
+            for end, part in zip(ENDS, share, strict=True)
         }
-        reason = HIDDEN if None in columns.values() else None
-        yield row | shown(counts) | columns | {"reason": reason}
+        reason = HIDDEN if None in figures.values() else None
+        yield row | counts | figures | {"n": n, "reason": reason}
 
 
 def _harmonic_mean(one: float | None, other: float | None) -> float | None:
@@ -44,68 +42,68 @@ def _harmonic_mean(one: float | None, other: float | None) -> float | None:
     return round(2 * one * other / (one + other), 2) if one + other else 0.0
 
 
-def confusion_matrix(figures: Figures) -> Iterator[Row]:
+def confusion_matrix(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Every pair of classes has a row whatever its count, so a row's presence says nothing."""
-    for row in figures.tables["confusion_matrix"]:
-        yield row | shown(figures.counts("confusion_matrix", row))
+    for row in tables["confusion_matrix"]:
+        yield row | {"n": rounding.show(row["n"])}
 
 
-def model_curves(figures: Figures) -> Iterator[Row]:
+def model_curves(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Each step of a curve is a patient, so only points that split the charts coarsely are kept.
 
     A curve with no such point keeps one row, for its summary.
     """
-    curves = where(figures.tables["model_curves"], is_current=True, basis="sample")
+    curves = where(tables["model_curves"], is_current=True, basis="sample")
     for start in where(curves, point=1):
         same = {"model": start["model"], "label": start["label"]}
-        whole = first(figures.tables["ppv_report"], stratifier="all", **same)
-        n = shown(figures.counts("ppv_report", whole))
-        cases, others = ((n[a] or 0) + (n[b] or 0) for a, b in (("tp", "fn"), ("tn", "fp")))
+        whole = first(tables["ppv_report"], stratifier="all", **same)
+        cases = rounding.show(whole["tp"] + whole["fn"])
+        others = rounding.show(whole["tn"] + whole["fp"])
         if not cases or not others:
             continue
         rows = sorted(where(curves, curve=start["curve"], **same), key=lambda row: row["point"])
-        points = list(_coarse_points(figures, rows, cases, others)) or [(None, None)]
-        for point, (x, y) in enumerate(points, start=1):
-            yield start | {"point": point, "x": x, "y": y, "summary": round(start["summary"], 2)}
+        if start["curve"] == "calibration":
+            points = list(_large_bins(rows, rounding))
+        else:
+            points = list(_large_steps(rows, cases, others, rounding))
+        summary = round(start["summary"], 2)
+        for point, place in enumerate(points or [{"x": None, "y": None}], start=1):
+            yield start | place | {"point": point, "summary": summary}
 
 
-def _coarse_points(
-    figures: Figures, rows: list[Row], cases: int, others: int
-) -> Iterator[tuple[float | None, float | None]]:
-    show, passed = figures.rounding.show, 0
+def _large_bins(rows: list[Row], rounding: Rounding) -> Iterator[Row]:
     for row in rows:
-        x, y = row["x"], row["y"]
-        if row["curve"] == "calibration":
-            hits, misses = show(y * row["n"]), show((1 - y) * row["n"])
-            if hits and misses:
-                yield round(x, 1), round(hits / (hits + misses), 2)
-            continue
-        is_roc = row["curve"] == "roc"
-        tp = nearest(cases * (y if is_roc else x))
-        fp = nearest(others * x if is_roc else cases * x * (1 - y) / y if y else 0)
-        if all(map(show, (tp, fp, cases - tp, others - fp, tp + fp - passed))):
+        hits, misses = (rounding.show(share * row["n"]) for share in (row["y"], 1 - row["y"]))
+        if hits and misses:
+            yield {"x": round(row["x"], 1), "y": round(hits / (hits + misses), 2)}
+
+
+def _large_steps(rows: list[Row], cases: int, others: int, rounding: Rounding) -> Iterator[Row]:
+    passed = 0
+    for row in rows:
+        x, y, is_roc = row["x"], row["y"], row["curve"] == "roc"
+        found = cases * (y if is_roc else x)
+        wrong = others * x if is_roc else found * (1 - y) / (y or 1)
+        tp, fp = (BASE * round(count / BASE) for count in (found, wrong))
+        if all(map(rounding.show, (tp, fp, cases - tp, others - fp, tp + fp - passed))):
             passed = tp + fp
             x, y = (fp / others, tp / cases) if is_roc else (tp / cases, tp / (tp + fp))
-            yield round(x, 2), round(y, 2)
+            yield {"x": round(x, 2), "y": round(y, 2)}
 
 
-def review_samples(figures: Figures) -> Iterator[Row]:
-    """By origin: a sample's name is free text, and its unread charts are few."""
-    rows = figures.tables["review_samples"]
-    charts: Counter[str] = Counter()
-    for row in rows:
-        charts[row["origin"]] += row["charts"]
-    for origin, count in charts.items():
-        if rounded := figures.rounding.show(count):
-            yield rows[0] | {"origin": origin, "charts": rounded}
+def review_samples(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    """By origin: a sample's name is free text, and its undecided charts are few."""
+    for origin in {row["origin"] for row in tables["review_samples"]}:
+        rows = where(tables["review_samples"], origin=origin)
+        if charts := rounding.show(sum(row["charts"] for row in rows)):
+            yield rows[0] | {"charts": charts}
 
 
-def review_agreement(figures: Figures) -> Iterator[Row]:
-    show = figures.rounding.show
-    for row in figures.tables["review_agreement"]:
+def review_agreement(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    for row in tables["review_agreement"]:
         agreed = row["agreement"] * row["charts"]
-        same, different = show(agreed), show(row["charts"] - agreed)
-        released = row | {"charts": show(row["charts"]), "agreement": None, "kappa": None}
+        same, different = rounding.show(agreed), rounding.show(row["charts"] - agreed)
+        released = row | {"charts": rounding.show(row["charts"]), "agreement": None, "kappa": None}
         if same and different and row["kappa"] is not None:
             discord = different / (same + different)
             chance_discord = round((1 - row["agreement"]) / (1 - row["kappa"]), 1)

@@ -1,95 +1,75 @@
-"""The released tables that count the cohort."""
+"""The released tables that count the cohort. `tables` has the rows about one phenotype."""
 
 import math
 from collections.abc import Iterator
 
-from cohortml.disclosure.cells import COHORT, Cell
-from cohortml.disclosure.figures import Figures, shown
-from cohortml.disclosure.rounding import BASE, REACH, Count, Rounding, Share
-from cohortml.report.results import Row, first
+from cohortml.disclosure.rounding import BASE, REACH, Estimate, Rounding
+from cohortml.report.results import Row, Tables
 
 HIDDEN = "Hidden, because it is small or would reveal a small count"
 NO_SAMPLE = "No probability sample has been reviewed"
 DOUBTFUL = "Doubtful: the sample's inclusion probabilities belong to a cohort of another size"
-_CORRECTED = ("corrected", "corrected_low", "corrected_high")
+ENDS = ("", "_low", "_high")
 _PER = 10_000
 
 
-def attrition(figures: Figures) -> Iterator[Row]:
-    for row in figures.tables["attrition"]:
-        yield row | {"patients": figures.count(row["patients"], Cell(COHORT)).shown}
+def attrition(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    for row in tables["attrition"]:
+        yield row | {"patients": rounding.show(row["patients"])}
 
 
-def cohort_characteristics(figures: Figures) -> Iterator[Row]:
+def cohort_characteristics(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Without the p-values, which are exact functions of the counts."""
-    for row in figures.tables["cohort_characteristics"]:
-        if row["compared_by"] == "origin":
+    for row in tables["cohort_characteristics"]:
+        total = rounding.show(row["total"])
+        n = rounding.show_part(row["n"], total)
+        if not n or not total or row["compared_by"] == "origin":
             continue
-        whole = first(
-            figures.tables["cohort_characteristics"],
-            compared_by=row["compared_by"],
-            group_name=row["group_name"],
-            variable="patients",
-        )
-        total = figures.counts("cohort_characteristics", whole)["n"].shown
-        blank = row | dict.fromkeys(("n", "percent", "mean", "sd"))
-        if total and row["variable"] == "age":
+        if row["variable"] == "age":
             # In whole years, or two releases would give a new patient's age.
-            if figures.rounding.show(row["n"]):
-                yield blank | {"mean": round(row["mean"]), "sd": round(row["sd"])}
-        elif total and (n := figures.counts("cohort_characteristics", row)["n"].shown):
-            yield blank | {"n": n, "percent": min(round(100 * n / total, 1), 100)}
+            yield row | {"n": n, "mean": round(row["mean"]), "sd": round(row["sd"])}
+        else:
+            yield row | {"n": n, "percent": round(100 * n / total, 1)}
 
 
-def case_counts(figures: Figures) -> Iterator[Row]:
-    rows = figures.tables["case_counts"]
-    estimated = any(row["corrected"] is not None for row in rows)
-    for row in rows:
-        counts = figures.counts("case_counts", row)
-        if not counts["candidates"].shown:
+def case_counts(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    """A group that is itself hidden has no row: to name it would say that it is not empty."""
+    sampled = any(row["reviewed"] for row in tables["case_counts"])
+    for row in tables["case_counts"]:
+        if not (candidates := rounding.show(row["candidates"])):
             continue
-        corrected = _corrected(figures.rounding, row, counts)
-        persons = figures.rounding.show(row["denominator"])
-        released = row | shown(counts) | {"denominator": persons, "reason": None}
-        for column, count in zip(_CORRECTED, corrected, strict=True):
+        persons = rounding.show(row["denominator"])
+        released = row | {"candidates": candidates, "denominator": persons, "reason": None}
+        for column in ("coded", "classified", "reviewed"):
+            released[column] = rounding.show_part(row[column], candidates)
+        released["confirmed"] = rounding.show_part(row["confirmed"], released["reviewed"])
+        corrected = _corrected(row, candidates, rounding) if released["reviewed"] else Estimate()
+        for end, count in zip(ENDS, corrected, strict=True):
             rate = round(_PER * count / persons, 2) if persons and count is not None else None
-            released |= {column: count, column.replace("corrected", "rate"): rate}
+            released |= {f"corrected{end}": count, f"rate{end}": rate}
+        # Not the row's own reason: "too few charts" is a count.
         if corrected.value is None:
-            # Not the row's own reason: "too few charts" is a count.
-            released["reason"] = HIDDEN if estimated else NO_SAMPLE
+            released["reason"] = HIDDEN if sampled else NO_SAMPLE
         elif (row["reason"] or "").startswith("Doubtful"):
             released["reason"] = DOUBTFUL
         yield released
 
 
-def _corrected(rounding: Rounding, row: Row, counts: dict[str, Count]) -> Share:
-    """The estimate and its limits, in patients."""
-    value, low, high = (row[column] for column in _CORRECTED)
-    candidates, reviewed, confirmed = counts["candidates"], counts["reviewed"], counts["confirmed"]
-    if value is None or not candidates.shown or not reviewed.shown:
-        return Share()
-    if reviewed.true == candidates.true:
-        middle, below, above = confirmed.shown, 0.0, 0.0
-    elif _is_scaled_count(row):
-        others = rounding.show(reviewed.shown - (confirmed.shown or 0))
-        share = rounding.share(
-            Share(*(count / candidates.true for count in (value, low, high))),
-            confirmed,
-            Count(reviewed.true - confirmed.true, others),
-        )
-        if share.value is None or share.low is None or share.high is None:
-            return Share()
-        middle = rounding.show(share.value * candidates.shown)
-        below = (share.value - share.low) * candidates.shown
-        above = (share.high - share.value) * candidates.shown
-    else:
-        middle, below, above = rounding.show(value), value - low, high - value
-    if middle is None:
-        return Share()
-    # Distances are rounded, since rounded limits would say where in its five the estimate lies.
-    below, above = (BASE * math.ceil((gap + REACH) / BASE) for gap in (below, above))
-    parts = (middle, rounding.show(middle - below) or 0, middle + above)
-    return Share(*(min(part, candidates.shown) for part in parts))
+def _corrected(row: Row, candidates: int, rounding: Rounding) -> Estimate:
+    if row["corrected"] is None:
+        return Estimate()
+    value, low, high = (row[f"corrected{end}"] for end in ENDS)
+    if _is_scaled_count(row):
+        exact = Estimate(*(count / row["candidates"] for count in (value, low, high)))
+        share = rounding.share(exact, row["confirmed"], row["reviewed"] - row["confirmed"])
+        if share.value is None:
+            return Estimate()
+        value, low, high = ((part or 0) * candidates for part in share)
+    if not (middle := rounding.show_part(value, candidates)):
+        return Estimate()
+    # Distances are rounded, not limits: those would be further readings of an exact count.
+    below, above = (BASE * math.ceil((gap + REACH) / BASE) for gap in (value - low, high - value))
+    return Estimate(middle, rounding.show(middle - below) or 0, min(middle + above, candidates))
 
 
 def _is_scaled_count(row: Row) -> bool:
@@ -97,8 +77,6 @@ def _is_scaled_count(row: Row) -> bool:
 
     So it is after a simple random sample, unless a model's probabilities entered the estimate.
     """
-    for offset in (0, row["classified"]):
-        charts = (row["corrected"] - offset) * row["reviewed"] / row["candidates"]
-        if abs(charts - round(charts)) < 1e-6:
-            return True
-    return False
+    fraction = row["reviewed"] / row["candidates"]
+    charts = [(row["corrected"] - offset) * fraction for offset in (0, row["classified"])]
+    return fraction < 1 and any(abs(count - round(count)) < 1e-6 for count in charts)

@@ -1,18 +1,17 @@
-"""The released tables on portability and drift."""
+"""The released tables on portability and drift. `tables` has the rows about one phenotype."""
 
 from collections.abc import Iterator
 
-from cohortml.disclosure.figures import Figures
 from cohortml.disclosure.rounding import Rounding
-from cohortml.report.results import Row, where
+from cohortml.report.results import Row, Tables, where
 
 _FIGURES = ("baseline", "f1_train", "f1_train_sd", "f1_test", "f1_test_sd", "f1_home")
 
 
-def portability_report(figures: Figures) -> Iterator[Row]:
+def portability_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Pooled rows only: one test site's F1 and its SD give that site's errors away."""
-    for row in where(figures.tables["portability_report"], is_average=True):
-        if _large_enough(row, figures.rounding):
+    for row in where(tables["portability_report"], is_average=True):
+        if _large_enough(row, rounding):
             rounded = {name: row[name] and round(row[name], 2) for name in _FIGURES}
             yield row | rounded | {"p_value": _level(row["p_value"])}
 
@@ -27,19 +26,19 @@ def _level(p_value: float | None) -> float | None:
     return None if p_value is None else min(level for level in levels if level >= p_value)
 
 
-def portability_verdict(figures: Figures) -> Iterator[Row]:
-    yield from figures.tables["portability_verdict"]
+def portability_verdict(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    yield from tables["portability_verdict"]
 
 
-def portability_ngrams(figures: Figures) -> Iterator[Row]:
+def portability_ngrams(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Only what all sites write: what marks one site is often a clinician's name."""
-    for row in where(figures.tables["portability_ngrams"], kind="shared"):
-        if patients := figures.rounding.show(row["patients"]):
+    for row in where(tables["portability_ngrams"], kind="shared"):
+        if patients := rounding.show(row["patients"]):
             yield row | {"patients": patients}
 
 
-def drift(figures: Figures) -> Iterator[Row]:
+def drift(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Naming a site says that it has candidates, so only those with a shown count are named."""
-    sites = where(figures.tables["case_counts"], stratifier="site", year=None)
-    named = {r["stratum"] for r in sites if figures.counts("case_counts", r)["candidates"].shown}
-    yield from (row for row in figures.tables["drift"] if row["site"] in named)
+    sites = where(tables["case_counts"], stratifier="site", year=None)
+    named = {row["stratum"] for row in sites if rounding.show(row["candidates"])}
+    yield from (row for row in tables["drift"] if row["site"] in named)

@@ -7,11 +7,8 @@ from importlib.resources import files
 import pyarrow as pa
 
 from cohortml.disclosure import accuracy, counts, portability
-from cohortml.disclosure.figures import Figures
 from cohortml.disclosure.rounding import Rounding
-from cohortml.disclosure.settings import ReleaseSettings
-from cohortml.phenotypes.definition import Phenotype
-from cohortml.report.results import Row, Tables, about, first
+from cohortml.report.results import Row, Tables, about
 from cohortml.warehouse.schema import declared_tables
 
 FORMAT_VERSION = 1
@@ -19,7 +16,7 @@ RELEASED: dict[str, dict[str, list[str]]] = tomllib.loads(
     files("cohortml.disclosure").joinpath("released.toml").read_text(encoding="utf-8")
 )
 # Each gives the rows of the table that it is named after.
-_OF_A_PHENOTYPE: tuple[Callable[[Figures], Iterator[Row]], ...] = (
+_OF_A_PHENOTYPE: tuple[Callable[[Tables, Rounding], Iterator[Row]], ...] = (
     counts.attrition,
     counts.case_counts,
     counts.cohort_characteristics,
@@ -35,23 +32,17 @@ _OF_A_PHENOTYPE: tuple[Callable[[Figures], Iterator[Row]], ...] = (
 )
 
 
-def protect(
-    tables: Tables, phenotypes: Sequence[Phenotype], settings: ReleaseSettings, before: Tables
-) -> dict[str, pa.Table]:
-    """`before` is the release before, and is empty if there was none."""
-    rounding = Rounding(settings.redact_up_to)
-    earlier = Rounding(first(before.get("runs", [])).get("redact_up_to", settings.redact_up_to))
-    rules = {"redact_up_to": settings.redact_up_to, "release_format": FORMAT_VERSION}
+def protect(tables: Tables, phenotypes: Sequence[str], rounding: Rounding) -> dict[str, pa.Table]:
+    rules = {"redact_up_to": rounding.redact_up_to, "release_format": FORMAT_VERSION}
     released: Tables = {name: [] for name in RELEASED} | {
         "runs": [row | rules for row in tables["runs"]],
         "data_quality": list(_data_quality(tables, rounding)),
         "outcome_report": list(_outcome_report(tables, rounding)),
     }
     for phenotype in phenotypes:
-        own, own_before = about(tables, phenotype.name), about(before, phenotype.name)
-        figures = Figures(phenotype, own, rounding, own_before, earlier)
+        own = about(tables, phenotype)
         for rows_of in _OF_A_PHENOTYPE:
-            released[rows_of.__name__] += rows_of(figures)
+            released[rows_of.__name__] += rows_of(own, rounding)
     return {name: _allowed(name, rows) for name, rows in released.items()}
 
 

@@ -39,9 +39,7 @@ class Findings:
 
     @property
     def has_model(self) -> bool:
-        # A release of a cohort with few labels has no row of `ppv_report` to name the model.
-        differs = any(row["coded"] != row["classified"] for row in self._all_years)
-        return bool(self.model) or differs
+        return bool(self.model)
 
     @property
     def by_codes(self) -> bool:
@@ -72,7 +70,7 @@ class Findings:
         rows = self._all_years + where(self.tables["ppv_report"], is_current=True)
         for stratifier in _SUBGROUPS:
             if strata := {row["stratum"] for row in where(rows, stratifier=stratifier)}:
-                yield stratifier, in_order(strata, stratifier)
+                yield stratifier, in_order(strata)
 
     def characteristic(self, group: str, variable: str, level: str = "all") -> Row:
         """A cell of Table 1. `group` is `all` or a class."""
@@ -82,7 +80,7 @@ class Findings:
         """Each variable of Table 1, its levels, and a row with its test between the classes."""
         for variable in (*_SUBGROUPS, "has_notes"):
             if rows := where(self._table_one, variable=variable):
-                levels = in_order({row["level"] for row in rows}, variable)
+                levels = in_order({row["level"] for row in rows})
                 yield variable, levels, first(rows, compared_by="label")
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cohortml.disclosure.rounding import Rounding
+from cohortml.disclosure.rounding import Rounding, most_hidden
 from cohortml.report.findings import Findings
 from cohortml.report.results import Row
 from cohortml.report.wording import Format, Wording, percent, whole
@@ -23,7 +23,7 @@ def summarise(found: Findings, rounding: Rounding) -> str:
         if not has_small:
             return whole(value)
         shown = rounding.show(value)
-        return whole(shown) if shown else f"<{rounding.most_hidden + 1}"
+        return whole(shown) if shown else f"<{most_hidden(rounding.redact_up_to) + 1}"
 
     def ppv(row: Row) -> str:
         enough = rounding.show((row.get("tp") or 0) + (row.get("fp") or 0))

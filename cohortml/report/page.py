@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cohortml.disclosure.rounding import BASE, Rounding
+from cohortml.disclosure.rounding import BASE, most_hidden
 from cohortml.project import Project
 from cohortml.report import plots, wording
 from cohortml.report.curves import curve_plots
@@ -13,7 +13,7 @@ from cohortml.report.trends import code_changes, trend_plots
 
 def render(project: Project, tables: Tables) -> str:
     run = tables["runs"][0]
-    rounding = Rounding(run["redact_up_to"]) if "redact_up_to" in run else None
+    released = "redact_up_to" in run
     environment = Environment(
         loader=PackageLoader("cohortml.report"),
         autoescape=True,
@@ -26,10 +26,10 @@ def render(project: Project, tables: Tables) -> str:
         "project": project,
         "tables": tables,
         "run": run,
-        # None in an internal report.
-        "rounding": rounding,
+        "released": released,
+        "most_hidden": most_hidden(run["redact_up_to"]) if released else None,
         "rounded_to": BASE,
-        "say": wording.Wording(gap="†" if rounding else "–"),
+        "say": wording.Wording(gap="†" if released else "–"),
         "words": wording,
         "frame": plots,
         "curve_plots": curve_plots,

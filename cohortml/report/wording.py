@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from cohortml.records.values import VALUES
+from cohortml.records.values import AGE_GROUPS
 from cohortml.report.results import Row
 
 Format = Callable[[float], str]
@@ -54,11 +54,10 @@ def level(value: str, variable: str) -> str:
     return value if variable == "site" else _WORDS.get(value, value.replace("_", " ").capitalize())
 
 
-def in_order(values: set[str], variable: str) -> list[str]:
-    """Documented values in their documented order, and `unknown` last."""
-    documented = ["true", *VALUES.get(variable, ())]
-    place = {value: number for number, value in enumerate(documented)}
-    return sorted(values, key=lambda v: (v == "unknown", place.get(v, len(place)), v))
+def in_order(values: set[str]) -> list[str]:
+    """Ages from the youngest, yes before no, names by the alphabet, and `unknown` last."""
+    place = {"true": -1, **AGE_GROUPS, "other": 1000, "unknown": 1001}
+    return sorted(values, key=lambda value: (place.get(value, 0), value))
 
 
 @dataclass(frozen=True)
