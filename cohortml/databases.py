@@ -3,7 +3,9 @@
 import re
 from importlib.resources import files
 
-_PASSWORD = re.compile(r"://[^/@:]*:[^/]*@|[?&;:]\s*(ssl)?(password|pwd)\s*=|:thin:[^@]+/", re.I)
+_PASSWORD = re.compile(
+    r"://[^/@:;]*:(?!\d+[/;?])[^@]*@|[?&;:]\s*(ssl)?(password|pwd)\s*=|:thin:[^@]+/", re.I
+)
 
 
 def read_sql(name: str) -> str:

@@ -1,8 +1,9 @@
 """Every cell of every source becomes plain text here, in one spelling."""
 
-import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,17 +13,23 @@ from cohortml.sources.dates import map_distinct, orders_shown, read_dates
 from cohortml.sources.definition import Kind, SourceTable
 from cohortml.sources.parts import LINE, Part
 from cohortml.sources.settings import SourceSettings
+from cohortml.sources.spellings import AMBIGUOUS_NUMBER, read_boolean, read_number
 from cohortml.sources.text_files import too_long
 
-_BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0", "1,0", "-1"), "true"),
-    **dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "0,0"), "false"),
-}
+# Spaces, and what fixed-width exports, old editors and web pages leave around a value.
+_PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
 _DATES: tuple[Kind, ...] = ("date", "birth_date")
-_HOW_TO_WRITE = {
-    "date": "a date. Write 2020-03-25, not a count of days or seconds",
-    "birth_date": "a date of birth. Write 1985-03-25, with all four digits of the year",
-    "boolean": "true or false. Write true/false, yes/no or 1/0",
+_SET_ORDER = (
+    'Set date_order = "month_first" or "day_first" under [source], or write dates as 2020-03-04.'
+)
+# Unread dates whose cause can be named. Validation would only count them.
+_DATE_PUZZLES = {
+    r"^-?\d{5,}([.,]\d+)?$": "dates are bare numbers, whose day zero differs from program to "
+    "program. Format the column as dates, such as 2020-03-04, and export it again.",
+    r"^(\d\d?[-/.]\d\d?|\d\d?[- ]?[A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?,?)[-/. ]?\d\d\b": "years have "
+    "two digits, which leaves the century or the order open. Write dates as 1985-03-04.",
+    r"^\d\d?[-/.] ?\d\d?[-/.] ?\d{4}": "dates could have the day or the month first, as 03/04/2020 "
+    f"could, or do not fit date_order. {_SET_ORDER}",
 }
 
 
@@ -40,8 +47,9 @@ class Cleaner:
     def __init__(self, part: Part, table: SourceTable, settings: SourceSettings, shifted: bool):
         self._part, self._table, self._settings, self._shifted = part, table, settings, shifted
         self._missing = pa.array(["", *settings.missing_values])
-        self._understood: set[str] = set()
-        self._first_puzzle: dict[str, int] = {}
+        self._dates_read: Counter[str] = Counter()
+        self._puzzles: Counter[tuple[str, str]] = Counter()
+        self._first_lines: dict[tuple[str, str], int] = {}
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for batch in self._part.batches():
@@ -51,10 +59,11 @@ class Cleaner:
                 filled = pc.or_(filled, columns[name].is_valid())
             cleaned = pa.record_batch({**columns, LINE: batch[LINE]})
             yield cleaned.filter(filled) if filled.false_count else cleaned
+        # A few such cells are bad rows. When they are the rule, the export is at fault.
         if problems := [
-            f"{self._where(name, line)}: no cell reads as {_HOW_TO_WRITE[self._kind(name)]}."
-            for name, line in self._first_puzzle.items()
-            if name not in self._understood
+            f"{self._where(name, self._first_lines[name, cause])}: {cause}"
+            for (name, cause), count in self._puzzles.items()
+            if count >= self._dates_read[name]
         ]:
             raise DataError("\n".join(problems))
 
@@ -67,90 +76,80 @@ class Cleaner:
     def _text(self, name: str, cells: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
-        kind = cells.type
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            refused = self._kind(name) == "code" and not self._settings.allow_numeric_codes
-            if refused and cells.null_count < len(cells):
-                raise numeric_codes(self._where(name))
+        kind, stored = self._kind(name), cells.type
+        numeric = (
+            pa.types.is_integer(stored)
+            or pa.types.is_floating(stored)
+            or pa.types.is_decimal(stored)
+        )
+        if (
+            numeric
+            and kind == "code"
+            and cells.null_count < len(cells)
+            and not self._settings.allow_numeric_codes
+        ):
+            raise numeric_codes(self._where(name))
         try:
-            cells = pc.utf8_trim_whitespace(_as_text(cells))
+            cells = pc.utf8_trim(_as_text(cells), _PADDING)
         except pa.ArrowException:
             if self._table.undeclared:
                 return pa.nulls(len(cells), pa.string())
-            raise DataError(
-                f"{self._where(name)}: cannot be read as text. Export it as text."
-            ) from None
-        missing = pc.is_in(cells, self._missing) if self._may_be_missing(cells) else None
-        return pc.if_else(missing, None, cells) if missing and missing.true_count else cells
-
-    def _may_be_missing(self, cells: pa.Array) -> bool:
-        """Spares hashing a batch of long notes."""
-        shortest = pc.min(pc.binary_length(cells)).as_py() or 0
-        return shortest <= pc.max(pc.binary_length(self._missing)).as_py()
+            raise DataError(f"{self._where(name)}: is not text. Export it as UTF-8 text.") from None
+        as_written = self._table.undeclared or kind in ("note", "json", "id", "patient")
+        if not as_written and pc.string_is_ascii(cells).false_count:
+            # A no-break space or a full-width letter would make two sites of one.
+            cells = map_distinct(cells, partial(unicodedata.normalize, "NFKC"), pa.string())
+        missing = pc.is_in(cells, self._missing)
+        return pc.if_else(missing, None, cells) if missing.true_count else cells
 
     def _clean(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
         kind = self._kind(name)
+        if kind in _DATES:
+            return self._dates(name, cells, lines)
         if kind in ("id", "patient", "concept"):
             return self._ids(name, cells, lines)
-        if kind == "note":
-            limit = self._settings.max_note_characters
-            # Bytes are at hand, and are never fewer than characters.
-            if (pc.max(pc.binary_length(cells)).as_py() or 0) > limit:
-                for line in lines.filter(pc.greater(pc.utf8_length(cells), limit)):
-                    raise too_long(self._part.name, line.as_py(), self._settings)
-            return cells
-        if kind in ("integer", "number"):
-            return map_distinct(
-                cells, lambda text: self._number(name, text, cells, lines), pa.string()
-            )
         if kind == "boolean":
-            read = map_distinct(cells, lambda text: _BOOLEANS.get(text.lower()), pa.string())
-        elif kind in _DATES:
-            short_years = kind == "date" and not self._shifted
-            read = read_dates(
-                cells, lambda: self._date_order, short_years, self._settings.time_zone
+            return map_distinct(cells, read_boolean, pa.string())
+        if kind == "count" and (
+            line := _first(lines, pc.match_substring_regex(cells, AMBIGUOUS_NUMBER))
+        ):
+            raise DataError(
+                f"{self._where(name, line)}: the point could mark thousands or decimals. "
+                "Write whole numbers, without separators."
             )
-        else:
-            return cells
-        if read.null_count < len(read):
-            self._understood.add(name)
-        elif cells.null_count < len(cells):
-            self._first_puzzle.setdefault(name, lines.filter(cells.is_valid())[0].as_py())
-        return read if read.null_count == cells.null_count else pc.coalesce(read, cells)
+        if kind in ("count", "number"):
+            return map_distinct(cells, read_number, pa.string())
+        limit = self._settings.max_note_characters
+        if kind == "note" and (line := _first(lines, pc.greater(pc.utf8_length(cells), limit))):
+            raise too_long(self._part.name, line, self._settings)
+        return cells
 
     def _ids(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
-        if not pc.any(pc.match_substring(cells, ".")).as_py():
+        if not pc.match_substring(cells, ".").true_count:
             return cells
-        for line in lines.filter(
-            pc.match_substring_regex(cells, r"^-?\d\.\d+[eE]\+\d+$")
-        ).drop_null():
+        if line := _first(lines, pc.match_substring_regex(cells, r"^-?\d\.\d+[eE]\+\d+$")):
             raise DataError(
-                f"{self._where(name, line.as_py())}: an id was stored as a number and has lost "
-                "digits. Export the column again, as text."
+                f"{self._where(name, line)}: an id was stored as a number and has lost digits. "
+                "Export the column again, as text."
             )
         # pandas writes 12.0 for 12 in a column that has a gap, and the joins would miss.
         return pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$", r"\1")
 
-    def _number(self, name: str, text: str, cells: pa.Array, lines: pa.Array) -> str:
-        plain = re.sub(r"[\s'’]", "", text).removeprefix("+")
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", plain) and name == "persons":
-            line = lines[pc.index(cells, text).as_py()].as_py()
-            raise DataError(
-                f"{self._where(name, line)}: the point could mark thousands or decimals. "
-                "Write whole numbers without separators."
-            )
-        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", plain):
-            plain = plain.replace(",", "")
-        elif re.fullmatch(r"[1-9]\d{0,2}((\.\d{3}){2,}|(\.\d{3})+,\d+)", plain):
-            plain = plain.replace(".", "")
-        try:
-            number = float(plain.removesuffix("%").replace(",", "."))
-        except ValueError:
-            return text
-        return f"{number / 100 if plain.endswith('%') else number:.15g}"
+    def _dates(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
+        short_years = self._kind(name) == "date" and not self._shifted
+        read = read_dates(cells, lambda: self._date_order, short_years, self._settings.time_zone)
+        self._dates_read[name] += len(read) - read.null_count
+        if read.null_count == cells.null_count:
+            return read
+        for pattern, cause in _DATE_PUZZLES.items():
+            puzzling = pc.and_(read.is_null(), pc.match_substring_regex(cells, pattern))
+            if line := _first(lines, puzzling):
+                self._puzzles[name, cause] += puzzling.true_count
+                self._first_lines.setdefault((name, cause), line)
+        return pc.coalesce(read, cells)
 
     @cached_property
-    def _date_order(self) -> str:
+    def _date_order(self) -> str | None:
         """The setting, or what the part's own dates prove, at the cost of reading it again."""
         if self._settings.date_order:
             return self._settings.date_order
@@ -160,17 +159,15 @@ class Cleaner:
             for name in self._table.of_kind(*_DATES)
             if name in batch.schema.names
         )
-        if len(shown) == 1:
-            return shown.pop()
-        cause = (
-            "some dates have the day first and some the month"
-            if shown
-            else ("its dates could have the day or the month first, as 03/04/2020 could")
-        )
-        raise DataError(
-            f'{self._part.name}: {cause}. Set date_order = "month_first" or "day_first" under '
-            "[source], or write dates as 2020-03-04."
-        )
+        if len(shown) > 1:
+            raise DataError(
+                f"{self._part.name}: some dates have the day first and some the month. {_SET_ORDER}"
+            )
+        return next(iter(shown), None)
+
+
+def _first(lines: pa.Array, chosen: pa.Array) -> int | None:
+    return lines.filter(chosen)[0].as_py() if chosen.true_count else None
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

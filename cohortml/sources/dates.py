@@ -38,7 +38,7 @@ def map_distinct(cells: pa.Array, parse: Callable[[str], Any], to: pa.DataType) 
 
 
 def read_dates(
-    cells: pa.Array, order: Callable[[], str], short_years: bool, time_zone: str
+    cells: pa.Array, order: Callable[[], str | None], short_years: bool, time_zone: str
 ) -> pa.Array:
     """ISO text, or NULL for what is no date. `order` is asked only if a cell depends on it."""
     if pc.all(pc.match_substring_regex(cells, _ISO), min_count=0).as_py():
@@ -48,7 +48,7 @@ def read_dates(
     def parse_day(text: str) -> date | None:
         readings = _readings(text, short_years)
         if len(set(readings.values())) > 1:
-            return readings[order()]
+            return readings.get(order() or "")
         return next(iter(readings.values()), None)
 
     days = map_distinct(day, parse_day, pa.date32())

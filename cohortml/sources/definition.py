@@ -15,7 +15,7 @@ from cohortml.strict import Section, read_text, read_toml, suggestion
 
 Kind = Literal[
     *("text", "id", "patient", "code", "concept", "note", "json"),
-    *("date", "birth_date", "boolean", "integer", "number"),
+    *("date", "birth_date", "boolean", "count", "number"),
 ]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 
@@ -48,6 +48,8 @@ class SourceTable(Section):
 class _Manifest(Section):
     shifted_dates: bool = False
     folders: tuple[str, ...] = ()
+    # A promise that `patient` and `code` columns reach the native tables as they are.
+    filter_notes: bool = False
     tables: dict[Name, SourceTable] = Field(default_factory=dict)
 
 
@@ -60,11 +62,13 @@ class Layout:
     tables: dict[str, SourceTable]
     folders: tuple[str, ...]
     shifted_dates: bool
+    filter_notes: bool
 
 
 def load_layout(name: str, project_dir: Path) -> Layout:
     if name == "native":
-        return Layout(name, {}, {t.name: _native(t) for t in schema.TABLES.values()}, (), False)
+        tables = {table.name: _native(table) for table in schema.TABLES.values()}
+        return Layout(name, {}, tables, folders=(), shifted_dates=False, filter_notes=True)
     shipped = Path(str(files("cohortml.sql"))) / "layouts"
     folder = (shipped if name in SHIPPED_LAYOUTS else project_dir) / name
     selects = {path.stem.lower(): read_text(path) for path in sorted(folder.glob("*.sql"))}
@@ -82,7 +86,9 @@ def load_layout(name: str, project_dir: Path) -> Layout:
     manifest = read_toml(path, _Manifest) if path.exists() else _Manifest()
     tables = dict(manifest.tables or _undeclared("\n".join(selects.values())))
     tables |= {t.name: _native(t) for t in schema.TABLES.values() if t.name not in selects}
-    return Layout(name, selects, tables, manifest.folders, manifest.shifted_dates)
+    return Layout(
+        name, selects, tables, manifest.folders, manifest.shifted_dates, manifest.filter_notes
+    )
 
 
 def _undeclared(sql: str) -> dict[str, SourceTable]:
@@ -105,5 +111,13 @@ def _kind(column: schema.Column) -> Kind:
         "code": "code",
         "text": "note",
         "birth_date": "birth_date",
+        "persons": "count",
     }
-    return by_name.get(column.name) or ("date" if column.kind == "timestamp" else column.kind)
+    by_type: dict[schema.Kind, Kind] = {
+        "date": "date",
+        "timestamp": "date",
+        "boolean": "boolean",
+        "integer": "count",
+        "number": "number",
+    }
+    return by_name.get(column.name) or by_type.get(column.kind, "text")

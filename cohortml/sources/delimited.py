@@ -58,12 +58,6 @@ class _Reader:
         self._quotes = not (
             self._separator == "\t" and (table.unquoted_tabs or settings.unquoted_tabs)
         )
-        required = [
-            p
-            for n, p in self._header.positions.items()
-            if n in table.columns and table.columns[n].required
-        ]
-        self._fewest_cells = max(required, default=0) + 1
         self._unread = "".join(top[at + 1 :])
         self._line = at + 2
 
@@ -165,8 +159,11 @@ class _Reader:
 
     def _check_width(self, cells: list[str]) -> None:
         """Some writers leave out empty cells at the end of a row, and some add them."""
-        width = len(self._header.cells)
-        if len(cells) < self._fewest_cells or any(cell.strip() for cell in cells[width:]):
+        width, cut_short = (
+            len(self._header.cells),
+            len(cells) <= max(self._header.required, default=0),
+        )
+        if cut_short or any(cell.strip() for cell in cells[width:]):
             raise DataError(
                 f"{self._name}, line {self._line}: {len(cells)} cell{'s' * (len(cells) > 1)} "
                 f"where the header has {width}. Quote every cell that holds a separator or a line "

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cohortml.errors import DataError, UnavailableError
+from cohortml.progress import say
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.delimited import read_delimited
 from cohortml.sources.parts import Part, bind, name_key, numbered
@@ -58,43 +60,50 @@ class FolderSource:
     def parts(self, name: str, table: SourceTable, patients: pa.Array | None) -> list[Part]:
         found = [path for path in self._entries if _table_of(path) == name_key(name)]
         usable = [path for path in found if path.is_dir() or _READABLE.search(path.name)]
-        if len({re.sub(r"\d*", "", self._name(path)).replace("..", ".") for path in usable}) > 1:
+        if len({re.sub(r"\d", "", self._name(path)) for path in usable}) > 1:
             raise DataError(
                 f"{' and '.join(map(self._name, usable))} each claim to be the table {name}. "
                 "Keep one, or put the parts of one table in a folder of that name."
             )
-        paths = [file for path in usable or found for file in _files(path)]
-        return [Part(self._name(path), partial(self._read, path, table)) for path in paths]
+        if not found and not table.undeclared:
+            others = {_table_of(path): self._name(path) for path in self._entries}
+            for close in get_close_matches(name_key(name), others, n=1, cutoff=0.85):
+                say(f"{others[close]} is not read. If it is the table {name}, rename it.")
+        files = {self._name(file): file for path in usable or found for file in _files(path)}
+        return [
+            Part(n, partial(read_file, file, n, table, self._settings)) for n, file in files.items()
+        ]
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
 
-    def _read(self, path: Path, table: SourceTable) -> Iterator[pa.RecordBatch]:
-        name, form = self._name(path), _READABLE.search(path.name)
-        if not form or ((form[1] or "").lower() == "ndjson" and not table.of_kind("json")):
-            raise DataError(f"{name}: not a kind of file that can be read. Save it as {_FORMS}.")
-        extension = (form[1] or form[2]).lower()
-        try:
-            if extension == "parquet":
-                yield from numbered(read_parquet(path, name, table))
-            elif extension == "xlsx":
-                from cohortml.sources.workbook import read_workbook  # openpyxl is slow to import
 
-                yield from read_workbook(path, name, table, self._settings)
-            elif extension == "ndjson":
-                yield from read_ndjson(path, name, table.of_kind("json")[0], self._settings)
-            else:
-                yield from read_delimited(path, name, table, self._settings)
-        except _DAMAGE as error:
-            # The libraries' own messages can quote the content.
-            reason = (
-                getattr(error, "strerror", None) if isinstance(error, PermissionError) else None
-            )
-            raise DataError(
-                f"{name}: {reason}."
-                if reason
-                else f"{name}: damaged, cut off, or not what its name says. Export it again."
-            ) from None
+def read_file(
+    path: Path, name: str, table: SourceTable, settings: SourceSettings
+) -> Iterator[pa.RecordBatch]:
+    """The table's columns that the file has, then `_line`. Messages call the file `name`."""
+    form = _READABLE.search(path.name)
+    extension = (form[1] or form[2]).lower() if form else None
+    if extension is None or (extension == "ndjson" and not table.of_kind("json")):
+        raise DataError(f"{name}: not a kind of file that can be read. Save it as {_FORMS}.")
+    try:
+        if extension == "parquet":
+            yield from numbered(parquet_batches(path, name, table))
+        elif extension == "xlsx":
+            from cohortml.sources.workbook import read_workbook  # openpyxl is slow to import
+
+            yield from read_workbook(path, name, table, settings)
+        elif extension == "ndjson":
+            yield from read_ndjson(path, name, table.of_kind("json")[0], settings)
+        else:
+            yield from read_delimited(path, name, table, settings)
+    except (PermissionError, FileNotFoundError) as error:
+        raise DataError(f"{name}: cannot be opened ({error.strerror}).") from None
+    except _DAMAGE:
+        # The libraries' own messages can quote the content.
+        raise DataError(
+            f"{name}: damaged, cut off, or not what its name says. Export it again."
+        ) from None
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -111,7 +120,7 @@ def _table_of(path: Path) -> str:
     return name_key("".join(pieces if _READABLE.search(path.name) else pieces[:1]))
 
 
-def read_parquet(path: Path, name: str, table: SourceTable) -> Iterator[pa.RecordBatch]:
+def parquet_batches(path: Path, name: str, table: SourceTable) -> Iterator[pa.RecordBatch]:
     # A partitioned table keeps some of its columns in folder names, as in site=North/.
     partitions = dict(part.split("=", 1) for part in name.split("/")[:-1] if "=" in part)
     with pq.ParquetFile(

@@ -11,7 +11,7 @@ from cohortml.sources.parts import LINE, bind, name_key
 
 HEADER_SEARCH_ROWS = 50
 # A comment, a rule under the header, a total, or a SQL client's count of rows.
-ASIDE = re.compile(r"\s*(#\s|-{3,}\W|-{3,}$|(grand )?totals?\b|\(\d+ rows?\b|\d+ rows? )", re.I)
+ASIDE = re.compile(r"\s*(#\s|---|```|(grand )?totals?\b|\(?\d+ rows?\b)", re.I)
 
 
 def header_score(cells: Iterable[str], table: SourceTable) -> int:
@@ -33,13 +33,20 @@ class Header:
     def __init__(self, cells: Sequence[str], table: SourceTable, where: str) -> None:
         self.cells = list(cells)
         self.positions = bind(cells, table, where)
+        self.required = [
+            self.positions[n] for n, column in table.columns.items() if column.required
+        ]
 
     def is_aside(self, cells: Sequence[str]) -> bool:
         """Whether a row is no record: empty, a remark, or the header again in joined files."""
-        filled = [cell for cell in cells if cell.strip()]
-        if not filled or list(cells) == self.cells:
+        filled = {at for at, cell in enumerate(cells) if cell.strip(" \t\0\x1a")}
+        if not filled or [cells[0].lstrip("\ufeff"), *cells[1:]] == self.cells:
             return True
-        return cells[0] is filled[0] and bool(ASIDE.match(filled[0]))
+        if not ASIDE.match(cells[0]):
+            return False
+        # A note in the first column can start like a remark, so a whole record is never one.
+        is_rule = not "".join(cells).strip("- ")
+        return is_rule or filled == {0} or not filled.issuperset(self.required)
 
     def batch(self, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> pa.RecordBatch:
         columns = {

@@ -60,11 +60,7 @@ def land(
     layout = load_layout(settings.layout, project_dir)
     shifted = layout.shifted_dates if settings.shifted_dates is None else settings.shifted_dates
     landed = Landed(layout, shifted, settings.time_zone)
-    needed = (
-        NeededNotes(note_codes)
-        if note_codes is not None and NeededNotes.possible_in(layout)
-        else None
-    )
+    needed = NeededNotes(note_codes) if note_codes is not None and layout.filter_notes else None
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     copier = _Copier(settings, shifted, folder.absolute(), needed)
     password = password or os.environ.get(PASSWORD_VARIABLE)

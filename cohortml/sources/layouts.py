@@ -7,6 +7,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from cohortml.engine.queries import read_parquet
 from cohortml.errors import SettingsError
 from cohortml.records.schema import TABLES, Table
 from cohortml.sources.landing import FILE, Landed, LandedTable
@@ -50,9 +51,7 @@ def _read(spark: SparkSession, table: LandedTable) -> DataFrame:
     if table.path is None:
         nulls = ", ".join(f"CAST(NULL AS {kind}) AS {name}" for name, kind in types.items())
         return spark.sql(f"SELECT {nulls} WHERE false")
-    # Spark reads a path as a pattern, and without a scheme looks in the cluster's file system.
-    path = "file://" + re.sub(r"([\\*?\[\]{}])", r"\\\1", str(table.path))
-    return spark.read.schema(", ".join(map(" ".join, types.items()))).parquet(path)
+    return read_parquet(spark, table.path, ", ".join(map(" ".join, types.items())))
 
 
 def backticked(name: str) -> str:

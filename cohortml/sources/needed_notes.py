@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.records.codes import normalise
-from cohortml.sources.definition import Layout, SourceTable
+from cohortml.sources.definition import SourceTable
 
 
 class NeededNotes:
@@ -22,12 +22,6 @@ class NeededNotes:
         self._pattern = "(?i)^(?:" + ("|".join(spellings) or "$.") + ")"
         self._patients = [pa.array([], pa.string())]
         self._concepts = [pa.array([], pa.string())]
-
-    @staticmethod
-    def possible_in(layout: Layout) -> bool:
-        """Only a layout that declares its code columns shows who has a code before its SQL runs."""
-        declared = [name for name, table in layout.tables.items() if table.of_kind("code")]
-        return bool(declared) and not any(table.undeclared for table in layout.tables.values())
 
     def watch(self, table: SourceTable, batch: pa.RecordBatch) -> None:
         matches = pa.repeat(table.needs_notes, len(batch))

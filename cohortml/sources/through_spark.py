@@ -17,9 +17,10 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from cohortml.engine.queries import spark_path
 from cohortml.errors import SettingsError, UnavailableError
 from cohortml.sources.definition import SourceTable
-from cohortml.sources.folder import read_parquet
+from cohortml.sources.folder import parquet_batches
 from cohortml.sources.layouts import backticked
 from cohortml.sources.parts import Part, bind, numbered
 from cohortml.sources.settings import SourceSettings
@@ -70,12 +71,12 @@ class SparkSource:
         rows = rows.select(
             *(F.col(backticked(rows.columns[at])).alias(c) for c, at in bound.items())
         )
-        rows.write.parquet(f"file://{self._exports / name}", mode="overwrite")
+        rows.write.parquet(spark_path(self._exports / name), mode="overwrite")
         return [Part(where, partial(self._read, name, where, table))]
 
     def _read(self, name: str, where: str, table: SourceTable) -> Iterator[pa.RecordBatch]:
         files = sorted((self._exports / name).glob("*.parquet"))
-        return numbered(batch for file in files for batch in read_parquet(file, where, table))
+        return numbered(batch for file in files for batch in parquet_batches(file, where, table))
 
 
 class _CatalogSource(SparkSource):

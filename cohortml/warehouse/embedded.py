@@ -1,7 +1,7 @@
 """The embedded warehouse: DuckDB files that are replaced whole and never changed in place.
 
-    warehouse.duckdb -> .cohortml/warehouse/copy-*/warehouse.duckdb     for analysts
-    .cohortml/warehouse/results.duckdb                                  for cohortml
+    warehouse.duckdb -> state/warehouse/copy-*/warehouse.duckdb     for analysts
+    state/warehouse/results.duckdb                                  for cohortml
 
 DuckDB locks a file against everyone else when it is opened for writing, which is its default. So
 analysts get a copy that cohortml never opens. Each copy has a folder of its own, so that a
@@ -36,7 +36,7 @@ class EmbeddedWarehouse(Warehouse):
     def __init__(self, settings: WarehouseSettings, project_dir: Path) -> None:
         super().__init__(settings)
         self._link = project_dir.absolute() / FILE_NAME
-        self._folder = project_dir.absolute() / ".cohortml" / "warehouse"
+        self._folder = project_dir.absolute() / "state" / "warehouse"
         self._results = self._folder / "results.duckdb"
 
     def has_results(self) -> bool:

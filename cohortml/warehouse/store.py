@@ -12,7 +12,7 @@ import pyarrow as pa
 from cohortml.databases import quoted
 from cohortml.errors import UnavailableError
 from cohortml.warehouse.results import Result, conform
-from cohortml.warehouse.schema import TYPES, Table, declared_tables, table_like
+from cohortml.warehouse.schema import TYPES, Column, Table, declared_tables, table_like
 from cohortml.warehouse.transaction import Transaction, columns_in, statement
 
 FORMAT_VERSION = 1
@@ -35,24 +35,27 @@ def prepare(transaction: Transaction) -> list[str]:
             f"{FORMAT_VERSION}. Install the cohortml that last wrote it."
         )
     for table in declared_tables().values():
-        if table.name not in stored:
-            transaction.execute(f"CREATE TABLE {STORE}.{quoted(table.name)} (_publication BIGINT)")
-        _add_columns(transaction, table, list(stored.get(table.name, ()))[1:])
+        _extend(transaction, table, list(stored.get(table.name, ()))[1:])
     return [name for name in declared_tables() if name not in stored]
 
 
-def _add_columns(transaction: Transaction, table: Table, present: list[str]) -> None:
+def _extend(transaction: Transaction, table: Table, present: list[str]) -> None:
     new = [column for column in table.columns if column.name not in present]
-    for column in new:
-        transaction.execute(
-            f"ALTER TABLE {STORE}.{quoted(table.name)} "
-            f"ADD COLUMN {quoted(column.name)} {TYPES[column.type][1]}"
-        )
-    if new:
-        # In the stored order, since PostgreSQL lets a view gain columns only at its end.
-        names = present + [column.name for column in new]
-        columns = ", ".join(f"t.{quoted(name)}" for name in names)
-        transaction.execute(statement("create_views").format(table=table.name, columns=columns))
+    if not new:
+        return
+    target = f"{STORE}.{quoted(table.name)}"
+    if present:
+        for column in new:
+            transaction.execute(f"ALTER TABLE {target} ADD COLUMN {_declaration([column])}")
+    else:
+        transaction.execute(f"CREATE TABLE {target} (_publication BIGINT, {_declaration(new)})")
+    # In the stored order, since PostgreSQL lets a view gain columns only at its end.
+    columns = ", ".join(f"t.{quoted(name)}" for name in present + [column.name for column in new])
+    transaction.execute(statement("create_views").format(table=table.name, columns=columns))
+
+
+def _declaration(columns: Sequence[Column]) -> str:
+    return ", ".join(f"{quoted(column.name)} {TYPES[column.type][1]}" for column in columns)
 
 
 def add(
@@ -108,12 +111,12 @@ def replace_release(transaction: Transaction, tables: Mapping[str, pa.Table]) ->
         transaction.execute(f"DROP TABLE release.{quoted(name)}")
     for name, rows in tables.items():
         table, target = table_like(name, rows.schema), f"release.{quoted(name)}"
-        types = {column.name: TYPES[column.type][1] for column in table.columns}
-        if list(stored.get(name, {}).items()) == list(types.items()):
+        types = [(column.name, TYPES[column.type][1]) for column in table.columns]
+        if list(stored.get(name, {}).items()) == types:
             transaction.execute(f"DELETE FROM {target}")
         else:
-            columns = ", ".join(f"{quoted(column)} {kind}" for column, kind in types.items())
-            transaction.execute(f"DROP TABLE IF EXISTS {target}; CREATE TABLE {target} ({columns})")
+            transaction.execute(f"DROP TABLE IF EXISTS {target}")
+            transaction.execute(f"CREATE TABLE {target} ({_declaration(table.columns)})")
         batches = [conform(batch, table) for batch in rows.to_batches()]
         reader = pa.RecordBatchReader.from_batches(table.arrow_schema, batches)
         transaction.append("release", name, reader)

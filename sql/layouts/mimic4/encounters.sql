@@ -1,0 +1,11 @@
+-- An encounter is a hospital admission.
+SELECT
+    hadm_id AS encounter_id,
+    subject_id AS patient_id,
+    admittime AS started_at,
+    dischtime AS ended_at,
+    'inpatient' AS encounter_type,
+    hospital_expire_flag AS died,
+    _file,
+    _line
+FROM admissions

@@ -1,0 +1,37 @@
+-- Standard concepts first; where there is none, the source's own words.
+WITH died AS (
+    SELECT person_id, min(death_date) AS death_date FROM death GROUP BY person_id
+)
+SELECT
+    p.person_id AS patient_id,
+    coalesce(
+        left(p.birth_datetime, 10),
+        concat(
+            p.year_of_birth,
+            '-', lpad(coalesce(nullif(p.month_of_birth, '0'), '1'), 2, '0'),
+            '-', lpad(coalesce(nullif(p.day_of_birth, '0'), '1'), 2, '0')
+        )
+    ) AS birth_date,
+    CASE p.gender_concept_id
+        WHEN '8532' THEN 'female'
+        WHEN '8507' THEN 'male'
+        ELSE p.gender_source_value
+    END AS sex,
+    CASE p.race_concept_id
+        WHEN '8527' THEN 'white'
+        WHEN '8516' THEN 'black'
+        WHEN '8515' THEN 'asian'
+        WHEN '8657' THEN 'american_indian'
+        WHEN '8557' THEN 'pacific_islander'
+        ELSE p.race_source_value
+    END AS race,
+    CASE p.ethnicity_concept_id
+        WHEN '38003563' THEN 'hispanic'
+        WHEN '38003564' THEN 'non_hispanic'
+        ELSE p.ethnicity_source_value
+    END AS ethnicity,
+    d.death_date,
+    p._file,
+    p._line
+FROM person p
+LEFT JOIN died d ON d.person_id = p.person_id
