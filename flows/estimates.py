@@ -1,6 +1,6 @@
 """Stages a phenotype's accuracy, counts and Table 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from cohortml.estimation.accuracy import ppv_rows
 from cohortml.estimation.characteristics import characteristic_rows
 from cohortml.estimation.classes import UNDECIDED_CLASS, class_indices, side_members
 from cohortml.estimation.comparison import Scored, comparison_rows
-from cohortml.estimation.counts import count_rows
+from cohortml.estimation.counts import MISMATCH, count_rows
 from cohortml.estimation.curves import confusion_rows, curve_rows
 from cohortml.flows.job import Job
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.review.answers import DISPUTED, PENDING
 from cohortml.review.labels import Gathered, sample_rows
 
 Rows = list[dict[str, Any]]
@@ -69,6 +70,21 @@ def stage_counts(
     _stage(job, phenotype, "review_samples", sample_rows(gathered.labels))
     agreement = [gathered.agreement._asdict()] if gathered.agreement else []
     _stage(job, phenotype, "review_agreement", agreement)
+    for caveat in _caveats(counts.slice(0, 1).to_pylist()[0], gathered.labels):
+        job.note(f"{phenotype.name}: {caveat}")
+
+
+def _caveats(whole_cohort: dict[str, Any], labels: pa.Table) -> Iterator[str]:
+    statuses = labels["status"].to_pylist()
+    if waiting := statuses.count(PENDING) + statuses.count(DISPUTED):
+        yield f"{waiting:,} drawn charts are unread or disputed. See `cohortml review status`."
+    if whole_cohort["corrected"] is not None and whole_cohort["outside_frame"]:
+        yield (
+            f"no reviewed sample could have drawn {whole_cohort['outside_frame']:,} of the "
+            "candidates, which widens the counts' intervals. `cohortml review draw` covers them."
+        )
+    if whole_cohort["reason"] == MISMATCH:
+        yield f"{MISMATCH}."
 
 
 def _stage(

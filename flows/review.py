@@ -37,10 +37,8 @@ def draw(
         with store.transaction() as reviews:
             reviews.add_sample(sample)
         paths = _write(study, sample, records)
-    asked = len(sample.charts())
-    print(
-        f"Sample {sample.sample_id}: {asked:,} charts to read, of {len(study.candidates):,} candidates."
-    )
+    asked, candidates = len(sample.charts()), len(study.candidates)
+    print(f"Sample {sample.sample_id}: {asked:,} charts to read, of {candidates:,} candidates.")
     if asked < charts:
         print("That is all that were left.")
     if free := len(sample.drawn) - asked:
@@ -48,7 +46,7 @@ def draw(
     if targeted:
         print("A targeted sample trains the model, and gives no PPV or count.")
     else:
-        _print_precision(sampler, len(study.candidates), [asked])
+        _print_precision(sampler, candidates, [asked])
     print(*paths, sep="\n")
 
 

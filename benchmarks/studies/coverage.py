@@ -120,7 +120,7 @@ def study(model: str, charts: int, design: str, repeats: int) -> tuple[dict, flo
 
 
 def plain_width(share: float, charts: int, candidates: int) -> float:
-    """Of Wilson's interval for a count from a simple random sample, finite population allowed for."""
+    """Of Wilson's interval for a count from a simple random sample of a finite population."""
     size, z = charts / (1 - charts / candidates), stats.norm.ppf(0.975)
     seen = np.arange(charts + 1) / charts
     widths = 2 * z * np.sqrt(seen * (1 - seen) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)

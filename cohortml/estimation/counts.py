@@ -39,6 +39,7 @@ def count_rows(
     calls = {
         "coded": members[class_indices(phenotype, cohort["rule_label"])],
         "classified": members[class_indices(phenotype, cohort["model_label"])],
+        "confirmed": members[review.classes] & (review.classes != UNDECIDED_CLASS)[:, None],
     }
     has_sample = review.weights.any()
     # The weights estimate the size of the frame, which is known.

@@ -13,7 +13,7 @@ from cohortml.review.answers import READINGS, Answer, Chart, by_patient
 from cohortml.review.store import ReviewStore, Sample
 from cohortml.review.worksheet import WIDTHS, choices
 from cohortml.sources.definition import SourceColumn, SourceTable
-from cohortml.sources.folder import FolderSource
+from cohortml.sources.folder import read_file
 from cohortml.sources.parts import LINE, name_key
 from cohortml.sources.settings import SourceSettings
 
@@ -71,7 +71,7 @@ def import_worksheet(
 
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    for batch in FolderSource(path.parent, (), SourceSettings(location="."))._read(path, SHEET):
+    for batch in read_file(path, path.name, SHEET, SourceSettings(location=str(path))):
         for row in batch.to_pylist():
             cells = {name: str(row.get(name) or "").strip() for name in WIDTHS}
             if any(cells.values()):

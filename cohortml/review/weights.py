@@ -81,11 +81,13 @@ def usable_length(answered: Mask, before: Mask) -> int:
     """How much of a worksheet to use, given which charts in use `before` it were answered.
 
     The rows that happen to be filled in may be the easy ones, but any first part of a random order
-    is a random sample. Blanks inside it widen the bounds, so take the part that promises the
-    narrowest interval.
+    is a random sample. Blanks inside it widen the bounds. It ends at the last answer, unless
+    ending sooner is much better: hunting for the part with the fewest blanks would favour the parts
+    with the fewest hard charts.
     """
     charts = len(before) + np.arange(len(answered) + 1)
     blanks = (~before).sum() + np.append(0, np.cumsum(~answered))
     with np.errstate(divide="ignore", invalid="ignore"):
         width = np.where(charts > blanks, 2 / np.sqrt(charts) + blanks / charts, np.inf)
-    return len(answered) if answered.all() else int(width.argmin())
+    last = int(np.flatnonzero(np.append(True, answered))[-1])
+    return int(width.argmin()) if width.min() < 0.75 * width[last] else last

@@ -27,6 +27,7 @@ def test_the_sample_corrects_a_model_that_misses_most_cases(tmp_path):
     cohort = pa.table(COHORT.to_pydict() | {"probabilities": list(timid), "model_label": labels})
     row = counts(cohort, tmp_path, SAMPLE)[ASD]
     assert (row["candidates"], row["coded"], row["reviewed"]) == (2000, 2000, 200)
+    assert row["confirmed"] == true_count(COHORT[:200])
     assert row["classified"] < row["corrected_low"] < true_count(COHORT) < row["corrected_high"]
 
 
