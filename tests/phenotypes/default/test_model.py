@@ -43,7 +43,7 @@ def test_fifty_labels_classify_the_rest(model):
     assert f1_score(truth.classes[50:], model.predict(charts).classes[50:], average="macro") > 0.8
 
 
-def test_wording_that_it_never_trained_on(model):
+def test_wording_that_it_never_trained_on():
     expected = [
         (ASD, chart(echo("Large oval fossa defect."))),
         (ASD, chart(visit("Underwent patch repair of an ostium secundum defect aged 4."))),
@@ -54,7 +54,7 @@ def test_wording_that_it_never_trained_on(model):
         (OTHER_CHD, chart(echo("Primum ASD. Double aortic arch."), codes=("Q211", "Q212"))),
     ]
     classes, charts = zip(*expected, strict=True)
-    assert tuple(model.predict(charts_of(*charts)).classes) == classes
+    assert tuple(fitted(np.arange(200)).predict(charts_of(*charts)).classes) == classes
 
 
 def test_a_saved_model_answers_alike_for_a_chart_alone_or_among_others(model):
