@@ -82,6 +82,8 @@ class Rounding:
 
 
 def _wilson_low(hits: float, misses: float) -> float:
-    charts = hits + misses
+    """With the continuity correction, so that equal weights never call for a widening."""
+    charts, moved = hits + misses, min(hits, 0.5)
+    hits, misses = hits - moved, misses + moved
     spread = _Z * math.sqrt(hits * misses / charts + _Z**2 / 4)
     return max((hits + _Z**2 / 2 - spread) / (charts + _Z**2), 0.0)

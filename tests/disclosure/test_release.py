@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+
+from cohortml.disclosure.release import RELEASED
+from cohortml.report.results import first, where
+from cohortml.warehouse.schema import declared_tables
+from tests.published import make_patients, release_of, results_of, with_values
+
+WHOLE = {"label": "asd", "stratifier": "all", "year": None}
+BIRTHS = [{"year": year, "kind": "population", "persons": 20_001} for year in (2018, 2019)]
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return results_of(make_patients(900, signal=1.5), denominators=BIRTHS)
+
+
+@pytest.fixture(scope="module")
+def release(tables):
+    return release_of(tables)
+
+
+def test_every_released_count_is_a_multiple_of_five_above_the_threshold(tables):
+    in_patients = {"corrected", "corrected_low", "corrected_high", "denominator"}
+    counts = {
+        row[column.name]
+        for name, rows in release_of(tables, redact_up_to=20).items()
+        for column in declared_tables()[name].columns
+        if column.name in RELEASED[name]["derived"] and column.name != "point"
+        if column.type == "integer" or column.name in in_patients
+        for row in rows
+    } - {None, 0}
+    assert len(counts) > 30
+    assert all(count % 5 == 0 and count > 20 for count in counts)
+
+
+def test_no_derived_figure_is_the_exact_one(tables):
+    """Each column of every source table is given a value that no rounding would leave."""
+    marked = {
+        name: [
+            {
+                column: value + 1e-9 if type(value) is float else value
+                for column, value in row.items()
+            }
+            | {"reason": "7 charts", "added_later": 7}
+            for row in rows
+        ]
+        for name, rows in tables.items()
+    }
+    values = [v for rows in release_of(marked).values() for row in rows for v in row.values()]
+    assert all(value == round(value, 2) for value in values if isinstance(value, float))
+    assert "7 charts" not in values
+
+
+def test_only_listed_columns_leave_and_none_names_a_patient(release):
+    for name, rows in release.items():
+        listed = ["run_id", *RELEASED[name]["copied"], *RELEASED[name]["derived"]]
+        assert all(list(row) == listed for row in rows)
+        assert "patient_id" not in declared_tables()[name].arrow_schema.names
+
+
+def test_a_count_is_the_same_in_every_table(release):
+    whole = first(release["case_counts"], **WHOLE)
+    assert whole["candidates"] == first(release["attrition"], step="Candidates")["patients"]
+    for row in where(release["case_counts"], label="asd", stratifier="site", year=None):
+        same = first(release["cohort_characteristics"], compared_by="all", level=row["stratum"])
+        assert same["n"] == row["candidates"]
+        assert same["percent"] == round(100 * same["n"] / whole["candidates"], 1)
+
+
+def test_shares_and_rates_follow_from_the_released_counts(release):
+    row = first(release["ppv_report"], model="default", label="asd", stratifier="all")
+    assert row["ppv"] == round(row["tp"] / (row["tp"] + row["fp"]), 2)
+    assert row["sensitivity"] == round(row["tp"] / (row["tp"] + row["fn"]), 2)
+    whole = first(release["case_counts"], **WHOLE)
+    assert whole["rate"] == round(10_000 * whole["corrected"] / whole["denominator"], 2)
+
+
+def test_a_released_count_stays_useful_and_honest(tables, release):
+    exact, shown = (first(source["case_counts"], **WHOLE) for source in (tables, release))
+    assert abs(shown["corrected"] - exact["corrected"]) < 5
+    assert 0 <= exact["corrected_low"] - shown["corrected_low"] + 0.5 < 15
+    assert 0 <= shown["corrected_high"] - exact["corrected_high"] + 0.5 < 15
+
+
+def test_a_small_site_is_not_even_named():
+    patients = make_patients(200)
+    tables = results_of(with_values(patients, site=["Tiny clinic"] * 3 + ["east"] * 197))
+    tables["drift"] = [
+        {"name": "chd-asd", "signal": "volume", "site": site, "alarm": False}
+        for site in ("Tiny clinic", "east")
+    ]
+    release = release_of(tables)
+    assert "Tiny clinic" not in repr(release)
+    assert [row["site"] for row in release["drift"]] == ["east"]
+
+
+def test_a_census_gives_no_interval_that_narrows_the_count():
+    tables = results_of(make_patients(300, sampled=1))
+    exact = first(tables["case_counts"], **WHOLE)
+    assert exact["corrected_low"] == exact["corrected_high"] == exact["confirmed"]
+    shown = first(release_of(tables)["case_counts"], **WHOLE)
+    assert shown["corrected"] == shown["confirmed"]
+    assert shown["corrected_low"] + 5 == shown["corrected"] == shown["corrected_high"] - 5
+
+
+@pytest.mark.parametrize("cases", [3, 97])
+def test_a_weighted_count_does_not_give_away_the_charts_behind_it(cases):
+    patients = with_values(
+        make_patients(3000, model=False),
+        truth=["asd"] * cases + ["no_chd"] * (3000 - cases),
+        sampled=np.arange(3000) < 100,
+        rule_label=["asd"] * 3000,
+        model_label=["asd"] * 3000,
+        probabilities=[[1.0, 0.0, 0.0]] * 3000,
+    )
+    tables = results_of(patients, model=False)
+    assert first(tables["case_counts"], **WHOLE)["corrected"] == pytest.approx(30 * cases)
+    assert first(release_of(tables)["case_counts"], **WHOLE)["corrected"] is None
+
+
+def test_a_curve_keeps_only_steps_of_many_patients(tables, release):
+    whole = first(tables["ppv_report"], model="default", label="asd", stratifier="all")
+    points = where(release["model_curves"], label="asd", curve="roc")
+    points.sort(key=lambda point: point["point"])
+    passed = [
+        point["y"] * (whole["tp"] + whole["fn"]) + point["x"] * (whole["tn"] + whole["fp"])
+        for point in points
+    ]
+    assert len(points) >= 3
+    assert np.diff([0, *passed, whole["n"]]).min() > 10
+
+
+def test_p_values_and_few_disagreements_stay_behind(tables):
+    agreement = {"phenotype": "chd-asd", "charts": 60, "kappa": 0.5}
+    few, many = (
+        release_of(tables | {"review_agreement": [agreement | {"agreement": share}]})
+        for share in (57 / 60, 40 / 60)
+    )
+    assert "p_value" not in few["cohort_characteristics"][0]
+    assert [few["review_agreement"][0][name] for name in ("agreement", "kappa")] == [None, None]
+    assert many["review_agreement"][0]["agreement"] == 0.67
+
+
+def test_an_outcome_with_few_events_is_left_out(tables):
+    figures = dict.fromkeys(RELEASED["outcome_report"]["derived"], 0.81234) | {"n": 500}
+    rows = [figures | {"outcome": str(events), "events": events} for events in (4, 80, 496)]
+    (row,) = release_of(tables | {"outcome_report": rows})["outcome_report"]
+    assert (row["outcome"], row["auroc"]) == ("80", 0.81)
