@@ -4,10 +4,14 @@ import logging
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+from py4j.java_gateway import JavaGateway
+from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from cohortml.engine.settings import SparkSettings
@@ -57,31 +61,44 @@ def start_spark(
     settings: SparkSettings, spill: Path | None = None, small: bool = False
 ) -> SparkSession:
     """The process's Spark session. `spill` takes its shuffle files, which hold patients' rows."""
-    builder = SparkSession.Builder()
-    config = dict(_EVERYWHERE)
-    if settings.master.startswith("sc://"):
-        builder = builder.remote(settings.master)
-    else:
-        _find_java()
-        builder = builder.master(settings.master)
-        logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
-        java_options = [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
-        if spill is not None:
-            config["spark.local.dir"] = str(spill)
-        if re.fullmatch(r"local(\[.*\])?", settings.master):
-            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-            os.environ["PYSPARK_PYTHON"] = sys.executable
-            config |= _LOCAL | (_SMALL if small else {})
-            java_options += _SMALL_JAVA if small else []
-        config |= _OWN_DRIVER | {
-            "spark.driver.memory": settings.memory,
-            "spark.driver.extraJavaOptions": " ".join(java_options),
-        }
-    session = builder.config(map={**config, **settings.config}).getOrCreate()
     # These quote the cell that a failed expression was given.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(name).disabled = True
-    return session
+    if session := running_session():
+        return session
+    if settings.master.startswith("sc://"):
+        builder = SparkSession.Builder().remote(settings.master)
+        return builder.config(map={**_EVERYWHERE, **settings.config}).getOrCreate()
+
+    logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
+    java_options = [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
+    config = _EVERYWHERE | _OWN_DRIVER | ({"spark.local.dir": str(spill)} if spill else {})
+    if re.fullmatch(r"local(\[.*\])?", settings.master):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        config |= _LOCAL | (_SMALL if small else {})
+        java_options += _SMALL_JAVA if small else []
+    config |= {
+        "spark.master": settings.master,
+        "spark.driver.memory": settings.memory,
+        "spark.driver.extraJavaOptions": " ".join(java_options),
+    }
+    config |= {key: str(value) for key, value in settings.config.items()}
+    conf = SparkConf(loadDefaults=False).setAll(list(config.items()))
+    SparkContext(conf=conf, gateway=SparkContext._gateway or _launch_java(conf))
+    return SparkSession.Builder().getOrCreate()
+
+
+def _launch_java(conf: SparkConf) -> JavaGateway:
+    _find_java()
+    try:
+        # Executors' Python inherits these, and a library's warning there could quote a note.
+        return launch_gateway(conf, {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL})
+    except PySparkRuntimeError:
+        raise SettingsError(
+            "Java did not start. Check that `java -version` (or JAVA_HOME's) says 17 or later, "
+            "and the settings under [spark]."
+        ) from None
 
 
 def _find_java() -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pyspark.sql import DataFrame
 
 from cohortml.records.schema import Table
-from cohortml.records.values import NOT_A_WORD, SPELLINGS, unmapped_value
+from cohortml.records.values import SPELLINGS, unmapped_value
 
 _TYPES = {
     "date": "timestamp",
@@ -19,11 +19,10 @@ _TYPES = {
 }
 
 
-def typed(
-    rows: DataFrame, table: Table, own_spellings: Mapping[str, Mapping[str, str]]
-) -> DataFrame:
+def typed(rows: DataFrame, table: Table, documented: Mapping[str, str]) -> DataFrame:
     """Each column, with `<column>_written` and, where they apply, `_unreadable` or `_unmapped`.
 
+    `documented` holds the SQL that gives each category's documented value, or NULL.
     A note's text is replaced by its hash, so that validation moves no text between executors.
     """
     read, settled = ["_file", "_line"], ["_file", "_line"]
@@ -48,7 +47,7 @@ def typed(
                 unreadable += f" or year({name}) = 9999" if column.required else ""
             settled.append(f"{name}_written is not null and ({unreadable}) as {name}_unreadable")
         elif name in SPELLINGS:
-            read.append(f"{_documented(name, own_spellings.get(name, {}))} as {name}")
+            read.append(f"{documented[name]} as {name}")
             settled.append(f"{name} is null as {name}_unmapped")
             value = f"coalesce({name}, '{unmapped_value(name)}')"
             if table.name == "denominators":
@@ -58,19 +57,3 @@ def typed(
             read.append(name)
         settled.append(f"{value} as {name}")
     return rows.selectExpr(*read).selectExpr(*settled)
-
-
-def _documented(column: str, own: Mapping[str, str]) -> str:
-    """SQL for a spelling's documented value, or NULL. A site's own spellings come first."""
-    plain = f"trim(regexp_replace(lower(coalesce({column}, '')), '{NOT_A_WORD}', ' '))"
-    # Hexadecimal literals keep a user's text from being read as SQL.
-    cases = [
-        f"when lower({column}) = lower(string(x'{written.strip().encode().hex()}')) then '{value}'"
-        for written, value in own.items()
-    ]
-    cases += [
-        f"when spelling rlike r'{pattern}' then '{value}'"
-        for value, pattern in SPELLINGS[column].items()
-    ]
-    # The lambda names the plain spelling, so that it is worked out once per row.
-    return f"transform(array({plain}), spelling -> case {' '.join(cases)} end)[0]"

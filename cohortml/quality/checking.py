@@ -11,7 +11,8 @@ from cohortml.engine.queries import materialise, run_sql
 from cohortml.quality.cells import typed
 from cohortml.quality.rules import KEYS, rules_for
 from cohortml.quality.settings import ValidationSettings
-from cohortml.quality.systems import bare_codes, with_systems
+from cohortml.quality.spellings import documented_values
+from cohortml.quality.systems import code_guide, with_systems
 from cohortml.records.schema import TABLES
 from cohortml.records.values import AGE_GROUPS
 
@@ -33,9 +34,7 @@ def check_tables(
     """
 
     def check(name: str) -> DataFrame:
-        rows = _flagged(
-            name, with_context(name, typed(native[name], TABLES[name], settings.values))
-        )
+        rows = _flagged(name, with_context(name, typed(native[name], TABLES[name], documented)))
         return materialise(rows, folder / name)
 
     def with_context(name: str, rows: DataFrame) -> DataFrame:
@@ -51,18 +50,19 @@ def check_tables(
         if name == "labels":
             pairs = ",".join(f"{key} {label}" for key in answers for label in answers[key])
             return run_sql("validation/labels", {"answers": pairs}, rows=rows, patients=patients)
-        bare = bare_codes(native[name]) if name == "codes" else []
         encounters = checked["encounters"].result().where("kept")
         if name == "outcomes":
             return run_sql("validation/outcomes", rows=rows, encounters=encounters)
         rows = run_sql("validation/entries", rows=rows, patients=patients, encounters=encounters)
         if name == "notes":
             return _dated(rows, "written_at")
-        return with_systems(_dated(rows, "coded_at"), bare, shifted_dates)
+        return with_systems(_dated(rows, "coded_at"), guide.result(), shifted_dates)
 
     # Side by side, since planning a small table's job takes longer than running it.
     checked = {}
-    with ThreadPoolExecutor(len(TABLES)) as pool:
+    with ThreadPoolExecutor(len(TABLES) + 1) as pool:
+        guide = pool.submit(code_guide, native["codes"])
+        documented = documented_values(native, settings.values)
         for name in TABLES:
             checked[name] = pool.submit(check, name)
     return {name: future.result() for name, future in checked.items()}
@@ -76,23 +76,29 @@ def _dated(rows: DataFrame, column: str) -> DataFrame:
 
 def _flagged(name: str, rows: DataFrame) -> DataFrame:
     columns, rules = TABLES[name].column_names, rules_for(name)
-    key = ", ".join(KEYS.get(name, columns))
-    same_key = f"partition by {key} order by content, _file, _line"
+    # Rows are compared by hash, as numbers sort far faster than text.
+    key = ", ".join(KEYS.get(name, ("content", columns[0])))
+    same_key = f"partition by xxhash64({key}), {key} order by content, _file, _line"
     whole_key = f"{same_key} rows between unbounded preceding and unbounded following"
-    flags = [f"int(coalesce({rule.when}, false)) as {rule.flag}" for rule in rules]
-    errors = [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
+    among_rows = {
+        "repeated": f"lag(content) over ({same_key}) = content",
+        "conflicting": f"first(content) over ({whole_key}) <> last(content) over ({whole_key})",
+    }
+    alone = [
+        f"int(coalesce({r.when}, false)) as {r.flag}" for r in rules if r.when not in among_rows
+    ]
+    together = [
+        f"int(coalesce({among_rows[r.when]}, false)) as {r.flag}"
+        for r in rules
+        if r.when in among_rows
+    ]
+    # A repeat is only left out, so that no row counts twice.
+    errors = ["when breaks_repeated_row = 1 then null"]
+    errors += [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
     left_out = " + ".join(rule.flag for rule in rules if rule.severity != "warning")
+    kept_columns = ["_file", "_line", *columns, *EXTRA_COLUMNS.get(name, [])]
     return (
-        rows.selectExpr("*", f"xxhash64({', '.join(columns)}) as content")
-        .selectExpr(
-            "*",
-            f"coalesce(lag(content) over ({same_key}) = content, false) as repeated",
-            f"first(content) over ({whole_key}) <> last(content) over ({whole_key}) as conflicting",
-        )
-        .selectExpr("_file", "_line", *columns, *EXTRA_COLUMNS.get(name, []), *flags)
-        .selectExpr(
-            "*",
-            f"case when breaks_repeated_row = 1 then null {' '.join(errors)} end as rejected_by",
-            f"{left_out} = 0 as kept",
-        )
+        rows.selectExpr(*kept_columns, *alone, f"xxhash64({', '.join(columns)}) as content")
+        .selectExpr("* except (content)", *together)
+        .selectExpr("*", f"case {' '.join(errors)} end as rejected_by", f"{left_out} = 0 as kept")
     )

@@ -11,7 +11,7 @@ from cohortml.strict import Section
 System = Literal["ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "CPT", "HCPCS", "SNOMED"]
 SYSTEMS: tuple[System, ...] = get_args(System)
 
-# Read alike by Python and by Spark. An inner node of a hierarchy is well formed too.
+# An inner node of a hierarchy is well formed too.
 FORMS: dict[System, str] = {
     "ICD9CM": r"[0-9]{3,5}|V[0-9]{2,4}|E[0-9]{3,4}",
     "ICD9PROC": r"[0-9]{2,4}",
@@ -34,12 +34,11 @@ SYSTEM_SPELLINGS: dict[str, System] = {system: system for system in SYSTEMS} | {
     "CPT4": "CPT",
     "SNOMEDCT": "SNOMED",
 }
-NOT_IDENTITY = r"[.\s\u00a0]"
 US_ICD10_START = date(2015, 10, 1)
 
 
 def normalise(code: str) -> str:
-    return re.sub(NOT_IDENTITY, "", code).upper()
+    return re.sub(r"[.\s]", "", code).upper()
 
 
 def dotted(system: str, code: str) -> str:
@@ -51,14 +50,21 @@ def dotted(system: str, code: str) -> str:
     return f"{code[:place]}.{code[place:]}" if len(code) > place else code
 
 
-def _plain_system(name: object) -> object:
-    return re.sub(r"[\W_]", "", name).upper() if isinstance(name, str) else name
+def is_well_formed(system: System, written: str) -> bool:
+    """A dot out of place betrays a lost zero (38.9) or another system's code (35.51 for 355.1)."""
+    code, spelling = normalise(written), "".join(written.split()).upper().removesuffix(".")
+    in_place = "." not in spelling or dotted(system, code) == spelling
+    return in_place and bool(re.fullmatch(FORMS[system], code))
+
+
+def plain_system(name: object) -> str:
+    return re.sub(r"[\W_]", "", str(name)).upper()
 
 
 class CodeRange(Section):
     """Codes of one system: exact ("745.5") or by prefix ("Q21.1*"), perhaps for a period."""
 
-    system: Annotated[System, BeforeValidator(_plain_system)]
+    system: Annotated[System, BeforeValidator(plain_system)]
     codes: tuple[str, ...] = Field(min_length=1)
     excluding: tuple[str, ...] = ()
     valid_from: date | None = None

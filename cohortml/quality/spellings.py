@@ -1,0 +1,40 @@
+"""Mapping a source's spellings to documented values: once per spelling, not once per row."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import reduce
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from cohortml.records.values import SPELLINGS, UNKNOWN, recognised_value
+
+# A column with more is free text. Its rarest spellings count as unmapped.
+_MOST_SPELLINGS = 20_000
+
+
+def documented_values(
+    native: Mapping[str, DataFrame], own: Mapping[str, Mapping[str, str]]
+) -> dict[str, str]:
+    """For each category, SQL that gives its documented value, or NULL for an unknown spelling."""
+    cells = []
+    for rows in native.values():
+        if pairs := ", ".join(f"'{name}', {name}" for name in rows.columns if name in SPELLINGS):
+            cells.append(rows.selectExpr(f"explode(map({pairs})) as (name, written)"))
+    found = reduce(lambda left, right: left.union(right), cells).where("written is not null")
+    commonest = found.groupBy("name", "written").count().orderBy(F.desc("count"), "written")
+
+    own = {
+        name: {k.strip().casefold(): v for k, v in own.get(name, {}).items()} for name in SPELLINGS
+    }
+    literals: dict[str, dict[str, list[str]]] = {name: defaultdict(list) for name in SPELLINGS}
+    for name, written, _ in commonest.limit(_MOST_SPELLINGS).collect():
+        if value := own[name].get(written.casefold()) or recognised_value(name, written):
+            # In hexadecimal, so that a user's text is never read as SQL.
+            literals[name][value].append(f"string(x'{written.encode().hex()}')")
+    return {
+        name: f"case when {name} is null then '{UNKNOWN}' "
+        + " ".join(f"when {name} in ({', '.join(each)}) then '{v}'" for v, each in values.items())
+        + " end"
+        for name, values in literals.items()
+    }
