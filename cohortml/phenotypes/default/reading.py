@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import njit
 
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.concepts import Concept, Specialists
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.text.compiled import compiled
 from cohortml.text.mentions.finder import MentionFinder, Scan
 from cohortml.text.mentions.status import NoteSection
 from cohortml.text.tokens import Tokenizer, Tokens
@@ -175,7 +175,7 @@ def _near_and_far(scan: Scan, owners: np.ndarray, charts: int) -> pa.ListArray:
     return pa.ListArray.from_arrays(bounds, scan.sentences(kept))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _are_new(fingerprints: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Whether each fingerprint is the first of its value in its group."""
     seen = np.zeros(2 * len(groups) + 1, np.uint64)
@@ -184,7 +184,7 @@ def _are_new(fingerprints: np.ndarray, groups: np.ndarray) -> np.ndarray:
         key = (fingerprints[at] + groups[at]) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
         slot = np.int64((key >> np.uint64(32)) * np.uint64(len(seen)) >> np.uint64(32))
         while seen[slot] != key and seen[slot] != 0:
-            slot = slot + 1 if slot + 1 < len(seen) else 0
+            slot = (slot + 1) % len(seen)
         is_new[at] = seen[slot] != key
         seen[slot] = key
     return is_new

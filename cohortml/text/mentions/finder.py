@@ -10,9 +10,9 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 from numpy.typing import NDArray
 
+from cohortml.text.compiled import compiled
 from cohortml.text.mentions.lexicon import Lexicon, Role
 from cohortml.text.mentions.scope import END, FARTHEST_REACH, Item, status_of
 from cohortml.text.mentions.sections import ENTRY, NO_HEADER, RECALLS, find_sections
@@ -164,7 +164,7 @@ def _distances(
     return np.where(sentences.note[here] == sentences.note[there], words, np.inf).min(axis=0)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _patterns(
     hits: Hits, terms: NDArray[np.intp], sections: Bytes, bears: Flags, sentences: Sentences
 ) -> tuple[Ints, Ints]:

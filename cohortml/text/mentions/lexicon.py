@@ -69,14 +69,15 @@ def _cue_uses() -> Iterator[tuple[str, Use]]:
 def _term_uses(concepts: Sequence[Terms]) -> Iterator[tuple[str, Use]]:
     # Reversed, so that a term which two concepts share goes to the first.
     for index, concept in reversed(list(enumerate(concepts))):
-        for patterns, uses in [
-            (concept.terms, [("concept", index), ("is_own_meaning", True)]),
-            (concept.ambiguous, [("concept", index), ("is_ambiguous", True)]),
-            (concept.other_meaning, [("other_meaning_of", index)]),
-            (concept.own_meaning, [("is_own_meaning", True)]),
-        ]:
+        groups: list[tuple[tuple[str, ...], Use]] = [
+            (concept.terms + concept.ambiguous, ("concept", index)),
+            (concept.terms + concept.own_meaning, ("is_own_meaning", True)),
+            (concept.ambiguous, ("is_ambiguous", True)),
+            (concept.other_meaning, ("other_meaning_of", index)),
+        ]
+        for patterns, use in groups:
             for phrase in chain.from_iterable(map(spell_out, patterns)):
-                yield from ((form, use) for form in (phrase, phrase + "s") for use in uses)
+                yield from ((phrase, use), (f"{phrase}s", use))
 
 
 def _role(uses: Sequence[Use]) -> Role:

@@ -1,8 +1,8 @@
 """The section of its note that each phrase stands in."""
 
 import numpy as np
-from numba import njit
 
+from cohortml.text.compiled import compiled
 from cohortml.text.mentions.status import NoteSection
 from cohortml.text.mentions.trie import Hits
 from cohortml.text.mentions.words import (
@@ -27,7 +27,7 @@ LONGEST_LABEL = 4
 MOST_SENTENCES_ON_HEADER_LINE = 3
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def find_sections(words: Words, sentences: Sentences, hits: Hits, headers: Ints) -> Bytes:
     """A section for each hit, given the section that each hit would open as a header.
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy import uint64 as u64
 
+from cohortml.text.compiled import compiled, uncounted
 from cohortml.text.mentions.words import LONGEST_SENTENCE, Bytes, Hashes, Ints, Sentences
 
 # Symbols: any word that no phrase has, and `...` in a phrase.
@@ -41,7 +41,7 @@ class Hits(NamedTuple):
     entry: Ints
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _slot(keys: Hashes, key: np.uint64) -> np.uint64:
     mask = u64(len(keys) - 1)
     slot = (key * _GOLDEN) >> u64(36) & mask
@@ -50,7 +50,7 @@ def _slot(keys: Hashes, key: np.uint64) -> np.uint64:
     return slot
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill(table: Table, keys: Hashes, values: Ints) -> None:
     for at in range(len(keys)):
         slot = _slot(table.keys, keys[at])
@@ -64,7 +64,7 @@ def make_table(items: Mapping[int, int]) -> Table:
     return table
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def look_up(table: Table, keys: Hashes) -> Ints:
     known, values = table
     found = np.empty(len(keys), np.int32)
@@ -102,7 +102,7 @@ def match(trie: Trie, symbols: Ints, sentences: Sentences) -> Hits:
     return Hits(*room[:, :count])
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.ndarray) -> int:
     (edge_keys, edge_states), from_root, after_skip, entries, skippable = trie
     count = pending = 0
@@ -124,7 +124,7 @@ def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.nd
                     edge = u64(state << 32 | symbols[u64(at)])
                     state, at = np.int64(edge_states[_slot(edge_keys, edge)]), at + 1
                 else:
-                    state = 0
+                    state = np.int64(0)
                 if not state and pending:
                     pending -= 1
                     state, at = forks[pending, 0], forks[pending, 1]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 from numpy import uint64 as u64  # unsigned indices spare numba its check for negative ones
 from numpy.typing import NDArray
+
+from cohortml.text.compiled import compiled, uncounted
 
 Ints = NDArray[np.int32]
 Hashes = NDArray[np.uint64]
@@ -65,17 +66,17 @@ def utf8(texts: pa.StringArray) -> tuple[Bytes, Ints]:
     return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def mix(state: np.uint64, value: np.integer) -> np.uint64:
     return (state ^ np.uint64(value)) * _FNV_PRIME
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _is_digit(byte: int) -> bool:
     return 48 <= byte <= 57
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _joining_bytes(data: Bytes, at: int, stop: int) -> int:
     """The length of an apostrophe or decimal point at `at` that the word goes on after."""
     byte = data[at]
@@ -87,7 +88,7 @@ def _joining_bytes(data: Bytes, at: int, stop: int) -> int:
     return 3 if curly and _LETTER[data[at + 3]] else 0
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _mark(data: Bytes, at: int, stop: int, gap: int) -> int:
     """The mark at `at`, else 0. Dashes and bullets all count as `-`; a hyphen is nothing."""
     byte = data[at]
@@ -108,8 +109,7 @@ def split_words(data: Bytes, bounds: Ints) -> Words:
     return Words(key[:count], start[:count], end[:count], gap[:count], note_bounds)
 
 
-# Without `_nrt=False` numba counts references to the arrays at every word.
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _fill_words(data: Bytes, bounds: Ints, words: Words) -> int:
     keys, starts, ends, gaps, note_bounds = words
     count = u64(0)
@@ -137,7 +137,7 @@ def _fill_words(data: Bytes, bounds: Ints, words: Words) -> int:
             if key:
                 keys[count], starts[count], ends[count], gaps[count] = key, start, at, gap
                 count += u64(1)
-                gap = SPACE * (at < stop and data[at] == 32)
+                gap = SPACE if at < stop and data[at] == 32 else 0
                 at += u64(gap)
             elif byte == 10 or (byte == 13 and (at == stop or data[at] != 10)):
                 gap = gap & ~INDENT | (BLANK_LINE if gap & NEW_LINE else NEW_LINE)
@@ -149,7 +149,7 @@ def _fill_words(data: Bytes, bounds: Ints, words: Words) -> int:
     return int(count)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def has_colon(keys: Hashes, first: int, stop: int) -> bool:
     found = False
     for at in range(first, min(stop, len(keys))):
@@ -157,7 +157,7 @@ def has_colon(keys: Hashes, first: int, stop: int) -> bool:
     return found
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _is_wrapped(data: Bytes, words: Words, habits: Bytes, at: int, width: int) -> bool:
     """Whether the line before word `at` was cut by a margin, in mid-sentence."""
     key, start = words.key, words.start[at]
@@ -171,7 +171,7 @@ def _is_wrapped(data: Bytes, words: Words, habits: Bytes, at: int, width: int) -
     return in_capitals and width >= WRAPPED_BEFORE_CAPITALS and not words.gap[at] & INDENT
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def split_sentences(data: Bytes, words: Words, habits: Bytes) -> Sentences:
     key, start, end, gaps, note_bounds = words
     bounds, notes = np.empty(len(key) + 1, np.int32), np.empty(len(key), np.int32)
