@@ -45,8 +45,11 @@ def year_axis(title: str, years: Sequence[int]) -> Axis:
 class Series:
     # `coded`, `classified` or `corrected`: it chooses the colour.
     kind: str
-    points: Sequence[Point]
+    # Joined by a line.
+    points: Sequence[Point] = ()
     dots: bool = False
+    # x, y, radius.
+    bubbles: Sequence[tuple[float, float, float]] = ()
     # x, low, high.
     intervals: Sequence[tuple[float, float, float]] = ()
 

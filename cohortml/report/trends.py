@@ -26,8 +26,8 @@ def code_changes(phenotype: Phenotype, counts: list[Row]) -> list[tuple[str, dat
     return [(chr(ord("A") + n), on, "; ".join(events[on])) for n, on in enumerate(days)]
 
 
-def trend_plots(phenotype: Phenotype, counts: list[Row], has_model: bool) -> list[Plot]:
-    """A plot of patients for each class, then one of rates for each class and denominator."""
+def trend_plots(phenotype: Phenotype, counts: list[Row], has_model: bool) -> list[list[Plot]]:
+    """Rows with a plot for each class: patients, then the rates against each denominator."""
     marks = [
         (on.year + (on.timetuple().tm_yday - 1) / 366, letter)
         for letter, on, _ in code_changes(phenotype, counts)
@@ -35,14 +35,15 @@ def trend_plots(phenotype: Phenotype, counts: list[Row], has_model: bool) -> lis
     yearly = [row for row in counts if row["year"]]
     kinds = ("coded", "classified", "corrected") if has_model else ("coded", "corrected")
     wanted = [("all", kinds), ("all", ("rate",)), ("births", ("rate",))]
-    plots = []
+    panels: list[list[Plot]] = []
     for stratifier, columns in wanted:
+        panels.append([])
         for label in phenotype.classes:
             rows = where(yearly, stratifier=stratifier, label=label)
             ends = (*columns, f"{columns[-1]}_high")
             if values := [row[end] for row in rows for end in ends if row[end] is not None]:
-                plots.append(_plot(label, rows, columns, max(values), marks))
-    return plots
+                panels[-1].append(_plot(label, rows, columns, max(values), marks))
+    return [plots for plots in panels if plots]
 
 
 def _plot(

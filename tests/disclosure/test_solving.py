@@ -13,11 +13,11 @@ def test_one_release_pins_no_hidden_count(size, seed):
     tables = results_of(simple_patients(size, seed))
     facts = read(tables, release_of(tables, seed))
     assert sum(1 <= true <= 10 for _, _, true in facts.values()) > 40
-    assert pinned(facts) == []
+    assert pinned(facts) is None
 
 
 @pytest.mark.parametrize(("size", "added", "seed"), [(60, 1, 0), (150, 8, 1)])
 def test_two_releases_in_a_row_pin_no_hidden_count_and_no_gain(size, added, seed):
     patients = simple_patients(size + added, seed)
     runs = results_of(patients.slice(0, size)), results_of(patients)
-    assert pinned(*(read(tables, release_of(tables, seed)) for tables in runs)) == []
+    assert pinned(*(read(tables, release_of(tables, seed)) for tables in runs)) is None

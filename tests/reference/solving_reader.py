@@ -1,4 +1,4 @@
-"""A reader who tries to solve a release for its hidden counts, by integer programming.
+"""A reader who tries to solve a release for its hidden counts, by linear and integer programming.
 
 Its unknowns are the numbers of patients of every kind, so it uses every relation between the tables.
 """
@@ -101,7 +101,7 @@ def read(tables, release=None):
 
 
 def pinned(first, second=None):
-    """The values from 1 to 10 that hidden counts, or gains between two releases, must have.
+    """A value from 1 to 10 that a hidden count, or a gain between two releases, must have; or None.
 
     The reader knows that patients were only added, and that a figure which changed gained some.
     """
@@ -116,23 +116,28 @@ def pinned(first, second=None):
     rows = rows if second else rows[:, : len(none)]
     known = LinearConstraint(sparse.csr_array(rows), *np.transpose(list(facts.values())))
 
-    def solve(*more, costs=0):
-        costs = costs + np.zeros(rows.shape[1])
-        found = milp(costs, constraints=[known, *more], integrality=1, options={"mip_rel_gap": 1e9})
-        assert found.status in (0, 2), "the solver gave up"
-        return None if found.x is None else rows @ found.x.round()
+    least, most = np.full(len(rows), np.inf), np.zeros(len(rows))
 
-    values = solve()
-    assert values is not None, "a release must not contradict itself"
-    suspect, forced = (values > 0) & (values <= 10), []
-    for at in range(len(rows)):
-        if suspect[at]:
-            # Any other solution clears this suspect. One that moves the rest too saves time.
-            other = solve(LinearConstraint(rows[at], ub=values[at] - 1), costs=suspect @ rows)
-            if other is None:
-                other = solve(LinearConstraint(rows[at], lb=values[at] + 1))
-            if other is None:
-                forced.append(int(values[at]))
-            else:
-                suspect &= other == values
-    return forced
+    def solve(costs, *more):
+        """Widen what each count has been seen to be. Two releases are too slow in whole numbers."""
+        found = milp(costs, constraints=[known, *more], integrality=int(second is None))
+        assert found.status in (0, 2), "the solver gave up"
+        if found.success:
+            np.minimum(least, np.ceil(rows @ found.x - 1e-6), out=least)
+            np.maximum(most, np.floor(rows @ found.x + 1e-6), out=most)
+        return found.success
+
+    def suspects():
+        return (least >= most) & (least >= 1) & (most <= 10)
+
+    free = np.zeros(rows.shape[1])
+    assert solve(free), "a release must not contradict itself"
+    for at, row in enumerate(rows):
+        while suspects()[at]:
+            # Moving the other suspects too saves solutions.
+            push = suspects() @ rows if second else free
+            lower = LinearConstraint(row, ub=least[at] - 1)
+            higher = LinearConstraint(row, lb=most[at] + 1)
+            if not solve(push, lower) and not solve(-push, higher):
+                return int(least[at])
+    return None

@@ -1,0 +1,115 @@
+import csv
+import shutil
+
+import pyarrow as pa
+import pytest
+
+from cohortml.disclosure.release import RELEASED
+from cohortml.errors import SettingsError, UnavailableError
+from cohortml.flows.connections import warehouse_of
+from cohortml.flows.release import release
+from cohortml.flows.report import write_report
+from cohortml.project import Project
+from cohortml.report.results import read_rows
+from cohortml.warehouse.connect import Result
+from cohortml.warehouse.settings import PASSWORD_VARIABLE
+from tests.published import make_patients, make_project, publish, results_of
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return results_of(make_patients(300, sites={"=cmd()": 0.5, "Zürich": 0.5}))
+
+
+@pytest.fixture
+def project(tmp_path, tables):
+    project = make_project(tmp_path)
+    publish(project, tables)
+    return project
+
+
+def files(project):
+    return {path.name: path.read_bytes() for path in (project.folder / "release").iterdir()}
+
+
+def released(project, table):
+    return read_rows(warehouse_of(project), f"SELECT * FROM release.{table}")
+
+
+def test_the_files_hold_the_schema_and_no_formula(project):
+    release(project.folder)
+    assert set(files(project)) == {"report.html", *(f"{name}.csv" for name in RELEASED)}
+    rows = list(csv.DictReader(files(project)["case_counts.csv"].decode("utf-8-sig").splitlines()))
+    stored = released(project, "case_counts")
+    assert [int(row["candidates"]) for row in rows] == [row["candidates"] for row in stored]
+    assert {row["stratum"] for row in rows if row["stratifier"] == "site"} == {"'=cmd()", "Zürich"}
+
+
+def test_releasing_again_tells_nothing_new(project):
+    release(project.folder)
+    first = files(project)
+    release(project.folder)
+    assert files(project) == first
+
+
+def test_postgresql_gives_the_same_release_and_report(project, tables, postgres, monkeypatch):
+    monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
+    release(project.folder)
+    embedded = files(project), write_report(project).read_text()
+    project = make_project(project.folder, f'[warehouse]\nurl = "{postgres.new_database()}"')
+    publish(project, tables)
+    release(project.folder)
+    assert (files(project), write_report(project).read_text()) == embedded
+
+    # The transaction fails at its very end, and neither the schema nor the files change.
+    before = released(project, "case_counts")
+    publish(project, results_of(make_patients(100), run_id="run-2"))
+    settings = (
+        f'[warehouse]\nurl = "{project.settings.warehouse.url}"\nrelease_readers = ["nobody"]'
+    )
+    with pytest.raises(SettingsError, match="no role"):
+        release(make_project(project.folder, settings).folder)
+    assert (files(project), released(project, "case_counts")) == (embedded[0], before)
+
+
+def test_a_later_failed_run_is_not_reported(project, tables):
+    failed = {"runs": [tables["runs"][0] | {"run_id": "run-2", "status": "failed"}]}
+    rule = {"table_name": "notes", "rule": "from_the_failed_run", "rows_failed": 99}
+    publish(project, failed | {"data_quality": [rule]})
+    path = write_report(project)
+    assert path.name == "run-1.html" and "from_the_failed_run" not in path.read_text()
+    assert path.with_name("latest.html").read_text() == path.read_text()
+
+
+def test_a_users_file_in_the_folder_is_not_deleted(project):
+    release(project.folder)
+    (project.folder / "release" / "cover letter.docx").write_text("Dear")
+    with pytest.raises(SettingsError, match="did not write cover letter"):
+        release(project.folder)
+
+
+def test_a_changed_definition_needs_a_run_first(project):
+    cohort = pa.table({"phenotype": ["chd-asd"], "definition_hash": ["older"]})
+    warehouse_of(project).publish("run-1", "surveillance", [Result("cohort", "", cohort)])
+    with pytest.raises(SettingsError, match="has changed since the last run"):
+        release(project.folder)
+
+
+def test_there_is_no_release_before_a_run(tmp_path):
+    with pytest.raises(UnavailableError, match="cohortml run"):
+        release(make_project(tmp_path).folder)
+    assert not (tmp_path / "release").exists()
+
+
+def test_nothing_of_a_patient_leaves_a_real_run(surveilled, tmp_path):
+    project = Project.open(shutil.copytree(surveilled, tmp_path / "project", symlinks=True))
+    release(project.folder)
+    pages = [*files(project).values(), (project.folder / "reports" / "latest.html").read_bytes()]
+    text = b"\n".join(pages).decode()
+    warehouse = warehouse_of(project)
+    ids = read_rows(warehouse, "SELECT patient_id FROM cohort")
+    passages = read_rows(
+        warehouse, "SELECT passage FROM cohort_evidence WHERE length(passage) > 40"
+    )
+    assert ids and passages and released(project, "case_counts")
+    assert not [value for row in ids + passages[:500] for value in row.values() if value in text]
