@@ -1,7 +1,6 @@
 """Hides the codes that labels are made from, so that a model cannot simply read its answer."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -15,19 +14,28 @@ from cohortml.records.codes import CodeRange, normalise
 
 # A title of more words than this, or with a comma or a bracket, is nobody's own wording.
 SPOKEN_WORDS = 6
+# RE2 refuses a pattern of many more.
+TITLES_PER_PASS = 400
 _WORD, _GAP = r"[^\s,()\[\]-]+", r"[\s,()\[\]-]+"
 _BULLET = r"^[ \t]*(?:[-*•·#]+|\d{1,2}[.)])?[ \t]*"
-_LIST_HEADING = r"\b(?:problem list|active problems|(?:billing|encounter|visit) diagnos[ei]s) *:"
+# A list that starts on its heading's line is moved to the next, where its first item shows as one.
+_LIST_HEADING = (
+    r"(?i)\b((?:problem list|active problems|(?:billing|encounter|visit) diagnos[ei]s) *:) *(\w)"
+)
 _DATE = r"(?:[ \t]+[(\[]?(?:noted |since |onset )?\d[\d/-]+[)\]]?)?"
 _ITEM_END = r"[ \t]*(?:[;|\t]|\r?$)"
 _JOIN = r"[ \t:,(\[\])–-]*(?:icd-?(?:9|10)(?:-?cm)?[ :]*)?"
 
 
-class _Patterns(NamedTuple):
-    """For RE2. What the first group matches is context, and stays."""
+# A pattern in pieces.
+_Parts = tuple[str, ...]
 
-    in_prose: str
-    in_problem_list: str
+
+class _Patterns(NamedTuple):
+    """One for each pass. They have no groups, which would take RE2 off its fast path."""
+
+    in_prose: list[str]
+    in_problem_list: list[str]
 
 
 def hide_label_codes(phenotype: Phenotype, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -74,13 +82,20 @@ def _is_hidden(ranges: tuple[CodeRange, ...], name: str) -> bool:
 def _scrubbed(lists: pa.Array, patterns: _Patterns) -> pa.Array:
     notes = lists.flatten()
     fields = dict(zip(notes.type.names, notes.flatten(), strict=True))
-    text = pc.replace_substring_regex(fields["text"], patterns.in_prose, r"\1 ")
+    text = pc.replace_substring_regex(fields["text"], _LIST_HEADING, "\\1\n\\2")
+    text = _erased(text, patterns.in_prose)
     listed = pc.equal(fields["note_type"], "problem_list").fill_null(False)
     if listed.true_count:
-        emptied = pc.replace_substring_regex(text.filter(listed), patterns.in_problem_list, " ")
+        emptied = _erased(text.filter(listed), patterns.in_problem_list)
         text = pc.replace_with_mask(text, listed, emptied)
     notes = pa.StructArray.from_arrays((fields | {"text": text}).values(), fields=notes.type.fields)
     return type(lists).from_arrays(_offsets(lists), notes, lists.type)
+
+
+def _erased(text: pa.Array, patterns: list[str]) -> pa.Array:
+    for pattern in patterns:
+        text = pc.replace_substring_regex(text, pattern, " ")
+    return text
 
 
 def _offsets(lists: pa.Array) -> np.ndarray:
@@ -90,21 +105,24 @@ def _offsets(lists: pa.Array) -> np.ndarray:
 @cache
 def _patterns(ranges: tuple[CodeRange, ...]) -> _Patterns:
     entries = {normalise(entry) for part in ranges for entry in part.codes}
-    code = _any_of(_written_code(entry) for entry in entries)
-    wordings = {wording for part in ranges for wording in _wordings(part)}
-    title = _any_of(map(_written_title, wordings))
-    official = _any_of(
-        _written_title(wording)
-        for wording in wordings
-        if re.search("[,(]", wording) or len(wording.split()) > SPOKEN_WORDS
-    )
-    printed = [
-        rf"{title}{_JOIN}{code}",
-        rf"{code}(?:{_JOIN}{title})?",
-        rf"(?:{_BULLET}|({_LIST_HEADING})[ \t]*|[;|\t] *)(?:{title}{_DATE}{_ITEM_END} *)+",
-        official,
-    ]
-    return _Patterns("(?im)" + "|".join(printed), f"(?i){title}")
+    code = _any_of({_written_code(entry) for entry in entries})
+    # Backwards, so that a title goes before its own beginning does.
+    wordings = sorted({wording for part in ranges for wording in _wordings(part)}, reverse=True)
+    patterns = _Patterns([], [])
+    for first in range(0, len(wordings), TITLES_PER_PASS):
+        some = wordings[first : first + TITLES_PER_PASS]
+        unspoken = [w for w in some if re.search("[,(]", w) or len(w.split()) > SPOKEN_WORDS]
+        title = _any_of({_written_title(wording) for wording in some})
+        printed = [
+            rf"{title}{_JOIN}{code}",
+            rf"{code}{_JOIN}{title}",
+            rf"(?:{_BULLET}|[;|\t] *)(?:{title}{_DATE}{_ITEM_END} *)+",
+            _any_of({_written_title(wording) for wording in unspoken}),
+        ]
+        patterns.in_prose.append("(?im)" + "|".join(printed))
+        patterns.in_problem_list.append(f"(?i){title}")
+    patterns.in_prose.append(f"(?i){code}")
+    return patterns
 
 
 def _wordings(part: CodeRange) -> set[str]:
@@ -114,7 +132,7 @@ def _wordings(part: CodeRange) -> set[str]:
     return {title[: end.start()].lower() for title in found for end in re.finditer(",|$", title)}
 
 
-def _written_title(title: str) -> str:
+def _written_title(title: str) -> _Parts:
     """Record systems abridge long titles, but keep the start and what follows the comma."""
     words = [re.escape(word) for word in re.findall(_WORD, title)]
     before_comma = len(re.findall(_WORD, title.partition(",")[0]))
@@ -123,20 +141,28 @@ def _written_title(title: str) -> str:
         f"(?:{_GAP}{word})?" if place in droppable else _GAP + word
         for place, word in enumerate(words[1:], 1)
     ]
-    return rf"\b{words[0]}{''.join(rest)}\b"
+    return words[0], *rest
 
 
-def _written_code(entry: str) -> str:
+def _written_code(entry: str) -> _Parts:
     stem = entry.removesuffix("*")
-    written = r"\.?".join(stem)
+    written = stem[0], *(rf"\.?{character}" for character in stem[1:])
     if stem == entry:
-        return rf"\b{written}\b"
+        return written
+    if not stem.isdigit():
+        return *written, r"(?:\.?[0-9a-z]{1,4})?"
     # Three digits on their own are a dose or a count far more often than a category.
-    more = r"[0-9]{1,2}" if stem.isdigit() else r"[0-9a-z]{1,4}"
-    return rf"\b{written}(?:\.?{more}){'' if stem.isdigit() and len(stem) < 4 else '?'}\b"
+    return *written, r"\.?[0-9]{1,2}" if len(stem) < 4 else r"(?:\.?[0-9]{1,2})?"
 
 
-def _any_of(patterns: Iterable[str]) -> str:
-    """The longest first, since RE2 takes the first that matches. Of none, it matches nothing."""
-    ordered = sorted(set(patterns), key=lambda pattern: (-len(pattern), pattern))
-    return "(?:" + ("|".join(ordered) or r"[^\s\S]") + ")"
+def _any_of(patterns: set[_Parts]) -> str:
+    return rf"\b{_tree(patterns)}\b" if patterns else r"[^\s\S]"
+
+
+def _tree(patterns: set[_Parts]) -> str:
+    """What patterns begin with is written once: RE2 compiles the result for every batch."""
+    by_first: dict[str, set[_Parts]] = {}
+    for parts in patterns - {()}:
+        by_first.setdefault(parts[0], set()).add(parts[1:])
+    branches = [first + _tree(rests) for first, rests in sorted(by_first.items())]
+    return f"(?:{'|'.join(branches)}){'?' if () in patterns else ''}" if branches else ""

@@ -8,7 +8,7 @@ from cohortml.phenotypes.charts import CHART
 from cohortml.phenotypes.definition import LabelSources, load_phenotype
 from cohortml.phenotypes.masking import hide_label_codes
 from cohortml.records.code_lists import titles
-from cohortml.records.codes import dotted
+from cohortml.records.codes import CodeRange, dotted
 
 CHD, EPILEPSY = load_phenotype("chd-asd"), load_phenotype("epilepsy")
 
@@ -88,6 +88,12 @@ def test_an_abridged_title_goes_too():
     text = "Has Localization-related epilepsy with complex partial seizures, not intractable"
     assert words_left(EPILEPSY, text) == "Has"
     assert words_left(EPILEPSY, "Has localization-related epilepsy.").endswith("related epilepsy")
+
+
+def test_a_code_set_with_thousands_of_titles():
+    sets = CHD.code_sets | {"atrial_septum": (CodeRange(system="ICD10CM", codes=("S72*",)),)}
+    text = f"Fell. {titles('ICD10CM')['S72001A']} (S72.001A). Walks."
+    assert words_left(CHD.model_copy(update={"code_sets": sets}), text) == "Fell Walks"
 
 
 def test_nothing_to_hide():
