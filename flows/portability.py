@@ -64,7 +64,9 @@ def _assess(study: "Study", models: list[str], design: Design) -> list[str]:
     if design.notes:
         whole = study.charts(labelled["patient_id"], "portability")
         visits = whole.read(partial(office_notes, phenotype=phenotype), design.min_visits)
-        labelled = labelled.filter(pc.field("patient_id").isin(visits["patient_id"]))
+        labelled = labelled.filter(
+            pc.field("patient_id").isin(visits["patient_id"].combine_chunks())
+        )
     samples, remarks = draw_samples(phenotype, labelled, design, study.settings.seed)
     for remark in remarks:
         job.note(f"{name}, {remark}")

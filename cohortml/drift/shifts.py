@@ -89,7 +89,7 @@ def _vocabulary(recent: pa.Table, trained: Profile) -> Shift:
     standing = (share_then >= TEMPLATE_SHARE) & np.isin(np.arange(BUCKETS), trained.standing)
     new = common & (share_now >= FOLD_CHANGE * share_then)
     lost = standing & (share_then >= FOLD_CHANGE * share_now)
-    tested = max(1, np.count_nonzero(common | standing))
+    tested = int(np.count_nonzero(common | standing)) or 1
     p_values = np.append(
         _excess(now[new], len(recent), then[new], trained.noted),
         _excess(then[lost], trained.noted, now[lost], len(recent)),

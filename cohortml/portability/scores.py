@@ -32,12 +32,10 @@ class Scores:
         """All transfers meet the same shuffles, since they meet the same patients.
 
         No test patient trains any model, so if notes say nothing of a label, every arrangement
-        of a site's labels is as likely as the real one. The test is exact, pooled or not.
+        of a site's labels is as likely as the real one. That holds when pooled too.
         """
         truth, count = classes_of(sample.testing), len(sample.classes)
-        shuffles = np.broadcast_to(
-            truth.astype(np.int16), (len(sample.sites), PERMUTATIONS, len(truth))
-        )
+        shuffles = np.broadcast_to(truth, (len(sample.sites), PERMUTATIONS, len(truth)))
         shuffles = np.random.default_rng(seed).permuted(shuffles, axis=-1)
         found = []
         for transfer in transfers:
@@ -88,4 +86,6 @@ def normal_p(f1: float, spread: float, baseline: float) -> float | None:
 
 
 def _permutation_p(f1: Floats, by_chance: Floats) -> float:
-    return (1 + int(np.count_nonzero(by_chance >= f1.mean() - 1e-12))) / (1 + len(by_chance))
+    """A mid-p. F1 takes few values, and counting ties in full would reject too rarely."""
+    lead = (by_chance - f1.mean()).round(12)
+    return float(1 + np.sum(lead > 0) + np.sum(lead == 0) / 2) / (1 + len(by_chance))

@@ -57,7 +57,8 @@ def test_the_table_when_one_site_has_its_own_words(make):
     # At a site whose words it does not know, it gives everyone one class: F1 2/3 and 0.
     expected = [2 / 3, 2 / 3, 1 / 3, 5 / 9, 1 / 3, 1, 1, 7 / 9]
     assert [row["f1_test"] for row in rows] == pytest.approx(expected)
-    assert (rows[4]["test_sites"], rows[4]["p_value"], rows[5]["p_value"]) == ("c", 1, 1 / 5000)
+    assert [row["test_sites"] for row in rows[4:6]] == ["c", "b"]
+    assert [row["p_value"] for row in rows[4:6]] == pytest.approx([0.5, 0], abs=0.001)
 
 
 def test_the_papers_p_value():
@@ -70,7 +71,7 @@ def test_the_permutation_test_holds_its_level():
     sample, rng = Sample(("x", "y"), ("a", "b"), ids, ids), np.random.default_rng(0)
     guesses = rng.integers(2, size=(300, 2, len(classes_of(ids))))
     scores = Scores.of_each([Transfer((0,), np.ones(2), guess) for guess in guesses], sample)
-    assert 0.01 < np.mean([each.p_away < 0.05 for each in scores]) < 0.08
+    assert 0.02 < np.mean([each.p_away < 0.05 for each in scores]) < 0.08
 
 
 def test_listed_ngrams_are_telling_and_never_rare():

@@ -10,6 +10,8 @@ instructions: no branches, and maxima taken over integers.
 import numba
 import numpy as np
 
+from cohortml.text.compiled import uncounted
+
 TOLERANCE = 1e-3
 LEAST_CURVATURE = 1e-12
 LANES = 32  # arrays are padded to a multiple of this, or the loops end in slow scalar steps
@@ -89,7 +91,7 @@ def _solve(
     free, total = 0, 0.0
     for row in order:
         if 0 < alphas[row] < cost:
-            free, total = free + 1, total + pull[row]
+            free, total = free + 1, total + float(pull[row])
     if free:
         return alphas, -total / free, capped
     return alphas, ((may_fall - pull).max() - (may_rise + pull).max()) / 2, capped
@@ -114,7 +116,7 @@ def _ordered(value: float) -> np.int64:
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _pull_after(
     kernel: np.ndarray,
     i: int,
@@ -134,7 +136,7 @@ def _pull_after(
     return best
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+@numba.njit(cache=True, nogil=True, error_model="numpy")  # a check for zero would be a branch
 def _gains(
     kernel: np.ndarray,
     i: int,
@@ -154,7 +156,7 @@ def _gains(
     return best, np.int64(widest).view(np.float64)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@uncounted
 def _last_place(keys: np.ndarray, key: np.int64, places: np.ndarray) -> int:
     last = 0
     for k in range(len(keys)):
