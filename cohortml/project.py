@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
@@ -28,6 +28,8 @@ class Schedule(Section):
     run: str = "0 2 * * *"
     train: str = "0 4 1 * *"
     timezone: str = "UTC"
+    # The waits before a deployment tries again when the source or warehouse is away or busy.
+    retry_seconds: tuple[NonNegativeFloat, ...] = Field((60, 600), max_length=50)
 
 
 class Settings(Section):

@@ -1,11 +1,17 @@
 """The Prefect flows. Each takes its command's arguments, and none takes or returns patient data."""
 
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
+from typing import Any
 
-from prefect import flow
+from prefect import State, flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import deployment
 
+from cohortml.errors import UnavailableError
 from cohortml.faults import guarded
+from cohortml.project import Project
 
 
 @flow(name="surveillance", persist_result=False, log_prints=False)
@@ -13,7 +19,7 @@ def surveillance(project: str, as_of: date | None = None) -> None:
     """Extract, validate, classify, score outcomes, estimate, publish and report."""
     from cohortml.flows.surveillance import surveil
 
-    guarded(lambda: surveil(Path(project), as_of))
+    _attempt(surveil, project, as_of)
 
 
 @flow(name="train", persist_result=False, log_prints=False)
@@ -23,7 +29,7 @@ def train(
     """Train, evaluate and register models. Only the first, or a promoted one, is current."""
     from cohortml.flows import modelling
 
-    guarded(lambda: modelling.train(Path(project), name, model, promote))
+    _attempt(modelling.train, project, name, model, promote)
 
 
 @flow(name="evaluate", persist_result=False, log_prints=False)
@@ -33,7 +39,7 @@ def evaluate(
     """Compare models on the same folds."""
     from cohortml.flows import modelling
 
-    guarded(lambda: modelling.evaluate(Path(project), name, model, grid))
+    _attempt(modelling.evaluate, project, name, model, grid)
 
 
 @flow(name="portability", persist_result=False, log_prints=False)
@@ -41,4 +47,26 @@ def portability(project: str, name: str) -> None:
     """Train at some sites and test at the others."""
     from cohortml.flows.portability import assess_portability
 
-    guarded(lambda: assess_portability(Path(project), name))
+    _attempt(assess_portability, project, name)
+
+
+def _attempt(body: Callable[..., None], project: str, *arguments: object) -> None:
+    """A deployment tries again after a passing fault. A person at a terminal is told at once."""
+    waits = Project.open(project).settings.schedule.retry_seconds if deployment.id else ()
+
+    @task(
+        name="Attempt",
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(waits),
+        retry_delay_seconds=list(waits) or None,
+        retry_condition_fn=_is_passing,
+    )
+    def attempt() -> None:
+        guarded(lambda: body(Path(project), *arguments))
+
+    attempt()
+
+
+def _is_passing(task: Any, task_run: Any, state: State) -> bool:
+    return isinstance(state.data, UnavailableError)

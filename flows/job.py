@@ -17,6 +17,7 @@ from cohortml import __version__
 from cohortml.errors import UnavailableError
 from cohortml.faults import retold
 from cohortml.flows.connections import registry_of, warehouse_of
+from cohortml.flows.leftovers import leave_notice, sweep
 from cohortml.flows.tracking import emit_alarm, run_step
 from cohortml.outcomes.definition import load_outcome
 from cohortml.progress import say
@@ -123,8 +124,10 @@ def start_job(
     """All that the job stages is published when the block ends, or none of it."""
     job = Job(project, flow, as_of)
     with _alone(project, flow):
-        shutil.rmtree(job.scratch, ignore_errors=True)
-        job.scratch.mkdir(parents=True)
+        sweep(job.scratch, flow, job.warehouse)
+        job.scratch.mkdir(parents=True, exist_ok=True)
+        if publishes:
+            leave_notice(job.scratch, job.run_id, job.started_at)
         try:
             yield job
             if publishes:

@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
+from uuid import UUID
 
 from cohortml.faults import guarded
 from cohortml.progress import step
@@ -51,3 +53,25 @@ def emit_alarm(run_id: str, message: str) -> None:
 
         resource = {"prefect.resource.id": f"cohortml.run.{run_id}"}
         emit_event("cohortml.drift.alarm", resource, payload={"message": message})
+
+
+def flow_run_id() -> str | None:
+    if not in_flow_run():
+        return None
+    from prefect.runtime import flow_run
+
+    return str(flow_run.id)
+
+
+def mark_crashed(dead_flow_run: str | None, message: str) -> None:
+    """Prefect shows a run as Running for good when its worker was killed with it."""
+    if dead_flow_run is None or not in_flow_run():
+        return
+    from prefect import get_client
+    from prefect.exceptions import ObjectNotFound
+    from prefect.states import Crashed
+
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        state = client.read_flow_run(UUID(dead_flow_run)).state
+        if state and state.is_running():
+            client.set_flow_run_state(dead_flow_run, Crashed(message=message), force=True)

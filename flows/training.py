@@ -34,7 +34,7 @@ class Trial:
         self.reference = choose_reference(study, self.hides_codes)
         # Undecided charts teach nothing, but their predictions bound the figures.
         wanted = [teaching.rows["patient_id"], self.reference.rows["patient_id"]]
-        ids = pa.chunked_array([chunk for column in wanted for chunk in column.chunks]).unique()
+        ids = pa.concat_arrays([column.combine_chunks() for column in wanted]).unique()
         self.charts = study.charts(ids, "training")
         if self.hides_codes:
             self.charts = without_label_codes(study.phenotype, self.charts)

@@ -73,6 +73,8 @@ def start_spark(
     logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
     java_options = [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
     config = _EVERYWHERE | _OWN_DRIVER | ({"spark.local.dir": str(spill)} if spill else {})
+    # Executors need this package: by default, in an environment at the driver's own path.
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if re.fullmatch(r"local(\[.*\])?", settings.master):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable

@@ -19,7 +19,7 @@ _LEAST_TARGET = 20
 
 def code_labels(candidates: pa.Table, reviewed: pa.Table, most: int) -> pa.Table:
     """A repeatable sample of the candidates whom codes label and no review has looked at."""
-    seen = reviewed.filter(pc.field("status") != "pending")["patient_id"]
+    seen = reviewed.filter(pc.field("status") != "pending")["patient_id"].combine_chunks()
     coded = candidates.filter(
         pc.field("code_label").is_valid() & ~pc.field("patient_id").isin(seen)
     )
