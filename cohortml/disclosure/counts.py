@@ -45,7 +45,7 @@ def case_counts(tables: Tables, rounding: Rounding) -> Iterator[Row]:
         released["confirmed"] = rounding.show_part(row["confirmed"], released["reviewed"])
         corrected = _corrected(row, candidates, rounding) if released["reviewed"] else Estimate()
         for end, count in zip(ENDS, corrected, strict=True):
-            rate = round(_PER * count / persons, 2) if persons and count is not None else None
+            rate = None if count is None or not persons else float(f"{_PER * count / persons:.3g}")
             released |= {f"corrected{end}": count, f"rate{end}": rate}
         # Not the row's own reason: "too few charts" is a count.
         if corrected.value is None:

@@ -1,7 +1,5 @@
 """A run's results in a few lines that read well as plain text and as Markdown."""
 
-from collections.abc import Sequence
-
 from cohortml.disclosure.rounding import Rounding, most_hidden
 from cohortml.report.findings import Findings
 from cohortml.report.results import Row
@@ -26,7 +24,7 @@ def summarise(found: Findings, rounding: Rounding) -> str:
         return whole(shown) if shown else f"<{most_hidden(rounding.redact_up_to) + 1}"
 
     def ppv(row: Row) -> str:
-        enough = rounding.show((row.get("tp") or 0) + (row.get("fp") or 0))
+        enough = row.get("tp", 0) + row.get("fp", 0) > most_hidden(rounding.redact_up_to)
         return _estimate(row if enough else {}, "ppv", percent)
 
     columns = {"Class": list(classes), "By codes": [count(row["coded"]) for row in rows]}
@@ -58,7 +56,7 @@ def _estimate(row: Row, column: str, form: Format) -> str:
     return f"{value} ({interval})" if interval else value
 
 
-def _table(columns: dict[str, Sequence[str]]) -> str:
+def _table(columns: dict[str, list[str]]) -> str:
     padded = []
     for number, (title, cells) in enumerate(columns.items()):
         width = max(map(len, (title, *cells)))

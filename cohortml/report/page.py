@@ -18,7 +18,6 @@ def render(project: Project, tables: Tables) -> str:
         loader=PackageLoader("cohortml.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"where": where, "first_row": first, "about": about}

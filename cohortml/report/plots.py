@@ -65,6 +65,10 @@ class Plot:
     # Vertical lines, each with a short label.
     marks: Sequence[tuple[float, str]] = ()
 
+    @property
+    def is_blank(self) -> bool:
+        return not any(series.points or series.bubbles for series in self.series)
+
     def x(self, value: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * self.across.share(value), 1)
 

@@ -54,7 +54,7 @@ def statement(name: str) -> str:
 
 
 def where(rows: list[Row], **values: object) -> list[Row]:
-    return [row for row in rows if all(row.get(name) == value for name, value in values.items())]
+    return [row for row in rows if values.items() <= row.items()]
 
 
 def first(rows: list[Row], **values: object) -> Row:

@@ -29,8 +29,8 @@ def whole(value: float) -> str:
 
 
 def percent(value: float) -> str:
-    # 100% and 0% would claim that there is no exception.
-    return f"{value:.1%}" if 0.995 <= value < 1 or 0 < value < 0.005 else f"{value:.0%}"
+    # 100% and 0% would read as if there were no exception.
+    return f"{value:.1%}" if 0.0005 < min(value, 1 - value) < 0.005 else f"{value:.0%}"
 
 
 def decimal(value: float) -> str:

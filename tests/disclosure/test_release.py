@@ -73,7 +73,7 @@ def test_shares_and_rates_follow_from_the_released_counts(release):
     assert row["ppv"] == round(row["tp"] / (row["tp"] + row["fp"]), 2)
     assert row["sensitivity"] == round(row["tp"] / (row["tp"] + row["fn"]), 2)
     whole = first(release["case_counts"], **WHOLE)
-    assert whole["rate"] == round(10_000 * whole["corrected"] / whole["denominator"], 2)
+    assert whole["rate"] == float(f"{10_000 * whole['corrected'] / whole['denominator']:.3g}")
 
 
 def test_a_released_count_stays_useful_and_honest(tables, release):
