@@ -1,8 +1,8 @@
 """Reading the aggregate tables. Neither the report nor a release ever sees a patient's row."""
 
-from importlib.resources import files
 from typing import Any
 
+from cohortml.databases import read_sql
 from cohortml.warehouse.base import Warehouse, nothing_published
 
 Row = dict[str, Any]
@@ -16,41 +16,32 @@ _OF_THE_RUN = (
     "data_quality",
     "drift",
     "model_curves",
+    "outcome_report",
     "ppv_report",
     "review_agreement",
     "review_samples",
 )
-# Flows that start on demand write these too. The value names the phenotype or outcome.
-_OF_ANY_FLOW = {
-    "outcome_report": "outcome",
-    "portability_ngrams": "phenotype",
-    "portability_report": "phenotype",
-    "portability_verdict": "phenotype",
-}
+# Written on demand, by a flow of their own.
+_PORTABILITY = ("portability_ngrams", "portability_report", "portability_verdict")
 
 
 def read_results(warehouse: Warehouse, only: tuple[str, ...] = ()) -> Tables:
     """The last completed run's tables (or `only` these), with that run as the one row of `runs`."""
-    runs = read_rows(warehouse, statement("last_run")) if warehouse.has_results() else []
+    runs = read_rows(warehouse, read_sql("report/last_run")) if warehouse.has_results() else []
     if not runs:
         raise nothing_published()
     tables = {"runs": runs}
-    for table in only or (*_OF_THE_RUN, *_OF_ANY_FLOW):
-        if table in _OF_ANY_FLOW:
-            sql = statement("newest").format(table=table, subject=_OF_ANY_FLOW[table])
-            tables[table] = read_rows(warehouse, sql)
+    for table in only or (*_OF_THE_RUN, *_PORTABILITY):
+        if table in _PORTABILITY:
+            tables[table] = read_rows(warehouse, f"SELECT * FROM {table}")
         else:
-            sql = statement("of_run").format(table=table)
+            sql = read_sql("report/of_run").format(table=table)
             tables[table] = read_rows(warehouse, sql, runs[0]["run_id"])
     return tables
 
 
 def read_rows(warehouse: Warehouse, sql: str, *parameters: str) -> list[Row]:
     return warehouse.query(sql, parameters).read_all().to_pylist()
-
-
-def statement(name: str) -> str:
-    return files("cohortml.sql").joinpath("report", f"{name}.sql").read_text(encoding="utf-8")
 
 
 def where(rows: list[Row], **values: object) -> list[Row]:
