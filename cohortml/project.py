@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
+from cohortml import defaults
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
 from cohortml.errors import SettingsError
@@ -34,7 +35,7 @@ class Schedule(Section):
 
 class Settings(Section):
     format: Literal[1] = 1
-    phenotypes: tuple[Name, ...] = ("chd-asd",)
+    phenotypes: tuple[Name, ...] = defaults.PHENOTYPES
     outcomes: tuple[Name, ...] = ()
     source: SourceSettings
     warehouse: WarehouseSettings = WarehouseSettings()

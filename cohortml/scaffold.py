@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from cohortml import defaults
 from cohortml.errors import SettingsError, UnavailableError
 from cohortml.outcomes.definition import load_outcome
 from cohortml.phenotypes.definition import load_phenotype
@@ -19,7 +20,7 @@ def create_project(
     source: str,
     layout: str = "native",
     warehouse: str | None = None,
-    phenotypes: Sequence[str] = ("chd-asd",),
+    phenotypes: Sequence[str] = defaults.PHENOTYPES,
     outcomes: Sequence[str] = (),
     source_name: str | None = None,
 ) -> Project:

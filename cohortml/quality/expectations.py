@@ -4,6 +4,7 @@ Expectations are set on the rules' 0/1 columns, never on the data's own: a resul
 quote cells. Being sums and means, a table's expectations all run as one Spark job.
 """
 
+import logging
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -15,6 +16,9 @@ from pyspark.sql import DataFrame
 
 from cohortml.quality.findings import Finding
 from cohortml.quality.rules import rules_for
+
+# Under Prefect, its notes about temporary folders would join the flow run's log.
+logging.getLogger("great_expectations").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from cohortml.defaults import PHENOTYPES
+
 app = typer.Typer()
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
@@ -46,7 +48,8 @@ def init(
         str | None, typer.Option(metavar="URL", help="PostgreSQL, in place of the embedded one.")
     ] = None,
     phenotype: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="May be repeated.  [default: chd-asd]")
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"May be repeated.  [default: {PHENOTYPES[0]}]"),
     ] = None,
     outcome: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="May be repeated.")
@@ -56,5 +59,5 @@ def init(
     from cohortml.project import SETTINGS_FILE
     from cohortml.scaffold import create_project
 
-    create_project(folder, source, layout, warehouse, phenotype or ["chd-asd"], outcome or [])
+    create_project(folder, source, layout, warehouse, phenotype or PHENOTYPES, outcome or [])
     print(f"Wrote {folder / SETTINGS_FILE}. Next: cohortml -C {folder} run")

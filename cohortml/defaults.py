@@ -1,0 +1,3 @@
+"""What a project has unless it says otherwise."""
+
+PHENOTYPES = ("chd-asd",)

@@ -1,0 +1,202 @@
+"""`cohortml serve` with its real Prefect server, on an extract in which a marker is planted."""
+
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pytest
+
+from cohortml.warehouse.settings import PASSWORD_VARIABLE
+from tests.commands import BIN, command, free_port
+from tests.extracts import ask, make_project
+
+MARKER = "zqmarkerqz"
+
+
+def plant(simulated, source):
+    """The marker goes into every id and note, and into a bad cell of each kind."""
+    source.mkdir()
+    bad_cells = {
+        "patients": ["birth_date", "sex"],
+        "encounters": ["started_at", "died"],
+        "codes": ["code", "system"],
+        "notes": ["written_at"],
+        "labels": ["label"],
+    }
+    for name, columns in bad_cells.items():
+        rows = pd.read_csv(simulated / f"{name}.csv", dtype=str)
+        for column in {"patient_id", "encounter_id", "note_id", "text"} & set(rows):
+            rows[column] = MARKER + (" " if column == "text" else "") + rows[column]
+        for at, column in enumerate(columns):
+            rows.loc[at, column] = MARKER
+        rows.to_csv(source / f"{name}.csv", index=False)
+
+
+@pytest.fixture(scope="module")
+def served(simulated, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    plant(simulated, folder / "source")
+    make_project(folder, "source", "[phenotype.chd-asd]\nmodel = 'svm-svm'")
+    port = free_port()
+    env = {"PREFECT_HOME": str(folder / "prefect"), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with (folder / "serve.log").open("w") as log:
+        server = subprocess.Popen(
+            [BIN / "cohortml", "-C", folder, "serve", "--port", str(port)],
+            env=os.environ | env,
+            stdout=log,
+            stderr=log,
+        )
+    url = f"http://127.0.0.1:{port}/api"
+    try:
+        for _ in range(600):
+            assert server.poll() is None, (folder / "serve.log").read_text()
+            with suppress(httpx.TransportError):
+                if httpx.post(f"{url}/deployments/count").json() == 4:
+                    break
+            time.sleep(0.5)
+        yield folder, env | {"PREFECT_API_URL": url}
+    finally:
+        family = psutil.Process(server.pid).children(recursive=True)
+        server.terminate()
+        server.wait(60)
+        assert psutil.wait_procs(family, timeout=30)[1] == []
+
+
+@pytest.fixture(scope="module")
+def outputs(served):
+    """A deployment's run that completes, then a command's that fails validation."""
+    folder, env = served
+    completed = command(
+        "prefect",
+        "deployment",
+        "run",
+        "surveillance/scheduled",
+        "--watch",
+        "--watch-interval",
+        "1",
+        env=env,
+    )
+    (folder / "source" / "patients.csv").write_text(f"patient_id\n{MARKER}\n")
+    return completed, command("cohortml", "-C", folder, "run", env=env)
+
+
+def test_the_deployment_completes_and_rows_appear(served, outputs):
+    folder, env = served
+    completed, failed = outputs
+    assert completed.returncode == 0, (folder / "serve.log").read_text()
+    assert "Completed" in completed.stdout + completed.stderr
+    assert ask(folder, "select count(*) > 400, min(model_version) from cohort") == [(True, "v1")]
+    assert failed.returncode == 3
+    assert ask(folder, "select status from runs order by started_at") == [
+        ("completed",),
+        ("failed",),
+    ]
+    api = env["PREFECT_API_URL"]
+    assert "Validating" in {
+        run["name"].rpartition("-")[0] for run in httpx.post(f"{api}/task_runs/filter").json()
+    }
+    assert "chd-asd" in httpx.get(f"{api}/artifacts/cohortml-summary/latest").json()["data"]
+
+
+def test_the_marker_reaches_no_log_and_nothing_of_prefects(served, outputs):
+    folder, _ = served
+    assert MARKER in ask(folder, "select min(patient_id) from cohort")[0][0]
+    files = [
+        folder / "serve.log",
+        *(folder / "prefect").rglob("*"),
+        *(folder / "reports").iterdir(),
+    ]
+    assert folder / "prefect" / "prefect.db" in files
+    seen = {file.name: file.read_bytes().decode("latin-1") for file in files if file.is_file()}
+    seen |= {f"output {at}": done.stdout + done.stderr for at, done in enumerate(outputs)}
+    seen["runs"] = repr(
+        ask(folder, "select * from runs") + ask(folder, "select * from data_quality")
+    )
+    assert [name for name, text in seen.items() if MARKER in text.lower()] == []
+
+
+def test_the_server_reports_no_usage(served):
+    settings = httpx.get(f"{served[1]['PREFECT_API_URL']}/admin/settings").json()
+    assert settings["server"]["analytics_enabled"] is False
+    assert settings["cloud"]["enable_orchestration_telemetry"] is False
+
+
+def load_into(postgres, url, source):
+    with postgres.connect(url) as connection:
+        for name in ("patients", "encounters", "codes", "notes", "labels"):
+            rows = pd.read_csv(source / f"{name}.csv", dtype=str)
+            with connection.cursor() as cursor:
+                cursor.adbc_ingest(name, pa.Table.from_pandas(rows))
+
+
+def test_postgres_to_postgres_on_a_worker_after_a_passing_fault(
+    served, outputs, simulated, postgres, tmp_path, monkeypatch
+):
+    """Last in this file: it puts deploy/prefect.yaml's deployments in the served ones' place."""
+    source, warehouse = postgres.new_database(), postgres.new_database()
+    load_into(postgres, source, simulated)
+    settings = f"""
+        password_secret = "ehr"
+        [warehouse]
+        url = "{warehouse}"
+        [schedule]
+        retry_seconds = [5, 5, 5, 5]
+    """
+    make_project(tmp_path, source, settings)
+    monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
+    env = served[1] | {"COHORTML_PROJECT": str(tmp_path), "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    api = httpx.Client(base_url=env["PREFECT_API_URL"])
+    api.post("/work_pools/", json={"name": "cohortml", "type": "process"}).raise_for_status()
+    save = "import os; from prefect.blocks.system import Secret; Secret(value=os.environ['P']).save('ehr')"
+    assert command("python", "-c", save, env=env | {"P": postgres.password}).returncode == 0
+    manifest = Path(__file__).parents[2] / "deploy" / "prefect.yaml"
+    deployed = command(
+        "prefect",
+        "--no-prompt",
+        "deploy",
+        "--all",
+        "--prefect-file",
+        manifest,
+        env=env,
+        cwd=tmp_path,
+    )
+    assert deployed.returncode == 0, deployed.stdout + deployed.stderr
+
+    postgres.crash()
+    log = tmp_path / "worker.log"
+    with log.open("w") as output, ThreadPoolExecutor() as pool:
+        worker = subprocess.Popen(
+            [BIN / "prefect", "worker", "start", "--pool", "cohortml"],
+            env=os.environ | env,
+            stdout=output,
+            stderr=output,
+        )
+        try:
+            watch = pool.submit(
+                command,
+                "prefect",
+                "deployment",
+                "run",
+                "surveillance/scheduled",
+                "--watch",
+                "--watch-interval",
+                "1",
+                env=env,
+            )
+            while "Retry 1/4" not in log.read_text() and not watch.done():
+                time.sleep(0.5)
+            postgres.start()
+            assert watch.result().returncode == 0, log.read_text()
+        finally:
+            worker.terminate()
+            worker.wait(60)
+    assert "Retry 1/4" in log.read_text()
+    assert "s3cret" not in log.read_text()
+    assert ask(tmp_path, "select count(*) > 400, min(model_version) from cohort") == [(True, "v1")]
