@@ -34,7 +34,8 @@ def local(spark, surveilled, tmp_path_factory):
         return folder
 
     surveil(folder := project(tmp_path_factory.mktemp("local")))
-    assert len(cohort := ask(folder, COHORT)) > 40
+    cohort = ask(folder, COHORT)
+    assert len(cohort) > 40
     return population, project, cohort
 
 

@@ -132,8 +132,8 @@ def load_into(postgres, url, source):
     with postgres.connect(url) as connection:
         for name in ("patients", "encounters", "codes", "notes", "labels"):
             rows = pd.read_csv(source / f"{name}.csv", dtype=str)
-            with connection.cursor() as cursor:
-                cursor.adbc_ingest(name, pa.Table.from_pandas(rows))
+            connection.execute(f"create table {name} ({', '.join(f'{c} text' for c in rows)})")
+            connection.append("public", name, pa.Table.from_pandas(rows).to_reader())
 
 
 def test_postgres_to_postgres_on_a_worker_after_a_passing_fault(
