@@ -39,9 +39,10 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
-def parse_toml(text: str, model: type[S], origin: str) -> S:
+def parse_toml(text: str, model: type[S], origin: str, folder: Path | None = None) -> S:
+    """`folder`, to which paths in the text are relative, is the validators' context."""
     try:
-        return model.model_validate(tomllib.loads(text))
+        return model.model_validate(tomllib.loads(text), context=folder)
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(
             f"{origin} is not valid TOML: {error}. "
@@ -67,4 +68,4 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path, model: type[S]) -> S:
-    return parse_toml(read_text(path), model, str(path))
+    return parse_toml(read_text(path), model, str(path), path.parent)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -65,13 +66,16 @@ class CrossFit:
     def predict(self, charts: Charts) -> Prediction:
         """A training patient's out-of-fold prediction; for anyone else, the models' mean."""
         folds = self.folds_of(_ids(charts))
-        answers = [model.predict(charts) for model in self.models]
-        own = np.arange(len(answers))[:, None] == folds
-        shares = np.where(folds < 0, 1 / len(answers), own)[:, :, None]
-        return Prediction(
-            (shares * np.stack([answer.probabilities for answer in answers])).sum(axis=0),
-            (shares * np.stack([answer.votes for answer in answers])).sum(axis=0),
-        )
+        rows, parts = [], []
+        for fold in np.unique(folds):
+            rows.append(np.flatnonzero(folds == fold))
+            # Kept, so that models compared on the same folds share their work on it.
+            chosen = charts.memo(rows[-1].tobytes(), partial(charts.take, rows[-1]))
+            models = self.models if fold < 0 else [self.models[fold]]
+            answers = [model.predict(chosen) for model in models]
+            parts.append(np.mean([(each.probabilities, each.votes) for each in answers], axis=0))
+        probabilities, votes = np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(rows))]
+        return Prediction(probabilities, votes)
 
     def to_state(self) -> State:
         models = [model.to_state() for model in self.models]

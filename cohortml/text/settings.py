@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cohortml.strict import Section
 
@@ -22,6 +22,11 @@ class TransformerSettings(Section):
     learning_rate: float = Field(2e-5, gt=0)
     # Faster on processors that have this type, and far slower on those that do not.
     bfloat16: bool = False
+
+    @field_validator("name")
+    @classmethod
+    def _find_folder(cls, name: str, info: ValidationInfo) -> str:
+        return str(info.context / name) if info.context and (info.context / name).is_dir() else name
 
     @model_validator(mode="after")
     def _check_overlap(self) -> Self:
