@@ -67,7 +67,7 @@ class FolderSource:
             )
         if not found and not table.undeclared:
             others = {_table_of(path): self._name(path) for path in self._entries}
-            for close in get_close_matches(name_key(name), others, n=1, cutoff=0.85):
+            for close in get_close_matches(name_key(name), others, n=1, cutoff=0.88):
                 say(f"{others[close]} is not read. If it is the table {name}, rename it.")
         files = {self._name(file): file for path in usable or found for file in _files(path)}
         return [

@@ -94,7 +94,7 @@ def _conform(rows: DataFrame, table: Table, landed: Landed) -> DataFrame:
     cells = []
     for column in table.columns:
         text = f"CAST({f'`{column.name}`' if column.name in given else 'NULL'} AS STRING)"
-        text = f"nullif(trim({text}), '')"
+        text = rf"nullif(btrim({text}, ' \t\r\n'), '')"
         if column.kind in ("date", "timestamp"):
             # Dates that the SQL took out of JSON were out of landing's sight.
             local = f"from_utc_timestamp(try_cast({text} AS TIMESTAMP), '{landed.time_zone}')"

@@ -19,11 +19,25 @@ from cohortml.sources.settings import SourceSettings
 @contextmanager
 def open_postgres(settings: SourceSettings, password: str | None) -> Iterator["PostgresSource"]:
     with connect(settings.location, password, "the source") as connection:
-        try:
-            yield PostgresSource(connection, settings)
-        # A fault in mid-stream comes through Arrow.
-        except (adbc.Error, pa.ArrowException, OSError) as error:
-            raise UnavailableError(f"Cannot read {settings.location}: {cause(error)}") from None
+        with _faults_of(settings.location):
+            source = PostgresSource(connection, settings)
+        yield source
+
+
+@contextmanager
+def _faults_of(what: str) -> Iterator[None]:
+    try:
+        yield
+    # A fault in mid-stream comes through Arrow.
+    except (adbc.Error, pa.ArrowException, OSError) as error:
+        # Only a message about rights or names is sure to quote no row.
+        safe = (getattr(error, "sqlstate", None) or "").startswith("42")
+        reason = (
+            cause(error)
+            if safe
+            else "the connection broke or a view failed; the server's log says which"
+        )
+        raise UnavailableError(f"Cannot read {what}: {reason}.") from None
 
 
 class PostgresSource:
@@ -64,10 +78,11 @@ class PostgresSource:
         select = f"SELECT {cells} FROM {'.'.join(map(quoted, self._names[key]))}"
         if patients is not None:
             select += f" WHERE {_is_one_of(bound[table.of_kind('patient')[0]], patients)}"
-        return [Part(where, partial(self._read, select))]
+        return [Part(where, partial(self._read, where, select))]
 
-    def _read(self, select: str) -> Iterator[pa.RecordBatch]:
-        return numbered(self._connection.stream(select))
+    def _read(self, where: str, select: str) -> Iterator[pa.RecordBatch]:
+        with _faults_of(where):
+            yield from numbered(self._connection.stream(select))
 
 
 def _is_one_of(column: str, patients: pa.Array) -> str:

@@ -25,6 +25,13 @@ from cohortml.sources.layouts import backticked
 from cohortml.sources.parts import Part, bind, numbered
 from cohortml.sources.settings import SourceSettings
 
+# Spark gives a missing table and a missing grant the same name, so the driver's words decide.
+_NO_SUCH_TABLE = re.compile(
+    r"JDBC_EXTERNAL_ENGINE_SYNTAX_ERROR.*"
+    r"(does(n't| not) exist|not found|no such table|invalid object name|SQLCODE=-204)",
+    re.I,
+)
+
 
 @contextmanager
 def open_through_spark(
@@ -124,8 +131,8 @@ class _JdbcSource(SparkSource):
             reader = self._spark.read.format("jdbc").options(**self._options, dbtable=prefix + name)
             try:
                 return prefix + name, reader.load()
-            except PySparkException as error:
-                if error.getCondition() != "FAILED_JDBC.TABLE_NOT_FOUND":
+            except (PySparkException, Py4JError) as error:
+                if not _NO_SUCH_TABLE.search(str(error)):
                     raise
         return None
 

@@ -100,6 +100,8 @@ def test_jdbc(url, landed, options, spark):
     settings = {"driver_jar": str(DRIVER), "schemas": ["ehr"]}
     options |= {"spark": lambda: spark}
     assert filled_cells(landed(location, options, **settings)) == EXPECTED
+    with pytest.raises(UnavailableError, match="Cannot read jdbc:"):
+        landed(location.replace("/test_", "/absent_"), options, **settings)
     with pytest.raises(UnavailableError, match="Cannot read jdbc:") as caught:
         landed(location, options | {"password": "wrong MARKER"}, **settings)
     assert "MARKER" not in str(caught.value)

@@ -61,6 +61,15 @@ def test_mimic_iv_in_both_layouts(public_data, native, landed):
     def deaths(rows):
         return sorted((row["started_at"], row["ended_at"]) for row in rows if row["died"] == "true")
 
+    # OMOP's demo has no vocabulary, and MIMIC's own tables say what each code's system is.
+    stated = {(row["system"], row["code"]) for row in codes}
+    known = {code for _, code in stated}
+    inferred = {
+        (row["system"], row["code"]) for row in events if row["system"] and row["code"] in known
+    }
+    assert len(inferred) > 1000
+    assert inferred <= stated
+
     assert people(persons) == people(patients)
     assert len(deaths(admissions)) == 15
     assert [end for _, end in deaths(visits)] == [end for _, end in deaths(admissions)]

@@ -132,6 +132,23 @@ def test_a_database_lost_in_mid_publish(warehouse, postgres):
     assert shown(warehouse) == "next"
 
 
+@only_server
+def test_a_server_that_reports_a_full_disk(warehouse, postgres, url):
+    publish(warehouse, "first")
+    with postgres.connect(url) as connection:
+        connection.execute("""
+            CREATE FUNCTION no_room() RETURNS trigger AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql;
+            CREATE TRIGGER no_room AFTER INSERT ON cohortml_store.cohort_probabilities
+                EXECUTE FUNCTION no_room()
+        """)
+        with pytest.raises(UnavailableError, match=r"last results stay.*disk_full"):
+            publish(warehouse, "cramped")
+        assert shown(warehouse) == "first"
+        connection.execute("DROP FUNCTION no_room CASCADE")
+    publish(warehouse, "next")
+    assert shown(warehouse) == "next"
+
+
 @only_embedded
 def test_what_an_analyst_writes_stays_in_their_copy(warehouse, analyst, tmp_path):
     publish(warehouse, "first")

@@ -39,9 +39,14 @@ coded AS (
             WHEN e.domain = 'condition' THEN
                 CASE
                     WHEN e.written RLIKE '^[0-9]{3}\\.?[0-9]{0,2}$' THEN 'ICD9CM'
-                    -- V and E codes exist in both. OMOP numbers ICD-9-CM's concepts in one block.
-                    WHEN e.written RLIKE '(?i)^(V[0-9]{2}|E[0-9]{3})\\.?[0-9]{0,2}$'
-                        THEN if(try_cast(e.concept_id AS BIGINT) BETWEEN 44819000 AND 44837999, 'ICD9CM', 'either')
+                    -- V and E codes exist in both. OMOP gave most of each one's concepts ids in blocks.
+                    WHEN e.written RLIKE '(?i)^(V[0-9]{2}|E[0-9]{3})\\.?[0-9]{0,2}$' THEN
+                        CASE
+                            WHEN try_cast(e.concept_id AS BIGINT) BETWEEN 44819000 AND 44837999 THEN 'ICD9CM'
+                            WHEN try_cast(e.concept_id AS BIGINT) BETWEEN 35205000 AND 35225999 THEN 'ICD10CM'
+                            WHEN try_cast(e.concept_id AS BIGINT) BETWEEN 45532000 AND 45609999 THEN 'ICD10CM'
+                            ELSE 'either'
+                        END
                     WHEN e.written RLIKE '(?i)^[A-Z][0-9][0-9A-Z]\\.?[0-9A-Z]{0,4}$' THEN 'ICD10CM'
                 END
             WHEN e.written RLIKE '^[0-9]{2}\\.?[0-9]{0,2}$' THEN 'ICD9PROC'
