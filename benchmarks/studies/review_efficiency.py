@@ -1,6 +1,6 @@
 """How many charts does `default` save? The model learns from the very charts that correct it.
 
-python -m benchmarks.studies.review_efficiency [REVIEWS]
+python -m benchmarks.studies.review_efficiency [REVIEWS [SEED]]
 """
 
 import sys
@@ -32,26 +32,26 @@ def review(charts, truth, size, rng):
     return totals.corrected_low[0], totals.corrected_high[0]
 
 
-def main(repeats=20):
-    print("| Seed | Candidates | Charts | Width | Plain width | Plain charts for it | Covered |")
-    print("|---|---|---|---|---|---|---|")
-    for seed in range(3):
-        with TemporaryDirectory() as folder:
-            simulate(Path(folder), patients=6000, seed=seed)
-            charts = load_charts(folder, PHENOTYPE)
-            rows, labels = load_labels(Path(folder, "truth/labels.csv"), PHENOTYPE, charts)
-        assert len(rows) == len(charts)
-        cases, rng = (labels.classes == 0).sum(), np.random.default_rng(seed)
-        plain = {n: plain_width(cases / len(rows), n, len(rows)) for n in range(50, len(rows), 10)}
-        for size in (100, 200, 400):
-            low, high = np.transpose(
-                [review(charts, labels.classes, size, rng) for _ in range(repeats)]
-            )
-            width = (high - low).mean()
-            needed = min(n for n in plain if plain[n] <= width)
-            covered = ((low <= cases) & (cases <= high)).sum()
-            cells = seed, len(rows), size, round(width), round(plain[size]), needed
-            print("|", " | ".join(map(str, cells)), f"| {covered} of {repeats} |", flush=True)
+def main(repeats=20, seed=0):
+    with TemporaryDirectory() as folder:
+        simulate(Path(folder), patients=6000, seed=seed)
+        charts = load_charts(folder, PHENOTYPE)
+        rows, labels = load_labels(Path(folder, "truth/labels.csv"), PHENOTYPE, charts)
+    assert len(rows) == len(charts)
+    cases, rng = (labels.classes == 0).sum(), np.random.default_rng(seed)
+    plain = {n: plain_width(cases / len(rows), n, len(rows)) for n in range(50, len(rows), 10)}
+    print(f"{cases} cases among {len(rows)} candidates.\n")
+    print("| Charts | Width | Plain width | Plain charts for that width | Covered |")
+    print("|---|---|---|---|---|")
+    for size in (100, 200, 400):
+        low, high = np.transpose(
+            [review(charts, labels.classes, size, rng) for _ in range(repeats)]
+        )
+        width = (high - low).mean()
+        needed = min(n for n in plain if plain[n] <= width)
+        covered = ((low <= cases) & (cases <= high)).sum()
+        figures = f"{width:.0f} | {plain[size]:.0f} | {needed} | {covered} of {repeats}"
+        print(f"| {size} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Taking a worksheet back, however it was saved, sorted or spelt."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -82,7 +83,7 @@ class _Reader:
     """Its messages name lines and columns. A cell could hold anything, so none is quoted."""
 
     def __init__(self, samples: list[Sample], project_dir: Path, reviewer: str) -> None:
-        self._project_dir, self._reviewer = project_dir, reviewer.strip()
+        self._project_dir, self._reviewer = project_dir, reviewer
         self._charts = {
             name_key(chart): (sample, patient)
             for sample in samples
@@ -134,7 +135,7 @@ class _Reader:
             row["label"] and _label(self.phenotypes[sample.phenotype], row["label"]),
             sample.sample_id,
             name_key(row["reading"]),
-            " ".join(row["reviewer"].split()) or self._reviewer,
+            unicodedata.normalize("NFC", " ".join((row["reviewer"] or self._reviewer).split())),
             row["comment"],
         )
 

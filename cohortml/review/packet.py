@@ -81,4 +81,4 @@ def _notes(phenotype: Phenotype, finder: MentionFinder, notes: list[dict[str, An
         )
         for note, at in zip(notes, cuts, strict=True)
     ]
-    return sorted(marked[::-1], key=lambda note: not note.is_specialists)
+    return sorted(marked, key=lambda note: note.is_specialists)[::-1]

@@ -38,6 +38,18 @@ def test_a_good_model_narrows_the_interval_and_a_useless_one_leaves_the_plain_es
     assert width(counts(COHORT, tmp_path, SAMPLE)[ASD]) < 0.7 * width(plain)
 
 
+@pytest.mark.parametrize(
+    ("signal", "theirs"), [(4, (0.3210, 0.2828, 0.3592)), (1, (0.3039, 0.2473, 0.3606))]
+)
+def test_a_small_sample_of_a_large_cohort_agrees_with_ppi_python(tmp_path, signal, theirs):
+    # From ppi-python 0.2.3: ppi_mean_pointestimate and ppi_mean_ci(alpha=0.05), a Wald interval,
+    # on the first 200 patients' truth and everyone's probability of asd.
+    cohort = make_cohort(20_000, signal=signal)
+    row = counts(cohort, tmp_path, labels_of(cohort, range(200)))[ASD]
+    ours = [row[f"corrected{limit}"] / 20_000 for limit in ("", "_low", "_high")]
+    assert ours == pytest.approx(theirs, abs=0.004)
+
+
 def test_a_census_is_exact_everywhere(tmp_path):
     cohort = make_cohort(40)
     rows = counts(cohort, tmp_path, labels_of(cohort, range(40)))

@@ -22,7 +22,7 @@ WITHOUT_SPARK = (
 def test_draw_review_import_and_count(spark, tmp_path):
     extract, folder = tmp_path / "extract", tmp_path / "project"
     simulate(extract, patients=200, sample=0, registry=0, epilepsy_sample=0, routine_visits=1)
-    make_project(folder, extract, "[phenotype.chd-asd]\nmin_labels = 1000")
+    make_project(folder, extract, "[phenotype.chd-asd]\nmin_labels = 30")
     with (extract / "truth/labels.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["phenotype"] == "chd-asd"]
     truth = {row["patient_id"]: row["label"] for row in rows}
@@ -53,6 +53,11 @@ def test_draw_review_import_and_count(spark, tmp_path):
     assert row[:2] == (39, 1)
     assert row[2] <= list(truth.values()).count("asd") <= row[3]
     assert 10_000 * row[4] == pytest.approx(row[5])
-    assert ask(folder, f"select model, n from ppv_report where {whole}") == [("codes", 39)]
+    models = ask(folder, f"select model, n from ppv_report where {whole} order by 1")
+    assert models == [("codes", 39), ("default", 39)]
     assert ask(folder, "select count(*) from cohort where basis = 'review'") == [(39,)]
     assert ask(folder, "select sample_id, decided from review_samples") == [(files.name, 39)]
+
+    plan = cohortml("review", "draw", "chd-asd", "-n", "20", "--dry-run")
+    assert f"{len(truth) - 40} charts: asd ±0 " in plan
+    assert list((folder / "review").iterdir()) == [files]
