@@ -61,6 +61,11 @@ class PredictionTime(Section):
     after: Literal["start", "last_day", "end"] = "start"
     hours: int = Field(0, ge=0, le=24 * 365)
 
+    @property
+    def in_hindsight(self) -> bool:
+        """Nobody knows at midnight that a stay's last day has begun."""
+        return self.after == "last_day"
+
 
 class Notes(Section):
     # Empty means all.

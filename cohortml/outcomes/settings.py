@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from cohortml.strict import Section
+from cohortml.text.settings import TransformerSettings
 
 ModelName = Literal["default", "dcca", "plain", "linear", "bert"]
 MODELS: tuple[ModelName, ...] = get_args(ModelName)
@@ -24,17 +25,21 @@ class Network(Section):
 
 class Dcca(Section):
     dimensions: Count = 20
-    batch_size: Count = 1024
-    learning_rate: Rate = 3e-3
-    epochs: Count = 12
-    patience: Count = 3
+    # A share of each variance. Much less gives long projections, and fine-tuning then lurches.
+    ridge: Rate = 1e-2
+    batch_size: int = Field(1024, ge=32)
+    learning_rate: Rate = 1e-3
+    epochs: Count = 30
+    patience: Count = 2
+    # In the `dcca` model, the text view also learns from the risks that the code view gives.
+    teaching: bool = True
 
 
 class FineTuning(Section):
     head_layers: Count = 2
     dropout: float = Field(0.2, ge=0, lt=1)
     batch_size: Count = 256
-    learning_rate: Rate = 1e-3
+    learning_rate: Rate = 2e-3
     epochs: Count = 20
     patience: Count = 3
 
@@ -47,9 +52,29 @@ class Grid(Section):
     learning_rate: tuple[Rate, ...] = Field((1e-3, 1e-4, 1e-5), min_length=1)
 
 
+class Experiments(Section):
+    """What `evaluate` runs."""
+
+    # How many of the five folds of patients are tested.
+    folds: int = Field(5, ge=1, le=5)
+    # Codes are dealt into `code_folds` folds, and this many take a turn at being unseen.
+    unseen_folds: int = Field(3, ge=0)
+    code_folds: int = Field(20, ge=3)
+
+
 class OutcomeTraining(Section):
+    model: ModelName = "default"
     seed: int = Field(0, ge=0)
+    # Of encounters with the outcome, and of those without.
+    min_events: int = Field(30, ge=10)
+    # The driver holds a weighted sample of at most this many encounters and this much text.
+    max_encounters: int = Field(200_000, ge=300)
+    max_text_megabytes: Rate = 400
     network: Network = Network()
     dcca: Dcca = Dcca()
     fine_tuning: FineTuning = FineTuning()
     grid: Grid = Grid()
+    experiments: Experiments = Experiments()
+    bert: TransformerSettings = TransformerSettings(
+        name="google-bert/bert-base-uncased", windows_per_document=2, epochs=3, patience=1
+    )

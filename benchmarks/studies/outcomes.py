@@ -1,0 +1,156 @@
+"""The accuracy figures of docs/outcomes.md.
+
+python -m benchmarks.studies.outcomes [nhds] [unseen] [codiesp]
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import torch
+
+from benchmarks.harness import public_data
+from cohortml.outcomes.card import describe
+from cohortml.outcomes.cca import paired_correlation
+from cohortml.outcomes.encounters import FOLDS, VIEWS, Encounters, Split, hold_out
+from cohortml.outcomes.experiments import Entry, Results, code_splits, compare_on_unseen_codes
+from cohortml.outcomes.learner import Learner
+from cohortml.outcomes.metrics import resampled_areas
+from cohortml.outcomes.pretraining import Pretraining
+from cohortml.outcomes.settings import Dcca, OutcomeTraining
+from cohortml.progress import step
+
+MODELS = ("default", "dcca", "plain", "linear")
+FEW_LABELS = 5000
+QUERY = """
+with coded as (
+    select encounter_id,
+        list_sort(list(distinct system || ':' || upper(replace(code, '.', '')))) as codes
+    from read_csv($folder || '/codes.csv.gz', all_varchar = true) group by all
+)
+select e.*, n.text, coded.codes
+from read_csv($folder || '/encounters.csv.gz', all_varchar = true) e
+join read_csv($folder || '/notes.csv.gz', all_varchar = true) n using (encounter_id)
+join coded using (encounter_id)
+order by encounter_id
+"""
+
+
+def pairs(name: str) -> Encounters:
+    """The encounters that have a note and a code, labelled by death in hospital where known."""
+    table = duckdb.sql(QUERY, params={"folder": str(public_data() / name)}).to_arrow_table()
+    if "died" in table.column_names:
+        table = table.append_column("label", table["died"].cast(pa.bool_()))
+    return Encounters.read(table, max_words=2500)
+
+
+def with_few_labels(split: Split, seed: int) -> Split:
+    """Training and validation together keep `FEW_LABELS` labels, drawn at random."""
+    parts = split.training, split.validation
+    labelled = np.concatenate([part.keys[~np.isnan(part.labels)] for part in parts])
+    kept = np.random.default_rng(seed).choice(labelled, FEW_LABELS, replace=False)
+    return Split(
+        *(replace(p, labels=np.where(np.isin(p.keys, kept), p.labels, np.nan)) for p in parts)
+    )
+
+
+def lines(results: Results) -> Iterator[str]:
+    for row, folds in zip(results.rows(), results.tested.values(), strict=True):
+        by_fold = " ".join(f"{area:.4f}" for area in resampled_areas(folds)[0, :, 0])
+        names = f"{row['experiment']}, {row['model']}, {row['view_name']}"
+        yield (
+            f"{names}, labelling {row['labelling']}: {describe(row)}; mean {row['auroc']:.4f} of "
+            f"{by_fold}; {row['events']} events; correlation {row['correlation']}"
+        )
+
+
+def difference(results: Results, better: Entry, worse: Entry) -> str:
+    areas = [resampled_areas(results.tested[entry])[:, :, 0] for entry in (better, worse)]
+    gains = areas[0] - areas[1]
+    low, high = np.quantile(gains[1:].mean(axis=1), [0.025, 0.975])
+    return (
+        f"{better} - {worse}: {gains[0].mean():+.4f} ({low:+.4f} to {high:+.4f}), "
+        f"{gains[0].mean() / areas[1][0].mean():+.1%}, ahead in {np.sum(gains[0] > 0)} folds"
+    )
+
+
+def nhds() -> Iterator[str]:
+    """Five folds, each with its own seed, with all labels and with few."""
+    encounters, results = pairs("nhds-2010"), Results()
+    for fold in range(FOLDS):
+        settings = OutcomeTraining(seed=fold)
+        as_in_paper = settings.model_copy(update={"dcca": Dcca(teaching=False)})
+        split, test = hold_out(encounters, fold)
+        pretraining = Pretraining(split, settings)
+        trials = [("all", split, VIEWS), ("few", with_few_labels(split, fold), ("text",))]
+        for labels, part, views in trials:
+            with step(f"Fold {fold}, {labels} labels"):
+                learner = Learner(part, pretraining, settings)
+                for name in MODELS:
+                    results.add(labels, name, learner.fit(name, views), learner, test)
+                learner.settings = as_in_paper
+                results.add(labels, "untaught", learner.fit("dcca", ("text",)), learner, test)
+        # Is the gain DCCA's or the teacher's? Without pairs to align, `default` teaches `plain`.
+        with step(f"Fold {fold}, few labels, without DCCA"):
+            pretraining.possible = False
+            learner = Learner(learner.split, pretraining, settings)
+            results.add("few", "no-dcca", learner.fit("default", ("text",)), learner, test)
+    yield from lines(results)
+    for labels, better, worse, view in [
+        *(("all", "default", "linear", view) for view in VIEWS),
+        *(("all", "dcca", "plain", view) for view in VIEWS),
+        ("all", "untaught", "plain", "text"),
+        ("few", "dcca", "plain", "text"),
+        ("few", "untaught", "plain", "text"),
+        ("few", "default", "no-dcca", "text"),
+    ]:
+        entries = (Entry(labels, name, name != "linear", view) for name in (better, worse))
+        yield difference(results, *entries)
+
+
+def unseen() -> Iterator[str]:
+    settings, results = OutcomeTraining(), Results()
+    for codes in islice(
+        code_splits(pairs("nhds-2010"), settings), settings.experiments.unseen_folds
+    ):
+        with step(f"{len(codes.split.training):,} encounters to train on"):
+            compare_on_unseen_codes(results, codes, MODELS, settings)
+    yield from lines(results)
+    baseline = Entry("unseen_codes", "plain", False, "codes")
+    yield from (
+        difference(results, entry, baseline) for entry in results.tested if entry != baseline
+    )
+
+
+def codiesp() -> Iterator[str]:
+    """Held-out correlation, beside that of pairs shuffled at test time and before training."""
+    encounters, found = pairs("codiesp"), []
+    for fold in range(FOLDS):
+        settings, random = OutcomeTraining(seed=fold), np.random.default_rng(fold)
+        split, test = hold_out(encounters, fold)
+        aligned = Pretraining(split, settings).aligned(settings.network)
+        text, codes = (branch.embed(test) for branch in aligned.branches.values())
+        shuffles = [
+            paired_correlation(text, codes[random.permutation(len(test))]) for _ in range(200)
+        ]
+        mixed = replace(
+            encounters, codes=encounters.codes.take(random.permutation(len(encounters)))
+        )
+        split, mixed_test = hold_out(mixed, fold)
+        on_noise = Pretraining(split, settings).aligned(settings.network).correlation(mixed_test)
+        found.append([aligned.correlation(test), np.mean(shuffles), np.max(shuffles), on_noise])
+    names = ["true pairs", "shuffled at test", "highest of 200 shuffles", "trained on shuffled"]
+    for name, values in zip(names, np.array(found).T, strict=True):
+        yield f"{name}: {values.mean():.2f} (SD {values.std(ddof=1):.2f}) of 20 dimensions"
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)  # the order of sums then does not depend on the core count
+    studies = {study.__name__: study for study in (nhds, unseen, codiesp)}
+    for chosen in sys.argv[1:] or studies:
+        for line in studies[chosen]():
+            print(line, flush=True)

@@ -1,0 +1,150 @@
+"""Fitting the named models on one split. Members that several models use are fitted once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from cohortml.errors import TooFewLabelsError
+from cohortml.outcomes.blend import Blend
+from cohortml.outcomes.boosting import Boosted
+from cohortml.outcomes.encounters import (
+    LEAST_TRAINING,
+    LEAST_VALIDATION,
+    SOURCES,
+    VIEWS,
+    Encounters,
+    Split,
+    View,
+)
+from cohortml.outcomes.linear import Linear
+from cohortml.outcomes.model import Member, OutcomeModel, Predictor
+from cohortml.outcomes.network import ViewNetwork
+from cohortml.outcomes.pretraining import Pretraining
+from cohortml.outcomes.settings import OutcomeTraining
+
+# In a taught target, the share of the encounter's own label where it has one.
+OWN_LABEL = 0.3
+
+
+class Learner:
+    def __init__(
+        self, split: Split, pretraining: Pretraining, settings: OutcomeTraining, grid: bool = False
+    ) -> None:
+        self.split, self.pretraining, self.settings, self.grid = split, pretraining, settings, grid
+        self._labelled = {view: split.labelled(view) for view in VIEWS}
+        self.views = [view for view in VIEWS if split.teaches(view)]
+        self._members: dict[str, Member] = {}
+
+    def fit(self, model: str, views: tuple[View, ...] = VIEWS) -> OutcomeModel:
+        """`model` for those of `views` that have the labels for it."""
+        wanted = ["text"] if model == "bert" else views
+        blends = {view: self._blend(model, view) for view in self.views if view in wanted}
+        if not blends:
+            raise TooFewLabelsError(
+                f"{model} needs {LEAST_TRAINING} encounters with the outcome and as many without "
+                f"among the training patients, and {LEAST_VALIDATION} of each among the validation "
+                f"patients, that have {'notes' if model == 'bert' else 'notes or codes'}."
+            )
+        parts = self.split.training, self.split.validation
+        labelled = np.concatenate([part.keys[~np.isnan(part.labels)] for part in parts])
+        return self._assemble(blends, sorted(parts[0].code_counts()), np.sort(labelled))
+
+    def _assemble(
+        self, blends: Mapping[View, Blend], codes: list[str], labelled: np.ndarray
+    ) -> OutcomeModel:
+        used = {name: self._members[name] for blend in blends.values() for name in blend.weights}
+        return OutcomeModel(used, blends, codes, labelled)
+
+    def _blend(self, model: str, view: View) -> Blend:
+        if model == "default":
+            return self._best_blend(view)
+        teacher = None
+        if model == "dcca" and view == "text" and self.settings.dcca.teaching:
+            teacher = "dcca" if "codes" in self.views else None
+        return self._calibrated(view, {self._member(model, view, teacher): 1})[0]
+
+    def _best_blend(self, view: View) -> Blend:
+        """Everything that can read the view, unless validation prefers the linear model alone."""
+        network = "dcca" if self.pretraining.possible else "plain"
+        linear = self._member("linear", view)
+        if view != "text":
+            shares = {"linear": 2.0, "boosted": 2.0, "plain": 0.5} | {network: 0.5}
+            prior = {self._member(kind, "codes"): share for kind, share in shares.items()}
+            if view == "both":
+                prior |= {linear: 2.0, self._member(network, "text"): 0.0}
+        else:
+            prior = {linear: 1.0, self._member(network, view): 1.0}
+            if "both" in self.views:
+                taught = [self._member(kind, view, "default") for kind in ("linear", network)]
+                prior = dict.fromkeys(prior, 0.0) | dict.fromkeys(taught, 1.0)
+        options = self._calibrated(view, prior), self._calibrated(view, {linear: 1})
+        return max(options, key=lambda option: option[1])[0]
+
+    def _calibrated(self, view: View, prior: Mapping[str, float]) -> tuple[Blend, float]:
+        """The blend, and its validation AUROC."""
+        validation = self._labelled[view].validation
+        logits = {name: self._members[name].logits(validation) for name in prior}
+        blend = Blend.fit(logits, prior, validation)
+        risks = blend.risks(logits, len(validation))
+        return blend, roc_auc_score(validation.labels, risks, sample_weight=validation.weights)
+
+    def _member(self, kind: str, view: View, teacher: str | None = None) -> str:
+        name = f"{kind} {view}" + (f", taught by {teacher}" if teacher else "")
+        if name not in self._members:
+            split = self._taught(teacher) if teacher else self._labelled[view]
+            self._members[name] = Member(view, self._predictor(kind, view, split))
+        return name
+
+    def _taught(self, teacher: str) -> Split:
+        """Encounters with text, labelled or not, with a better-informed view's risks as targets."""
+        view: View = "both" if teacher == "default" else "codes"
+        model = self._assemble({view: self._blend(teacher, view)}, [], np.empty(0))
+
+        def taught(part: Encounters) -> Encounters:
+            risks = model.risks(part)[view]
+            targets = OWN_LABEL * part.labels + (1 - OWN_LABEL) * risks
+            # Where one of the two is missing, the other.
+            targets = np.where(np.isnan(targets), np.fmax(part.labels, risks), targets)
+            return replace(part, labels=targets).labelled("text")
+
+        return Split(taught(self.split.training), taught(self.split.validation))
+
+    def _predictor(self, kind: str, view: View, split: Split) -> Predictor:
+        if kind == "linear":
+            return Linear.fit(split, view)
+        if kind == "boosted":
+            return Boosted.fit(split, view, self.settings.seed)
+        if kind == "bert":
+            from cohortml.outcomes.bert import Bert  # needs an optional extra
+
+            return Bert.fit(split, self.settings.bert, self.settings.seed)
+        return self._network(view, split, dcca=kind == "dcca")
+
+    def _network(self, view: View, split: Split, dcca: bool) -> ViewNetwork:
+        network, tuning, grid = self.settings.network, self.settings.fine_tuning, self.settings.grid
+        networks, tunings = [network], [tuning]
+        if self.grid:
+            tunings = [
+                tuning.model_copy(update={"dropout": dropout, "learning_rate": rate})
+                for dropout, rate in product(grid.dropout, grid.learning_rate)
+            ]
+            if view == "codes":
+                networks = [
+                    network.model_copy(update={"graph_layers": n}) for n in grid.graph_layers
+                ]
+        fits = (
+            ViewNetwork.fit(
+                {
+                    source: self.pretraining.branch(source, network, dcca)
+                    for source in SOURCES[view]
+                },
+                split,
+                tuning,
+                self.settings.seed,
+            )
+            for network, tuning in product(networks, tunings)
+        )
+        return min(fits, key=lambda fit: fit[1])[0]

@@ -1,0 +1,36 @@
+-- Each eligible encounter's label, or NULL. Without the whole window of follow-up there is none,
+-- even if the event has happened: keeping only the early events would inflate the rate.
+with readmitted as (
+    select distinct e.encounter_id
+    from {eligible} e
+    join {encounters} next on next.patient_id = e.patient_id
+    where :event = 'readmission'
+        and find_in_set(next.encounter_type, :encounter_types) > 0
+        and next.started_at > e.started_at
+        and next.started_at >= e.ended_at
+        and datediff(next.started_at, e.ended_at) <= :within_days
+),
+supplied as (
+    select encounter_id, bool_or(value) as value from {outcomes} where outcome = :outcome group by 1
+)
+select
+    encounter_id,
+    coalesce(
+        s.value,
+        case
+            when :event = 'death_in_hospital'
+                -- A patient still in hospital has not survived the stay yet.
+                and (e.died or e.ended_at is not null or not :ends_recorded)
+                then e.died
+            when :event = 'death' and datediff(:data_through, e.anchor) >= :within_days
+                then (
+                    datediff(coalesce(e.death_date, if(e.died, date(e.ended_at), null)), e.anchor)
+                    <= :within_days
+                ) is true
+            when :event = 'readmission' and datediff(:data_through, e.ended_at) >= :within_days
+                then r.encounter_id is not null
+        end
+    ) as label
+from {eligible} e
+left join supplied s using (encounter_id)
+left join readmitted r using (encounter_id)

@@ -1,0 +1,11 @@
+-- Encounters as the models read them: the notes joined in time order, cut to what will be read.
+with joined as (
+    select
+        encounter_id,
+        array_join(array_sort(collect_list(struct(at, note_id, text))).text, '\n') as text
+    from {notes}
+    group by 1
+)
+select c.* except (notes), left(j.text, :characters) as text
+from {contents} c
+left join joined j using (encounter_id)

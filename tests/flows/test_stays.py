@@ -1,0 +1,156 @@
+"""Who is eligible, what their label is, and what a model may read: small tables and answers."""
+
+from datetime import date, datetime
+
+import pytest
+
+from cohortml.errors import TooFewLabelsError
+from cohortml.flows.stays import Stays
+from cohortml.outcomes.definition import Outcome, load_outcome
+from tests.extracts import extracted, make_project, write_extract
+
+LISTED = 'phenotypes = []\noutcomes = ["mortality"]'
+TABLES = {
+    "patients": """
+        patient_id, birth_date, death_date
+        back,       1950-01-01,
+        late,       1950-01-01, 2020-02-15
+        dies,       1950-01-01, 2020-01-05
+        soon,       1950-01-01, 2020-01-31
+        baby,       2020-01-01,
+        recent,     1950-01-01,
+    """,
+    "encounters": """
+        encounter_id, patient_id, started_at,       ended_at,         encounter_type, died
+        back-1,       back,       2020-01-01 10:00, 2020-01-05 12:00, inpatient,      false
+        back-2,       back,       2020-02-04 23:00, 2020-02-05 08:00, inpatient,      false
+        back-clinic,  back,       2020-02-10 09:00, 2020-02-10 10:00, outpatient,     false
+        late-1,       late,       2020-01-01,       2020-01-05,       inpatient,      false
+        late-2,       late,       2020-02-05,       2020-02-06,       inpatient,
+        dies,         dies,       2020-01-04,       2020-01-05,       inpatient,      true
+        soon,         soon,       2020-01-01,       2020-01-03,       inpatient,      false
+        baby,         baby,       2020-01-01,       2020-01-04,       inpatient,      false
+        recent-1,     recent,     2020-05-10,       2020-05-12,       inpatient,      false
+        recent-open,  recent,     2020-05-20,       ,                 inpatient,      false
+        recent-today, recent,     2020-06-01,       ,                 inpatient,      false
+    """,
+    "notes": """
+        note_id, patient_id, encounter_id, written_at,       note_type,         text
+        1,       back,       back-1,       2020-01-02 10:00, progress,          second
+        2,       back,       back-1,       2020-01-01 11:00, progress,          first
+        3,       back,       back-1,       2020-01-02 10:01, progress,          after
+        4,       back,       back-1,       2020-01-02,       progress,          timeless
+        5,       back,       back-1,       ,                 discharge_summary, undated
+        6,       back,       ,             2020-01-01 12:00, progress,          unlinked
+        7,       back,       back-1,       2020-01-06 09:00, progress,          addendum
+        8,       back,       back-1,       2020-01-05,       progress,          lastday
+        9,       dies,       dies,         2020-01-04,       progress,          admitted
+        10,      dies,       dies,         2020-01-05,       progress,          expired
+        11,      dies,       dies,         ,                 progress,          autopsy
+    """,
+    "codes": """
+        patient_id, encounter_id, system,  code,  coded_at
+        back,       back-1,       ICD10CM, I50.9,
+        back,       back-1,       CPT,     93580,
+        soon,       soon,         ICD10CM, J18.9, 2020-01-01 08:00
+    """,
+    "outcomes": """
+        encounter_id, outcome,  value
+        soon,         delirium, true
+        late-1,       delirium, false
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def project(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stays")
+    return make_project(folder, write_extract(folder / "source", **TABLES), top=LISTED)
+
+
+@pytest.fixture(scope="module")
+def stays_of(project):
+    with extracted(project) as (job, records):
+        yield lambda name, **changes: Stays(
+            job, records, Outcome(**load_outcome(name).model_dump() | changes)
+        )
+
+
+def labels(stays):
+    return dict(stays.labels().collect())
+
+
+def contents(stays):
+    return {row["encounter_id"]: row for row in stays.with_text(stays.contents).collect()}
+
+
+def test_mortality_needs_a_day_in_hospital_and_a_known_end(stays_of):
+    assert labels(stays_of("mortality")) == {
+        **dict.fromkeys(["back-1", "late-1", "soon", "baby", "recent-1"], False),
+        **dict.fromkeys(["late-2", "recent-open"]),
+        "dies": True,
+    }
+
+
+def test_readmission_counts_from_discharge_and_needs_follow_up(stays_of):
+    assert labels(stays_of("readmission-30d")) == {
+        "back-1": True,  # on day 30
+        "late-1": False,  # on day 31
+        "back-2": False,  # a clinic visit
+        "late-2": False,
+        "soon": False,
+        "recent-1": None,  # readmitted, but with 20 days of follow-up
+    }
+
+
+def test_death_counts_from_admission(stays_of):
+    assert labels(stays_of("death-30d")) == {
+        **dict.fromkeys(["dies", "soon", "late-2"], True),
+        **dict.fromkeys(["back-1", "late-1", "baby"], False),
+        **dict.fromkeys(["recent-1", "recent-open"]),
+    }
+
+
+def test_a_supplied_outcome_needs_no_file(stays_of):
+    given = {key: label for key, label in labels(stays_of("delirium")).items() if label is not None}
+    assert given == {"soon": True, "late-1": False}
+    with pytest.raises(TooFewLabelsError, match="did you mean 'mortality'"):
+        stays_of("mortalty").labels()
+
+
+def test_nothing_written_after_the_prediction_time_is_read(stays_of):
+    read = contents(stays_of("mortality"))
+    assert read["back-1"]["text"].split() == ["first", "unlinked", "second"]
+    assert read["back-1"]["predicted_at"] == datetime(2020, 1, 2, 10)
+    # This stay ended at its prediction time.
+    assert read["dies"]["text"] == "admitted"
+    assert (read["back-1"]["codes"], read["back-1"]["late_codes"]) == (["ICD10CM:I509"], True)
+    assert read["soon"]["late_codes"] is False
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "later_words"),
+    [
+        ("readmission-30d", {}, {"after", "timeless", "undated", "lastday"}),
+        ("death-30d", {"prediction": {"after": "last_day"}}, {"after", "timeless"}),
+    ],
+)
+def test_other_prediction_times(stays_of, name, changes, later_words):
+    words = contents(stays_of(name, **changes))["back-1"]["text"].split()
+    assert set(words) == {"first", "unlinked", "second"} | later_words
+
+
+def test_a_definition_chooses_notes_and_code_systems(stays_of):
+    chosen = {"notes": {"types": ["discharge_summary"]}, "codes": {"systems": ["CPT"]}}
+    stays = stays_of("summaries", prediction={"after": "end"}, **chosen)
+    (row,) = contents(stays).values()
+    assert (row["text"], row["codes"]) == ("undated", ["CPT:93580"])
+
+
+def test_looking_back_at_an_open_stay_sees_no_discharge_code_and_no_later_death(project, tmp_path):
+    project = make_project(tmp_path, project.folder / "source", top=LISTED)
+    with extracted(project, as_of=date(2020, 1, 4)) as (job, records):
+        stays = Stays(job, records, load_outcome("mortality"))
+        assert contents(stays)["back-1"]["codes"] is None
+        with pytest.raises(TooFewLabelsError, match="`death_date` in the patients table"):
+            Stays(job, records, load_outcome("death-30d")).labels()
