@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from cohortml.databases import read_sql
 from cohortml.disclosure.release import RELEASED, protect
 from cohortml.errors import SettingsError
 from cohortml.flows.job import start_job
@@ -10,7 +11,7 @@ from cohortml.flows.report import rounding_of
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.project import Project
 from cohortml.report.page import render
-from cohortml.report.results import read_results, read_rows, statement
+from cohortml.report.results import Tables, read_results, read_rows, where
 from cohortml.spreadsheet import write_csv
 from cohortml.warehouse.base import Warehouse
 
@@ -23,7 +24,7 @@ def release(project: Path) -> None:
     _check_folder(folder)
     with start_job(opened, "release", publishes=False) as job:
         results = read_results(job.warehouse)
-        _check_definitions(job.warehouse, phenotypes)
+        _check_definitions(job.warehouse, results, phenotypes)
         tables = protect(results, opened.settings.phenotypes, rounding_of(opened))
         draft = job.scratch / "new"
         draft.mkdir()
@@ -42,9 +43,8 @@ def release(project: Path) -> None:
 
 
 def _check_folder(folder: Path) -> None:
-    ours = {"report.html", *(f"{name}.csv" for name in RELEASED)}
-    # Hidden files are a file manager's.
-    others = sorted({path.name for path in folder.glob("[!.]*")} - ours)
+    ours = {".DS_Store", "report.html", *(f"{name}.csv" for name in RELEASED)}
+    others = sorted({path.name for path in folder.glob("*")} - ours)
     if others or folder.is_file():
         raise SettingsError(
             f"A release replaces all of {folder}, and cohortml did not write "
@@ -52,15 +52,14 @@ def _check_folder(folder: Path) -> None:
         )
 
 
-def _check_definitions(warehouse: Warehouse, phenotypes: list[Phenotype]) -> None:
+def _check_definitions(warehouse: Warehouse, results: Tables, phenotypes: list[Phenotype]) -> None:
     """The report's code lists must be those that gave its figures."""
-    used = {
-        row["phenotype"]: row["definition_hash"]
-        for row in read_rows(warehouse, statement("definitions"))
-    }
+    rows = read_rows(warehouse, read_sql("report/definitions"))
+    used = {row["phenotype"]: row["definition_hash"] for row in rows}
     for phenotype in phenotypes:
-        if used.get(phenotype.name, phenotype.digest) != phenotype.digest:
+        was_run = where(results["attrition"], phenotype=phenotype.name)
+        if not was_run or used.get(phenotype.name, phenotype.digest) != phenotype.digest:
             raise SettingsError(
-                f"The definition of {phenotype.name} has changed since the last run. "
+                f"{phenotype.name} is new, or its definition has changed since the last run. "
                 "Start `cohortml run`, then release."
             )

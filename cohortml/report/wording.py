@@ -13,7 +13,6 @@ _HEADINGS = {
     "age_group": "Age at first code, years",
     "has_notes": "Has notes",
     "isolated": "Isolated code",
-    "origin": "Other labels, by origin",
 }
 _WORDS = {
     "true": "Yes",

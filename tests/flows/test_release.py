@@ -95,6 +95,12 @@ def test_a_changed_definition_needs_a_run_first(project):
         release(project.folder)
 
 
+def test_a_newly_listed_phenotype_needs_a_run_first(project):
+    make_project(project.folder, 'phenotypes = ["chd-asd", "epilepsy"]')
+    with pytest.raises(SettingsError, match="epilepsy is new"):
+        release(project.folder)
+
+
 def test_there_is_no_release_before_a_run(tmp_path):
     with pytest.raises(UnavailableError, match="cohortml run"):
         release(make_project(tmp_path).folder)
