@@ -63,7 +63,8 @@ def _assess(study: "Study", models: list[str], design: Design) -> list[str]:
     labelled = _labelled(study, least_notes=design.min_visits if design.notes else 1)
     if design.notes:
         whole = study.charts(labelled["patient_id"], "portability")
-        visits = whole.read(partial(office_notes, phenotype=phenotype), design.min_visits)
+        pick = partial(office_notes, phenotype=phenotype, min_visits=design.min_visits)
+        visits = whole.read(pick)
         labelled = labelled.filter(
             pc.field("patient_id").isin(visits["patient_id"].combine_chunks())
         )

@@ -48,8 +48,9 @@ def changed(source, folder, change):
     db = read_tables(source)
     db.execute(change)
     folder.mkdir()
-    for table in ("patients", "encounters", "codes", "notes", "labels"):
-        db.table(table).write_csv(str(folder / f"{table}.csv"))
+    for table in ("patients", "encounters", "codes", "notes"):
+        db.table(table).write_parquet(str(folder / f"{table}.parquet"))
+    db.table("labels").write_csv(str(folder / "labels.csv"))
     return folder
 
 
