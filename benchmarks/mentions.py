@@ -53,7 +53,10 @@ def _against_svm() -> Comparison:
         tables = []
         for seed in (1, 2, 3):
             simulate(new, seed=seed)
-            tables.append(chart_table(new, phenotype)[:1500])
+            table = chart_table(new, phenotype)[:1500]
+            # Seeds share ids, and a training patient's id would be scored by one fold model only.
+            ids = pa.array([f"new-{row}" for row in range(len(table))])
+            tables.append(table.set_column(0, "patient_id", ids))
     folds = Folds(charts.take(rows), labels)
 
     def scoring(model: str) -> Timing:

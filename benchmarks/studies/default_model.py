@@ -4,6 +4,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ macro_f1 = partial(f1_score, average="macro")
 
 
 def crossfit(
-    phenotype: Phenotype, charts: Charts, labels: Labels, model: str = "default", **options: object
+    phenotype: Phenotype, charts: Charts, labels: Labels, model: str = "default", **options: Any
 ) -> CrossFit:
     settings = PhenotypeSettings.model_validate(options)
     make = partial(make_model, model, phenotype, settings)
@@ -61,7 +62,7 @@ def simulated_seed(seed: int) -> dict[str, str]:
     sample = np.random.default_rng(seed).permutation(np.flatnonzero(given.weights))
     sites = np.asarray(charts.patients["site"])
 
-    def predict(taught: Rows, definition: Phenotype = phenotype, **options: object) -> Prediction:
+    def predict(taught: Rows, definition: Phenotype = phenotype, **options: Any) -> Prediction:
         model = crossfit(definition, charts.take(rows[taught]), given.take(taught), **options)
         return model.predict(charts.take(unlabelled))
 

@@ -4,6 +4,7 @@ The constants are beliefs about clinical notes in general. They make a model tha
 has seen a label; labels then correct it, concept by concept and source by source.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -80,14 +81,12 @@ def weigh(phenotype: Phenotype, text: ChartText) -> Weighed:
 def mention_features(phenotype: Phenotype, charts: Charts) -> Features:
     text = chart_text(phenotype, charts)
     found = weigh(phenotype, text)
-    shape = (len(text), len(phenotype.concepts), len(Status), len(Source))
-    cells = np.ravel_multi_index((found.chart, found.concept, found.status, found.source), shape)
-
-    def tally(weights: Floats | None) -> Floats:
-        return np.bincount(cells, weights, minlength=np.prod(shape)).reshape(shape).astype(float)
-
-    counts, ever = tally(None), tally(found.trust).sum(axis=3)
-    lately = tally(found.trust * found.freshness).sum(axis=3)
+    shape = (len(text), len(phenotype.concepts), len(Status))
+    cells = np.ravel_multi_index((found.chart, found.concept, found.status), shape)
+    size = math.prod(shape)
+    ever = np.bincount(cells, found.trust, size)
+    lately = np.bincount(cells, found.trust * found.freshness, size)
+    counts = np.bincount(cells * len(Source) + found.source, minlength=size * len(Source))
     by_chart = sparse.csr_array(
         (np.ones(len(cells)), (found.chart, np.arange(len(cells)))), (len(text), len(cells))
     )
@@ -98,14 +97,14 @@ def mention_features(phenotype: Phenotype, charts: Charts) -> Features:
         [
             *_stances(phenotype, by_chart, found.force, "notes"),
             *_stances(phenotype, by_chart, found.force * found.freshness[:, None], "latest notes"),
-            Features.of(said, _saturated(ever, len(said)), CONCEPT_SPREAD, classes),
+            Features.of(said, _saturated(ever, len(text), len(said)), CONCEPT_SPREAD, classes),
             Features.of(
                 [f"{n}, lately" for n in said],
-                _saturated(lately, len(said)),
+                _saturated(lately, len(text), len(said)),
                 CONCEPT_SPREAD,
                 classes,
             ),
-            Features.of(where, _saturated(counts, len(where)), CONCEPT_SPREAD, classes),
+            Features.of(where, _saturated(counts, len(text), len(where)), CONCEPT_SPREAD, classes),
         ]
     )
 
@@ -132,6 +131,8 @@ def _stances(
     ]
 
 
-def _saturated(tallies: Floats, columns: int) -> Floats:
+def _saturated(tallies: np.ndarray, rows: int, columns: int) -> sparse.csr_array:
     """From 0 towards 1: the tenth mention adds less than the first, however long the chart."""
-    return (tallies / (tallies + HALFWAY)).reshape(len(tallies), columns)
+    cells = np.flatnonzero(tallies > 0)
+    values = tallies[cells] / (tallies[cells] + HALFWAY)
+    return sparse.csr_array((values, np.unravel_index(cells, (rows, columns))), (rows, columns))

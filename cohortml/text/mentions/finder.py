@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from cohortml.text.compiled import compiled
 from cohortml.text.mentions.lexicon import Lexicon, Role
-from cohortml.text.mentions.scope import END, FARTHEST_REACH, Item, status_of
+from cohortml.text.mentions.scope import END, FARTHEST_REACH, Item, statuses
 from cohortml.text.mentions.sections import ENTRY, NO_HEADER, RECALLS, find_sections
-from cohortml.text.mentions.status import NoteSection, Status
+from cohortml.text.mentions.status import Status
 from cohortml.text.mentions.terms import Terms
 from cohortml.text.mentions.trie import Hits, look_up, match
 from cohortml.text.mentions.words import (
@@ -72,7 +72,9 @@ class MentionFinder:
         roles = self._lexicon.roles
         self._concept = np.array([-1 if r.concept is None else r.concept for r in roles], np.int32)
         self._header = np.array([_header_code(role) for role in roles], np.int32)
-        self._bears_on_scope = np.array([role.bears_on_scope for role in roles])
+        # Item 0 is any phrase that does nothing to scope.
+        self._items = list(dict.fromkeys([Role(), *(role.in_scope() for role in roles)]))
+        self._item = np.array([self._items.index(role.in_scope()) for role in roles], np.int32)
         self._is_ambiguous = np.array([role.is_ambiguous for role in roles])
         self._is_own_meaning = np.array([role.is_own_meaning for role in roles])
         self._is_other_meaning = {
@@ -95,7 +97,7 @@ class MentionFinder:
         sections = find_sections(words, sentences, hits, self._header.take(hits.entry))
         terms = np.flatnonzero(self._concept.take(hits.entry) >= 0)
 
-        codes, ends = _patterns(hits, terms, sections, self._bears_on_scope, sentences)
+        codes, ends = _patterns(hits, terms, sections, self._item, sentences)
         packed, cuts = codes.tobytes(), (ends * codes.itemsize).tolist()
         patterns = map(packed.__getitem__, map(slice, [0, *cuts], cuts))
         status = np.frombuffer(bytearray().join(map(self._judged, patterns)), np.uint8)
@@ -116,14 +118,10 @@ class MentionFinder:
         return Scan(mentions, place, sentences.note, sentences.fingerprint, pieces)
 
     def _judge(self, pattern: bytes) -> bytes:
-        *codes, last = np.frombuffer(pattern, np.int32).tolist()
-        items = [Item(self._lexicon.roles[code >> 8], code & 15) for code in codes]
+        *codes, last = memoryview(pattern).cast("i")
+        items = [Item(self._items[code >> 8], code & 15) for code in codes]
         items.append(Item(END, last))
-        return bytes(
-            status_of(items, at, NoteSection(code >> 4 & 15))
-            for at, code in enumerate(codes)
-            if items[at].role.concept is not None
-        )
+        return bytes(statuses(items, [code >> 4 & 15 for code in codes]))
 
     def _means_otherwise(self, hits: Hits, terms: NDArray[np.intp], sentences: Sentences) -> Flags:
         entries = hits.entry[terms]
@@ -166,9 +164,9 @@ def _distances(
 
 @compiled
 def _patterns(
-    hits: Hits, terms: NDArray[np.intp], sections: Bytes, bears: Flags, sentences: Sentences
+    hits: Hits, terms: NDArray[np.intp], sections: Bytes, items: Ints, sentences: Sentences
 ) -> tuple[Ints, Ints]:
-    """For each sentence with a term: entry, section and gap of each item, then the last gap."""
+    """For each sentence with a term: kind, section and gap of each item, then the last gap."""
     codes, ends = np.empty(len(sections) + len(terms), np.int32), np.empty(len(terms), np.int32)
     size = count = hit = 0
     for term in terms:
@@ -179,9 +177,10 @@ def _patterns(
             hit -= 1
         word = sentences.bounds[sentence]
         while hit < len(sections) and hits.sentence[hit] == sentence:
-            if bears[hits.entry[hit]]:
+            item = items[hits.entry[hit]]
+            if item:
                 gap = min(hits.first[hit] - word, FARTHEST_REACH + 1)
-                codes[size] = hits.entry[hit] << 8 | sections[hit] << 4 | gap
+                codes[size] = item << 8 | sections[hit] << 4 | gap
                 size += 1
                 word = hits.last[hit]
             hit += 1

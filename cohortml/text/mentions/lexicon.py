@@ -31,19 +31,19 @@ class Role:
     """All that one phrase does. cues.toml explains the cues and their kinds."""
 
     concept: int | None = None
-    is_ambiguous: bool = False
-    other_meaning_of: frozenset[int] = frozenset()
-    is_own_meaning: bool = False
     before: Status | None = None
     after: Status | None = None
     answer: Status | None = None
     header: NoteSection | None = None
     kinds: frozenset[str] = frozenset()
+    is_ambiguous: bool = False
+    other_meaning_of: frozenset[int] = frozenset()
+    is_own_meaning: bool = False
 
-    @property
-    def bears_on_scope(self) -> bool:
-        parts = (self.concept, self.before, self.after, self.answer, self.header)
-        return bool(self.kinds) or any(part is not None for part in parts)
+    def in_scope(self) -> "Role":
+        """Only what scope depends on: sentences that differ in the rest are judged as one."""
+        concept = None if self.concept is None else 0
+        return Role(concept, self.before, self.after, self.answer, self.header, self.kinds)
 
 
 Use = tuple[str, Any]

@@ -1,6 +1,6 @@
 """Which cues of a sentence reach which terms: ConText's idea, with rules for lists and forms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cohortml.text.mentions.lexicon import Role
@@ -11,7 +11,7 @@ REACH_BEFORE = {Status.REPAIRED: 4, Status.UNCERTAIN: 6, Status.NEGATED: 8, Stat
 REACH_AFTER = {Status.REPAIRED: 5, Status.UNCERTAIN: 4, Status.NEGATED: 5, Status.SOMEONE_ELSE: 5}
 SHORT_REACH = 3
 FARTHEST_REACH = max(REACH_BEFORE.values())
-SECTION_STATUS = {
+SECTION_STATUS: dict[int, Status] = {
     NoteSection.SURGICAL_HISTORY: Status.REPAIRED,
     NoteSection.QUESTION: Status.UNCERTAIN,
     NoteSection.LEAFLET: Status.UNCERTAIN,
@@ -30,22 +30,26 @@ class Item(NamedTuple):
     gap: int
 
 
-def status_of(items: Sequence[Item], at: int, section: NoteSection) -> Status:
-    """The status of the term `items[at]`."""
-    before, answer = _cues_before(items, at), _answer(items, at)
-    if answer is not None:
-        found = {answer} | (before & {Status.SOMEONE_ELSE})
-    else:
-        found = before | _cues_after(items, at)
-    if _is_alternative(items, at) or _has(items, "generic"):
-        found.add(Status.UNCERTAIN)
-    implied = SECTION_STATUS.get(section)
-    says_otherwise = found and section != NoteSection.FAMILY
-    if implied and not says_otherwise and not _has(items[:at], "patient"):
-        found.add(implied)
-    if _has(items, "planned"):
-        found.discard(Status.REPAIRED)
-    return max(found, default=Status.AFFIRMED)
+def statuses(items: Sequence[Item], sections: Sequence[int]) -> Iterator[Status]:
+    """The status of each term, given the section that each item stands in."""
+    kinds = frozenset().union(*[item.role.kinds for item in items])
+    for at, item in enumerate(items):
+        if item.role.concept is None:
+            continue
+        before, answer = _cues_before(items, at), _answer(items, at)
+        if answer is not None:
+            found = {answer} | (before & {Status.SOMEONE_ELSE})
+        else:
+            found = before | _cues_after(items, at)
+        if "generic" in kinds or ("or" in kinds and _is_alternative(items, at)):
+            found.add(Status.UNCERTAIN)
+        implied = SECTION_STATUS.get(sections[at])
+        says_otherwise = found and implied != Status.SOMEONE_ELSE
+        if implied and not says_otherwise and not _has(items[:at], "patient"):
+            found.add(implied)
+        if "planned" in kinds:
+            found.discard(Status.REPAIRED)
+        yield max(found, default=Status.AFFIRMED)
 
 
 def _has(items: Sequence[Item], kind: str) -> bool:
@@ -175,7 +179,6 @@ def _is_alternative(items: Sequence[Item], at: int) -> bool:
         at in (left, right)
         and "or" in middle.role.kinds
         and None not in (one.role.concept, other.role.concept)
-        and one.role.concept != other.role.concept
         and middle.gap + other.gap <= 2
         for (left, one), (_, middle), (right, other) in zip(
             plain, plain[1:], plain[2:], strict=False
