@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+
 from benchmarks.harness import Comparison, Timing, public_data, timed
 from cohortml.phenotypes.catalogue import make_model
 from cohortml.phenotypes.charts import Charts
