@@ -64,6 +64,9 @@ def create_project(
         source = _seen_from(folder, source)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / SETTINGS_FILE).write_text(template.render(choices, source=source), encoding="utf-8")
+    # A project's settings belong in version control, and its patients' data does not.
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("/state/\n/review/\n/reports/\n/warehouse.duckdb*\n")
     return Project.open(folder)
 
 

@@ -1,12 +1,10 @@
 """The `train` and `evaluate` flows, for phenotypes and outcomes alike."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from cohortml.errors import SettingsError, TooFewLabelsError
 from cohortml.flows.job import start_job
-from cohortml.flows.tracking import run_step
 from cohortml.outcomes.settings import MODELS as OUTCOME_MODELS
 from cohortml.phenotypes.catalogue import CODE_RULE, check_model_name, models_without_download
 from cohortml.project import Project
@@ -20,27 +18,24 @@ def train(
     opened = Project.open(project)
     settings = opened.settings
     names = [opened.listed(name)] if name else [*settings.phenotypes, *settings.outcomes]
-    for each in names:
+    phenotypes = [each for each in names if each in settings.phenotypes]
+    for each in names if model else phenotypes:
         _check_model(opened, each, model or opened.phenotype_settings(each).model)
     with start_job(opened, "train") as job:
         job.start_spark()
         from cohortml.flows.extract import extract
-        from cohortml.flows.outcomes import train_outcome
+        from cohortml.flows.outcomes import train_outcomes
         from cohortml.flows.study import Study
         from cohortml.flows.training import train_phenotype
 
         records, short = extract(job), []
-        for each in names:
+        for each in phenotypes:
             try:
-                if each in settings.outcomes:
-                    train_outcome(job, records, each, model, promote)
-                else:
-                    study = run_step(
-                        f"{each}: finding candidates", partial(Study, job, records, each)
-                    )
-                    train_phenotype(study, model, promote)
+                train_phenotype(Study.find(job, records, each), model, promote)
             except TooFewLabelsError as error:
                 short.append(str(error))
+        outcomes = [each for each in names if each not in phenotypes]
+        short += train_outcomes(job, records, outcomes, model, promote)
         # One that is short of labels does not hold up the others.
         if short and len(short) == len(names):
             raise TooFewLabelsError("\n".join(short))
@@ -72,7 +67,7 @@ def evaluate(
         if is_outcome:
             evaluate_outcome(job, records, name, models, grid)
         else:
-            study = run_step(f"{name}: finding candidates", partial(Study, job, records, name))
+            study = Study.find(job, records, name)
             evaluate_phenotype(study, models if named else models_without_download(study.phenotype))
 
 

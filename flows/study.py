@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,7 @@ from pyspark.sql import functions as F
 
 from cohortml.engine.queries import materialise, spark_path
 from cohortml.flows.job import Job
+from cohortml.flows.tracking import run_step
 from cohortml.phenotypes.candidates import chart_rows, coded_patients
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.teaching import Teaching
@@ -35,6 +37,10 @@ class Study:
         self.supplied = records.labels.where(F.col("phenotype") == name).toArrow()
         reviews = job.project.state / "reviews"
         self.gathered = gather_labels(self.phenotype, self.supplied, reviews, self.candidates)
+
+    @classmethod
+    def find(cls, job: Job, records: Records, name: str) -> Self:
+        return run_step(f"{name}: finding candidates", lambda: cls(job, records, name))
 
     @cached_property
     def teaching(self) -> Teaching:

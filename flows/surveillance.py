@@ -1,12 +1,11 @@
 """The main job: extract, validate, classify, score outcomes, estimate, publish, report."""
 
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 from cohortml.flows.job import start_job
 from cohortml.flows.report import headline, write_report
-from cohortml.flows.tracking import post_summary, run_step
+from cohortml.flows.tracking import post_summary
 from cohortml.phenotypes.catalogue import check_model_name
 from cohortml.progress import say
 from cohortml.project import Project
@@ -26,7 +25,7 @@ def surveil(project: Path, as_of: date | None = None) -> None:
 
         records = extract(job)
         for name in opened.settings.phenotypes:
-            classify(run_step(f"{name}: finding candidates", partial(Study, job, records, name)))
+            classify(Study.find(job, records, name))
         if opened.settings.outcomes:
             from cohortml.flows.outcomes import score_outcomes
 

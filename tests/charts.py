@@ -17,7 +17,9 @@ def read_tables(folder):
     for name, table in TABLES.items():
         db.execute(f"create table {name} ({', '.join(f'{c} text' for c in table.column_names)})")
         for file in [*Path(folder).glob(f"{name}.*"), *Path(folder).glob(f"{name}/*")]:
-            reader = "read_csv(?, all_varchar = true, quote = '\"', escape = '\"')"
+            reader = (
+                "read_csv(?, all_varchar = true, parallel = false, quote = '\"', escape = '\"')"
+            )
             reader = "read_parquet(?)" if file.suffix == ".parquet" else reader
             db.execute(f"insert into {name} by name select * from {reader}", [str(file)])
     return db

@@ -19,7 +19,7 @@ try:
     import transformers
 except ModuleNotFoundError:
     raise SettingsError(
-        "Transformer models need an optional extra: pip install 'cohortml[transformers]'"
+        "Transformer models need an optional package: pip install transformers"
     ) from None
 
 WARM_UP = 0.1  # of the steps, during which the learning rate rises
