@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from cohortml.outcomes.settings import Dcca, FineTuning
 from cohortml.progress import track
 
-INFERENCE_ROWS = 8192
+INFERENCE_ROWS = 2048
 # A node is in few batches, so its vector takes longer steps than the weights that all share.
 NODE_PACE = 5
 # An epoch that gains a smaller share than this counts towards stopping.

@@ -97,7 +97,7 @@ class Pretraining:
 
     @cached_property
     def possible(self) -> bool:
-        pairs = self._pairs(labelling=True)
+        pairs = self.pairs(labelling=True)
         return len(pairs.training) >= LEAST_PAIRS and len(pairs.validation) >= LEAST_PAIRS // 10
 
     def aligned(self, network: Network) -> Aligned:
@@ -108,7 +108,7 @@ class Pretraining:
             )
         if network not in self._aligned:
             encoders = self._text_encoder(network), self._code_encoder(network)
-            self._aligned[network] = align(*encoders, self._pairs(network.labelling), self.settings)
+            self._aligned[network] = align(*encoders, self.pairs(network.labelling), self.settings)
         return self._aligned[network]
 
     def branch(self, source: View, network: Network, dcca: bool) -> Branch:
@@ -121,7 +121,7 @@ class Pretraining:
         outputs = infer(encoder, encoder.prepare(having), rows[:CHECKPOINT_PAIRS])
         return Branch(encoder, cca.Projection.standardising(outputs))
 
-    def _pairs(self, labelling: bool) -> Split:
+    def pairs(self, labelling: bool) -> Split:
         training, validation = self.split.training, self.split.validation
         usable = training.has("both")
         if labelling:

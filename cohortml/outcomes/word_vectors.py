@@ -7,8 +7,8 @@ from cohortml.text.tokens import Tokens
 
 # The vectors are trained further afterwards, so a sample serves.
 SAMPLE_WORDS = 3_000_000
-WORDS_READ = 6_000_000
-MOST_EPOCHS = 5
+WORDS_READ = 4_000_000
+MOST_EPOCHS = 20
 VOCABULARY = 30_000
 
 
@@ -28,7 +28,7 @@ def word_vectors(text: Tokens, size: int, seed: int) -> tuple[list[str], np.ndar
     model.build_vocab(sentences)
     if not len(model.wv):
         return [], model.wv.vectors
-    epochs = min(MOST_EPOCHS, WORDS_READ // model.corpus_total_words)
+    epochs = min(MOST_EPOCHS, -(-WORDS_READ // model.corpus_total_words))
     model.train(sentences, total_examples=len(sentences), epochs=epochs)
     # Their common direction says nothing, and their scale grows with the corpus.
     vectors = model.wv.vectors - model.wv.vectors.mean(axis=0)

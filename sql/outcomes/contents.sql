@@ -11,7 +11,9 @@ with coded as (
     group by 1
 ),
 written as (
-    select encounter_id, xxhash64(array_sort(collect_list(struct(at, note_id, text_hash)))) as notes
+    select
+        encounter_id,
+        xxhash64(array_sort(collect_list(struct(known_at, note_id, text_hash)))) as notes
     from {notes}
     group by 1
 )

@@ -2,7 +2,7 @@
 with joined as (
     select
         encounter_id,
-        array_join(array_sort(collect_list(struct(at, note_id, text))).text, '\n') as text
+        array_join(array_sort(collect_list(struct(known_at, note_id, text))).text, '\n') as text
     from {notes}
     group by 1
 )

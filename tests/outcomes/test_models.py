@@ -1,0 +1,192 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from cohortml.errors import TooFewLabelsError
+from cohortml.outcomes.encounters import VIEWS, Encounters, Split, hold_out
+from cohortml.outcomes.experiments import Results, code_splits, compare_on_unseen_codes
+from cohortml.outcomes.learner import Learner
+from cohortml.outcomes.model import OutcomeModel
+from cohortml.outcomes.pretraining import Pretraining
+from cohortml.outcomes.scorer import EncounterScorer
+from cohortml.outcomes.settings import Experiments, Grid
+from cohortml.registry.state import pack, unpack
+from tests.outcomes.stays import SMALL, stays, table_of
+from tests.text.tiny_transformer import tiny_transformer
+
+ENCOUNTERS = Encounters.read(stays(2500), 2500)
+SPLIT, TEST = hold_out(ENCOUNTERS, 0)
+
+
+def learner_of(split, settings=SMALL, **options):
+    return Learner(split, Pretraining(split, settings), settings, **options)
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return learner_of(SPLIT)
+
+
+def score(model, table):
+    return EncounterScorer(model.to_state(), 2500)(table.to_batches()[0])
+
+
+def test_a_patient_is_in_one_part_only():
+    parts = [set(part.patients) for part in (SPLIT.training, SPLIT.validation, TEST)]
+    assert sum(map(len, parts)) == len(set(ENCOUNTERS.patients)) == 1250
+
+
+@pytest.mark.parametrize("name", ["default", "dcca", "plain", "linear"])
+def test_every_view_ranks_and_is_calibrated(learner, name):
+    risks = learner.fit(name).risks(TEST)
+    for view in VIEWS:
+        assert roc_auc_score(TEST.labels, risks[view]) > 0.72
+        assert risks[view].mean() == pytest.approx(TEST.labels.mean(), abs=0.05)
+
+
+def test_default_is_never_below_linear_on_validation_patients(learner):
+    labels = SPLIT.validation.labels
+    default, linear = (learner.fit(name).risks(SPLIT.validation) for name in ("default", "linear"))
+    for view in VIEWS:
+        assert roc_auc_score(labels, default[view]) >= roc_auc_score(labels, linear[view])
+
+
+def test_dcca_finds_correlation_in_held_out_pairs_and_none_in_shuffled_ones(learner):
+    aligned = learner.pretraining.aligned(SMALL.network)
+    shuffled = replace(TEST, codes=TEST.codes.take(np.roll(np.arange(len(TEST)), 7)))
+    assert aligned.correlation(TEST) > 1.5
+    assert abs(aligned.correlation(shuffled)) < 0.4
+
+
+def test_unlabelled_encounters_teach_the_text_view():
+    def mostly_unlabelled(part):
+        return replace(part, labels=np.where(part.keys % 12 == 0, part.labels, np.nan))
+
+    learner = learner_of(Split(mostly_unlabelled(SPLIT.training), SPLIT.validation))
+    dcca, plain = (
+        roc_auc_score(TEST.labels, learner.fit(name, ("text",)).risks(TEST)["text"])
+        for name in ("dcca", "plain")
+    )
+    assert dcca > plain
+
+
+@pytest.mark.parametrize("name", ["default", "dcca"])
+def test_each_view_predicts_without_the_other(learner, name):
+    text, codes = "w5x1 w5x2 unheard", ["ICD10CM:I501", "ICD10CM:U071"]
+    table = table_of([text, text, None, "..."], [codes, None, codes, []])
+    whole, text_only, codes_only, nothing = score(learner.fit(name), table).to_pylist()
+    assert (text_only["text"], codes_only["codes"]) == pytest.approx(
+        (whole["text"], whole["codes"])
+    )
+    assert [text_only["codes"], text_only["both"], codes_only["text"]] == [None] * 3
+    assert [nothing[view] for view in VIEWS] == [None] * 3
+    assert (whole["unseen_codes"], text_only["unseen_codes"]) == (1, 0)
+
+
+def test_in_training_marks_the_labels_that_were_used(learner):
+    marks = score(learner.fit("linear"), stays(2500))["in_training"]
+    assert marks.to_pylist() == (ENCOUNTERS.folds != 0).tolist()
+
+
+SCORE_IN_PIECES = """
+import pathlib, sys
+import pyarrow as pa, pyarrow.parquet as pq
+from cohortml.outcomes.scorer import EncounterScorer
+from cohortml.registry.state import unpack
+folder = pathlib.Path(sys.argv[1])
+for name in sys.argv[2:]:
+    scorer = EncounterScorer(unpack((folder / name).read_bytes()), 2500)
+    batches = pq.read_table(folder / "input").to_batches(13)
+    pq.write_table(pa.concat_tables(map(scorer, batches)), folder / f"{name}.scores")
+"""
+
+
+def test_a_saved_model_scores_the_same_in_a_new_process_and_any_order(learner, tmp_path):
+    novel = table_of(["w1x1", "w2x2"], [["ICD10CM:I501X"], ["ICD9CM:0389"]])
+    table = pa.concat_tables([stays(38, seed=1).drop_columns("label"), novel])
+    order = np.random.default_rng(0).permutation(len(table))
+    pq.write_table(table.take(order), tmp_path / "input")
+    models = {name: learner.fit(name) for name in ("default", "dcca")}
+    for name, model in models.items():
+        (tmp_path / name).write_bytes(pack(model.to_state()))
+    subprocess.run([sys.executable, "-c", SCORE_IN_PIECES, tmp_path, *models], check=True)
+    for name, model in models.items():
+        there = pq.read_table(tmp_path / f"{name}.scores")
+        for view, here in model.risks(Encounters.read(table, 2500)).items():
+            np.testing.assert_allclose(there[view], here[order], atol=1e-6)
+
+
+def test_a_seed_gives_the_same_model(learner):
+    again = learner_of(SPLIT).fit("dcca", ("text",)).risks(TEST)["text"]
+    np.testing.assert_allclose(again, learner.fit("dcca").risks(TEST)["text"], atol=1e-6)
+
+
+def test_weights_bring_risks_back_to_the_true_rate():
+    kept = ENCOUNTERS.where((ENCOUNTERS.labels == 1) | (ENCOUNTERS.keys % 4 == 0))
+    split, _ = hold_out(replace(kept, weights=np.where(kept.labels == 1, 1.0, 4.0)), 0)
+    risks = learner_of(split).fit("default", ("codes",)).risks(TEST)["codes"]
+    assert risks.mean() == pytest.approx(TEST.labels.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize(("missing", "left"), [("text", "codes"), ("codes", "text")])
+def test_default_does_without_a_source_and_dcca_says_that_it_cannot(missing, left):
+    table = stays(600)
+    table = table.drop_columns(missing).append_column(missing, pa.nulls(600, table[missing].type))
+    learner = learner_of(Split.of(Encounters.read(table, 2500)))
+    assert list(learner.fit("default").blends) == [left]
+    with pytest.raises(TooFewLabelsError, match="both notes and codes"):
+        learner.fit("dcca")
+
+
+def test_a_view_without_events_is_refused():
+    validation = replace(SPLIT.validation, labels=np.zeros(len(SPLIT.validation)))
+    with pytest.raises(TooFewLabelsError, match="validation patients"):
+        learner_of(Split(SPLIT.training, validation)).fit("linear")
+
+
+def test_the_grid_chooses_by_validation_loss():
+    grid = Grid(graph_layers=(1,), dropout=(0.1,), learning_rate=(1e-9, 3e-3))
+    model = learner_of(SPLIT, SMALL.model_copy(update={"grid": grid}), grid=True).fit(
+        "plain", ("codes",)
+    )
+    network = model.members["plain codes"].predictor
+    assert (network.tuning.learning_rate, len(network.branches[0].encoder.layers)) == (3e-3, 1)
+
+
+def test_the_labelling_scheme_keeps_withheld_codes_out_of_dcca(learner):
+    pretraining = Pretraining(SPLIT, SMALL, withheld={"ICD10CM:I501"})
+    encoder = pretraining.branch("codes", SMALL.network, dcca=False).encoder
+    flags = encoder.seen[encoder.graph.nodes(["ICD10CM:I501", "ICD10CM:I502", "ICD10CM:I5"])]
+    assert flags.flatten().tolist() == [0, 1, 0]
+    assert "ICD10CM:I501" not in pretraining.pairs(labelling=True).training.code_counts()
+    assert "ICD10CM:I501" in pretraining.pairs(labelling=False).training.code_counts()
+
+
+def test_the_unseen_code_experiment():
+    settings = SMALL.model_copy(update={"experiments": Experiments(code_folds=12)})
+    codes, results = next(code_splits(ENCOUNTERS, settings)), Results()
+    training = codes.split.training
+    unseen = set(ENCOUNTERS.code_counts()) - set(training.code_counts())
+    assert codes.test.count_codes(unseen).min() >= 1
+    assert not set(codes.test.patients) & {*training.patients, *codes.split.validation.patients}
+    compare_on_unseen_codes(results, codes, ["dcca", "plain", "bert"], settings)
+    rows = {(row["model"], row["labelling"]): row for row in results.rows()}
+    assert set(rows) == {(name, flag) for name in ("dcca", "plain") for flag in (False, True)}
+    assert all(row["auroc"] > 0.72 for row in rows.values())
+
+
+def test_bert_from_a_folder(tmp_path):
+    table = stays(300)
+    settings = SMALL.model_copy(
+        update={"bert": tiny_transformer(tmp_path, table["text"].to_pylist())}
+    )
+    model = learner_of(Split.of(Encounters.read(table, 2500)), settings).fit("bert")
+    risks = OutcomeModel.from_state(unpack(pack(model.to_state()))).risks(TEST)
+    assert list(risks) == ["text"]
+    assert roc_auc_score(TEST.labels, risks["text"]) > 0.6
