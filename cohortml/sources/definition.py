@@ -14,9 +14,9 @@ from cohortml.sources.settings import SHIPPED_LAYOUTS
 from cohortml.strict import Section, read_text, read_toml, suggestion
 
 Kind = Literal[
-    *("text", "id", "patient", "code", "concept", "note", "json"),
-    *("date", "birth_date", "boolean", "count", "number"),
-]
+    "text", "id", "patient", "code", "concept", "note", "json",
+    "date", "birth_date", "boolean", "count", "number",
+]  # fmt: skip
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
@@ -38,7 +38,7 @@ class SourceTable(Section):
     unquoted_tabs: bool = False
     # Whether the notes of every patient in this table are needed.
     needs_notes: bool = False
-    # For a table that no layout.toml declares, `columns` are only the words of the SQL.
+    # For a table that no layout.toml declares, `columns` only serve to find the header.
     undeclared: bool = False
 
     def of_kind(self, *kinds: Kind) -> list[str]:
@@ -92,10 +92,13 @@ def load_layout(name: str, project_dir: Path) -> Layout:
 
 
 def _undeclared(sql: str) -> dict[str, SourceTable]:
-    """Any word of the SQL may name a table or a column. Those that the source has, do."""
-    words = sorted(set(re.findall(r"\b[a-z][a-z0-9_]*", re.sub(r"--.*", "", sql.lower()))))
-    columns = dict.fromkeys(words, SourceColumn(kind="text", required=False))
-    return dict.fromkeys(words, SourceTable(columns=columns, required=False, undeclared=True))
+    """What follows FROM or JOIN may be a source's table, and any word may be one of its columns."""
+    sql = re.sub(r"--.*|`", "", sql.lower())
+    word = r"\b[a-z][a-z0-9_]*"
+    lists = re.findall(rf"\b(?:from|join)\s+((?:{word}(?:\s+as)?(?:\s+\w+)?\s*,\s*)*{word})", sql)
+    names = sorted({entry.split()[0] for listed in lists for entry in listed.split(",")})
+    columns = dict.fromkeys(re.findall(word, sql), SourceColumn(kind="text", required=False))
+    return dict.fromkeys(names, SourceTable(columns=columns, required=False, undeclared=True))
 
 
 def _native(table: schema.Table) -> SourceTable:

@@ -80,7 +80,7 @@ class _Reader:
         return "".join(pieces)
 
     def _parse_regular(self, block: str) -> pa.RecordBatch | None:
-        last_line = block[block.rfind("\n", 0, len(block.rstrip())) + 1 :]
+        last_line = block[-1000:].rstrip().rpartition("\n")[2]
         if ASIDE.match(block) or ASIDE.match(last_line) or self._header_line in block:
             return None
         data = (block if block.endswith("\n") else block + "\n").encode()

@@ -44,9 +44,11 @@ def bind(found: Sequence[str], table: SourceTable, where: str) -> dict[str, int]
     others: dict[str, str] = {}
     problems = []
     for position, heading in enumerate(found):
-        name = wanted.get(name_key(heading))
-        if name is None and table.undeclared:
-            name = heading.strip().lower() or None
+        if table.undeclared:
+            # Names that start with an underscore are kept for `_file` and `_line`.
+            name = heading.strip().lower().lstrip("_") or None
+        else:
+            name = wanted.get(name_key(heading))
         if name is None:
             others[name_key(heading)] = heading.strip()
         elif name in positions:

@@ -20,7 +20,7 @@ import duckdb
 import pyarrow as pa
 
 from cohortml.databases import quoted
-from cohortml.errors import SettingsError
+from cohortml.errors import SettingsError, UnavailableError
 from cohortml.warehouse import store
 from cohortml.warehouse.base import Warehouse, not_published, nothing_published
 from cohortml.warehouse.settings import WarehouseSettings
@@ -48,7 +48,10 @@ class EmbeddedWarehouse(Warehouse):
         # Attached, because opening it by name would reuse an older file that this process has open.
         connection = duckdb.connect(config={**_OFFLINE, "temp_directory": ""})
         path = str(self._results).replace("'", "''")
-        connection.execute(f"ATTACH '{path}' AS warehouse (READ_ONLY); USE warehouse")
+        try:
+            connection.execute(f"ATTACH '{path}' AS warehouse (READ_ONLY); USE warehouse")
+        except duckdb.Error as error:
+            raise UnavailableError(f"Cannot open the warehouse: {error}") from None
         connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         try:
             statements = connection.extract_statements(sql)

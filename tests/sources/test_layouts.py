@@ -192,6 +192,16 @@ def test_an_own_layout_may_declare_its_dates_and_leave_tables_native(tmp_path, n
     assert len(encounters) == 1
 
 
+def test_without_a_manifest_the_sql_tells_what_to_read(tmp_path, native):
+    select = """
+        SELECT p.mrn AS patient_id, to_date(`Born On`, 'dd/MM/yyyy') AS birth_date
+        FROM encounters e, People p WHERE e.patient_id = p.mrn
+    """
+    write(tmp_path / "ours", {"patients.sql": select})
+    (patients,) = native(write(tmp_path / "source", OWN_SOURCE), "patients", layout="ours")
+    assert columns(patients, "patient_id", "birth_date") == [("007", "1985-03-25")]
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
