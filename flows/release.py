@@ -4,10 +4,11 @@ import shutil
 from pathlib import Path
 
 from cohortml.databases import read_sql
+from cohortml.disclosure.key import rounding_key
 from cohortml.disclosure.release import RELEASED, protect
+from cohortml.disclosure.rounding import Rounding
 from cohortml.errors import SettingsError
 from cohortml.flows.job import start_job
-from cohortml.flows.report import rounding_of
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.project import Project
 from cohortml.report.page import render
@@ -25,7 +26,8 @@ def release(project: Path) -> None:
     with start_job(opened, "release", publishes=False) as job:
         results = read_results(job.warehouse)
         _check_definitions(job.warehouse, results, phenotypes)
-        tables = protect(results, opened.settings.phenotypes, rounding_of(opened))
+        rounding = Rounding(opened.settings.release.redact_up_to, rounding_key(opened.state))
+        tables = protect(results, opened.settings.phenotypes, rounding)
         draft = job.scratch / "new"
         draft.mkdir()
         for name, table in tables.items():

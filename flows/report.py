@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from cohortml.disclosure.key import rounding_key
-from cohortml.disclosure.rounding import Rounding
 from cohortml.flows.connections import warehouse_of
 from cohortml.project import Project
 from cohortml.report.findings import Findings
@@ -28,10 +26,6 @@ def write_report(project: Project) -> Path:
 def headline(project: Project) -> str:
     """Each phenotype's counts and PPV as a Markdown table, without any small count."""
     tables = read_results(warehouse_of(project), only=("case_counts", "ppv_report"))
-    rounding = rounding_of(project)
+    redact_up_to = project.settings.release.redact_up_to
     found = (Findings(project.phenotype(name), tables) for name in project.settings.phenotypes)
-    return "\n\n".join(summarise(findings, rounding) for findings in found)
-
-
-def rounding_of(project: Project) -> Rounding:
-    return Rounding(project.settings.release.redact_up_to, rounding_key(project.state))
+    return "\n\n".join(summarise(findings, redact_up_to) for findings in found)

@@ -1,6 +1,6 @@
 """A run's results in a few lines that read well as plain text and as Markdown."""
 
-from cohortml.disclosure.rounding import Rounding, most_hidden
+from cohortml.disclosure.rounding import BASE
 from cohortml.report.findings import Findings
 from cohortml.report.results import Row
 from cohortml.report.wording import Format, Wording, percent, whole
@@ -8,46 +8,47 @@ from cohortml.report.wording import Format, Wording, percent, whole
 _WORDING = Wording(gap="-")
 
 
-def summarise(found: Findings, rounding: Rounding) -> str:
-    """It goes to logs and to Prefect, so one small count has all of the table's rounded."""
+def summarise(found: Findings, redact_up_to: int) -> str:
+    """It goes to logs and to Prefect, so a small count is hidden, and its column rounded."""
     name, classes = found.phenotype.name, found.phenotype.classes
     rows = [found.counts(label) for label in classes]
     if not rows[0].get("candidates"):
         return f"{name}: no patient has a qualifying code."
-    counts = [row[column] or 0 for row in rows for column in ("coded", "classified", "corrected")]
-    has_small = any(0.5 <= count < rounding.redact_up_to + 0.5 for count in counts)
+    least = redact_up_to + 3  # The least count that cannot round to a small one.
+    with_small = {
+        column
+        for column in ("candidates", "coded", "classified", "corrected")
+        if any(1 <= round(row[column] or 0) <= redact_up_to for row in rows)
+    }
 
-    def count(value: float) -> str:
-        if not has_small:
-            return whole(value)
-        shown = rounding.show(value)
-        return whole(shown) if shown else f"<{most_hidden(rounding.redact_up_to) + 1}"
+    def rounded(value: float) -> str:
+        return whole(BASE * round(value / BASE)) if round(value) >= least else f"<{least}"
+
+    def counts(column: str) -> list[str]:
+        return [_estimate(row, column, rounded if column in with_small else whole) for row in rows]
 
     def ppv(row: Row) -> str:
-        enough = row.get("tp", 0) + row.get("fp", 0) > most_hidden(rounding.redact_up_to)
+        enough = row.get("tp", 0) + row.get("fp", 0) >= least
         return _estimate(row if enough else {}, "ppv", percent)
 
-    columns = {"Class": list(classes), "By codes": [count(row["coded"]) for row in rows]}
+    columns = {"Class": list(classes), "By codes": counts("coded")}
     if found.has_model:
-        columns["By model"] = [count(row["classified"]) for row in rows]
+        columns["By model"] = counts("classified")
     if found.is_reviewed:
-        columns["Corrected (95%)"] = [_estimate(row, "corrected", count) for row in rows]
+        columns["Corrected (95%)"] = counts("corrected")
     if found.is_judged and not found.by_codes:
         columns["PPV of codes"] = [ppv(found.rule_accuracy(label)) for label in classes]
     if found.is_judged and found.has_model:
         title = "Agreement with codes" if found.by_codes else "PPV of model"
         columns[title] = [ppv(found.accuracy(label)) for label in classes]
-    notes = [
-        note
-        for note, applies in {
-            "Rounded, because a count is small.": has_small,
-            "No model yet: `cohortml run` trains one from enough labels.": not found.has_model,
-            f"Not validated: `cohortml review draw {name} -n 200`.": not found.is_reviewed,
-            f"{rows[0]['reason']}.": found.is_doubtful,
-        }.items()
-        if applies
-    ]
-    parts = [f"{name}: {count(rows[0]['candidates'])} candidates", _table(columns), " ".join(notes)]
+    notes = {
+        "A column with a small count is rounded.": with_small,
+        "No model yet: `cohortml run` trains one from enough labels.": not found.has_model,
+        f"Not validated: `cohortml review draw {name} -n 200`.": not found.is_reviewed,
+        f"{rows[0]['reason']}.": found.is_doubtful,
+    }
+    said = " ".join(note for note, applies in notes.items() if applies)
+    parts = [f"{name}: {counts('candidates')[0]} candidates", _table(columns), said]
     return "\n\n".join(filter(None, parts))
 
 

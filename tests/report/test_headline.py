@@ -1,4 +1,3 @@
-from cohortml.disclosure.rounding import Rounding
 from cohortml.report.findings import Findings
 from cohortml.report.headline import summarise
 from tests.cohorts import CHD
@@ -7,7 +6,7 @@ from tests.published import make_patients, results_of, with_values
 
 def summary(patients, **options):
     tables = results_of(patients, **options)
-    return summarise(Findings(CHD, tables), Rounding(10, b"key")), tables
+    return summarise(Findings(CHD, tables), redact_up_to=10), tables
 
 
 def cells(text, label):
@@ -23,9 +22,10 @@ def test_the_codes_stand_beside_the_model():
     assert cells(text, "asd")[1:3] == [str(whole["coded"]), str(whole["classified"])]
 
 
-def test_one_small_count_has_the_others_rounded():
-    rule = ["asd"] * 200 + ["no_chd"] * 3
-    patients = with_values(make_patients(203, sampled=0), rule_label=rule, model_label=rule)
+def test_one_small_count_has_its_column_rounded():
+    rule = ["asd"] * 201 + ["no_chd"] * 3
+    patients = with_values(make_patients(204, sampled=0), rule_label=rule, model_label=rule)
     text, _ = summary(patients, model=False)
-    assert cells(text, "no_chd") == ["no_chd", "<15"]
-    assert "203" not in text and "Not validated" in text
+    assert cells(text, "no_chd") == ["no_chd", "<13"]
+    assert cells(text, "asd") == ["asd", "200"]
+    assert "Not validated" in text
