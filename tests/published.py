@@ -13,9 +13,9 @@ from cohortml.disclosure.release import protect
 from cohortml.disclosure.rounding import Rounding
 from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
-from cohortml.estimation.counts import probability_matrix
 from cohortml.flows.connections import warehouse_of
 from cohortml.flows.estimates import stage_accuracy, stage_counts
+from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.project import Project
 from cohortml.warehouse.connect import Result
 from cohortml.warehouse.schema import declared_tables
@@ -51,7 +51,7 @@ def with_values(table, **columns):
 def results_of(patients, model=True, denominators=(), run_id="run-1", inclusion=None):
     """Every declared table, as lists of rows. `inclusion` has each patient's chance of being drawn."""
     staged = defaultdict(list)
-    job = SimpleNamespace(stage=lambda table, rows, subject: staged[table].extend(rows))
+    job = SimpleNamespace(stage=lambda table, rows, subject: staged[table].extend(rows), note=str)
     rows = np.flatnonzero(patients["sampled"])
     labels = labels_of(patients, rows)
     if inclusion is not None:

@@ -147,3 +147,17 @@ def test_an_outcome_with_few_events_is_left_out(tables):
     rows = [figures | {"outcome": str(events), "events": events} for events in (4, 80, 496)]
     (row,) = release_of(tables | {"outcome_report": rows})["outcome_report"]
     assert (row["outcome"], row["auroc"]) == ("80", 0.81)
+
+
+def test_a_stratified_sample_keeps_its_weights():
+    patients = make_patients(3000, signal=1.5)
+    inclusion = np.where(np.array(patients["model_label"]) == "asd", 0.6, 0.12)
+    sampled = np.random.default_rng(0).random(3000) < inclusion
+    tables = results_of(with_values(patients, sampled=sampled), inclusion=inclusion)
+    exact, shown = (
+        first(source["ppv_report"], model="default", label="asd", stratifier="all")
+        for source in (tables, release_of(tables))
+    )
+    assert shown["sensitivity"] == pytest.approx(exact["sensitivity"], abs=0.02)
+    assert shown["tp"] / (shown["tp"] + shown["fn"]) > shown["sensitivity_high"]
+    assert shown["sensitivity_low"] <= exact["sensitivity_low"]

@@ -5,7 +5,7 @@ import pytest
 
 from cohortml.report.page import render
 from tests.browser import visit
-from tests.published import make_patients, make_project, release_of, results_of
+from tests.published import make_patients, make_project, release_of, results_of, with_values
 
 HOSTILE = "</td></svg><img src=x.png onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 
@@ -111,6 +111,20 @@ def test_day_one_has_no_model_and_is_not_validated(project, size):
     assert "Not validated." in text and "There is no model yet" in text
     assert "Corrected" not in text and "None" not in text
     assert ("Too few patients" in words(project, release_of(tables))) == (size == 1)
+
+
+def test_a_sample_too_small_to_correct_by_says_so(project):
+    text = words(
+        project, results_of(with_values(make_patients(40), sampled=[True] * 3 + [False] * 37))
+    )
+    assert "No corrected count. Too few sampled charts" in text and "Quote the" not in text
+
+
+def test_undecided_charts_are_accounted_for(project, tables):
+    rows = [row | {"undecided": 1, "outside_frame": 20} for row in tables["case_counts"]]
+    assert (
+        "any answer among 1 sampled chart without a decision and 20 candidates that no sample"
+    ) in words(project, tables | {"case_counts": rows})
 
 
 def test_a_run_without_results_still_has_a_page(project, tables):
