@@ -60,11 +60,6 @@ def train_outcomes(
     return _train_each(job, _stays(job, records, names), train)
 
 
-def train_outcome(job: Job, records: Records, name: str, model: str | None, promote: bool) -> None:
-    for reason in train_outcomes(job, records, [name], model, promote):
-        raise TooFewLabelsError(reason)
-
-
 def evaluate_outcome(
     job: Job, records: Records, name: str, models: Sequence[str], grid: bool
 ) -> None:
