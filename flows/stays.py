@@ -136,7 +136,7 @@ def _label_counts(folder: Path) -> dict[bool | None, int]:
 def _thinned(rows: DataFrame, counts: dict[bool | None, int], most: float) -> DataFrame:
     shares = chances(counts, most)
     chance = F.coalesce(
-        *(F.when(F.col("label").eqNullSafe(label), share) for label, share in shares.items())
+        *(F.when(F.col("label").eqNullSafe(F.lit(label)), share) for label, share in shares.items())
     )
     # An encounter keeps its draw, so that thinning twice is the same as thinning once by both.
     draw = F.pmod(F.xxhash64("encounter_id"), 2**31) / 2**31

@@ -72,7 +72,7 @@ class Boosted:
     @classmethod
     def from_state(cls, state: State) -> Self:
         trees = xgboost.Booster(model_file=bytearray(state["trees"]))
-        return cls(**state | {"features": Features.from_state(state["features"]), "trees": trees})
+        return cls(Features.from_state(state["features"]), state["columns"], trees, state["start"])
 
 
 def _matrix(

@@ -27,11 +27,10 @@ class CodeEncoder(nn.Module):
         self.node_vectors = nn.Parameter(0.02 * torch.randn(len(graph), size))
         self.register_buffer("seen", torch.zeros(len(graph), 1))
         self.seen[graph.nodes(seen)] = 1
-        self.layers: Any = nn.ModuleList(
-            HierarchyConv(size + (layer == 0), size) for layer in range(network.graph_layers)
-        )
-        for depth, layer in enumerate(self.layers):
+        layers = [HierarchyConv(size + (depth == 0), size) for depth in range(network.graph_layers)]
+        for depth, layer in enumerate(layers):
             layer.start_near_identity(inherit=depth == 0)
+        self.layers: Any = nn.ModuleList(layers)
 
     def prepare(self, encounters: Encounters) -> CodeSets:
         return CodeSets.place(encounters, self.graph)

@@ -1,7 +1,6 @@
 """Encounters as the models read them, and how they are split by patient."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
@@ -41,7 +40,7 @@ class Encounters:
     rows: np.ndarray
     # Positions in `code_names`, each "SYSTEM:CODE".
     codes: Ragged
-    code_names: Sequence[str]
+    code_names: list[str]
     # 0 or 1, NaN without a label; a probability when a teacher has given it.
     labels: np.ndarray
     # How many encounters each stands for, where they were sampled.
@@ -95,8 +94,8 @@ class Encounters:
         return self.where(np.isin(np.arange(len(self)), firsts))
 
     def has(self, view: View) -> np.ndarray:
-        sources = {"text": self.text, "codes": self.codes}
-        return np.all([sources[source].lengths > 0 for source in SOURCES[view]], axis=0)
+        lengths = {"text": self.text.lengths, "codes": self.codes.lengths}
+        return np.all([lengths[source] > 0 for source in SOURCES[view]], axis=0)
 
     def labelled(self, view: View) -> Self:
         """Those with a label and with the data that `view` reads."""

@@ -48,4 +48,4 @@ class Linear:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"features": Features.from_state(state["features"])})
+        return cls(Features.from_state(state["features"]), state["idf"], state["coefficients"])

@@ -1,10 +1,12 @@
 """Logistic regression on what scikit-learn's does not take: probabilities as targets, a penalty
 centred on a prior, and weights kept from going negative."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import optimize, sparse, special
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def log_loss(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:

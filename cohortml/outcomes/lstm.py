@@ -28,28 +28,30 @@ class _Recur(torch.autograd.Function):
         ctx.order = order = np.argsort(-sequences.lengths, kind="stable")
         ends = [(sequences.offsets[order], 1), (sequences.offsets[order + 1] - 1, -1)]
         ctx.sides = [
-            (table, weights, sequences.values, firsts, sequences.lengths[order], stride)
+            recurrence.Side(
+                table, weights, sequences.values, firsts, sequences.lengths[order], stride
+            )
             for table, weights, (firsts, stride) in zip(
                 tables.detach().numpy(), recurrent.detach().numpy(), ends, strict=True
             )
         ]
         ctx.threaded = torch.get_num_threads() > 1 and len(sequences.values) > STEPS_PER_THREAD
-        final = np.hstack(_each(recurrence.forward, ctx.sides, ctx.threaded))
+        final = np.hstack(_each(recurrence.forward, ctx.threaded, ctx.sides))
         return torch.from_numpy(final[np.argsort(order)])
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
-        halves = np.hsplit(gradient.numpy()[ctx.order], 2)
-        sides = [(*side, half.copy()) for side, half in zip(ctx.sides, halves, strict=True)]
-        tables, recurrent = zip(*_each(recurrence.backward, sides, ctx.threaded), strict=True)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        halves = [half.copy() for half in np.hsplit(gradient.numpy()[ctx.order], 2)]
+        found = _each(recurrence.backward, ctx.threaded, ctx.sides, halves)
+        tables, recurrent = zip(*found, strict=True)
         return torch.from_numpy(np.stack(tables)), torch.from_numpy(np.stack(recurrent)), None
 
 
-def _each(loop: Callable[..., Any], sides: list[tuple], threaded: bool) -> list[Any]:
+def _each(loop: Callable[..., Any], threaded: bool, *arguments: list[Any]) -> list[Any]:
     if not threaded:
-        return [loop(*side) for side in sides]
+        return list(map(loop, *arguments))
     with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lambda side: loop(*side), sides))
+        return list(pool.map(loop, *arguments))
 
 
 class BiLSTM(nn.LSTM):

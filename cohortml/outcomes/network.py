@@ -36,7 +36,7 @@ class ViewNetwork(nn.Module):
         # Hidden layers add to the direct path, and start by adding nothing.
         self.deep = nn.Sequential()
         for _ in range(tuning.head_layers - 1):
-            width = self.branches[0].encoder.network.hidden_size
+            width = branches[self.sources[0]].encoder.network.hidden_size
             self.deep.extend([nn.Linear(size, width), nn.ReLU(), nn.Dropout(tuning.dropout)])
             size = width
         self.last = nn.Parameter(torch.zeros(size))

@@ -1,12 +1,10 @@
 """One direction of an LSTM as compiled loops, over sequences sorted longest first.
 
-`table` holds each possible input already multiplied by the input weights, its gates in torch's
-order. Sequence k reads the table rows `rows[firsts[k] + stride * step]`. Work goes a tile of
-sequences at a time, and the backward pass repeats each tile's forward pass: activations then stay
-in the cache, and memory does not grow with the batch.
+Work goes a tile of sequences at a time, and the backward pass repeats each tile's forward pass:
+activations then stay in the cache, and memory does not grow with the batch.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -14,6 +12,19 @@ import numpy as np
 TILE = 48
 _compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 f32 = np.float32
+Workspace = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class Side(NamedTuple):
+    """Sequence k reads the table rows `rows[firsts[k] + stride * step]`."""
+
+    # Each possible input, already multiplied by the input weights; gates in torch's order.
+    table: np.ndarray
+    recurrent: np.ndarray
+    rows: np.ndarray
+    firsts: np.ndarray
+    lengths: np.ndarray
+    stride: int
 
 
 @_compiled
@@ -34,22 +45,16 @@ def _sigmoid(x: Any) -> Any:
 
 
 @_compiled
-def _workspace(steps: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _workspace(steps: int, size: int) -> Workspace:
     """Gates, cells and hidden states, by step and sequence. Step 0 holds the initial zeros."""
     states = np.zeros((2, steps + 1, TILE, size), f32)
     return np.empty((steps, TILE, 4 * size), f32), states[0], states[1]
 
 
 @_compiled
-def _run_tile(
-    table: np.ndarray,
-    recurrent: np.ndarray,
-    rows: np.ndarray,
-    firsts: np.ndarray,
-    lengths: np.ndarray,
-    stride: int,
-    workspace: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> None:
+def _run_tile(side: Side, tile: slice, workspace: Workspace) -> None:
+    table, recurrent, rows, firsts, lengths, stride = side
+    firsts, lengths = firsts[tile], lengths[tile]
     gates, cells, hidden = workspace
     size = np.uint64(len(recurrent))  # unsigned, so that no index is checked for wrapping round
     for step in range(lengths[0]):
@@ -71,34 +76,21 @@ def _run_tile(
 
 
 @_compiled
-def forward(
-    table: np.ndarray,
-    recurrent: np.ndarray,
-    rows: np.ndarray,
-    firsts: np.ndarray,
-    lengths: np.ndarray,
-    stride: int,
-) -> np.ndarray:
+def forward(side: Side) -> np.ndarray:
+    recurrent, lengths = side.recurrent, side.lengths
     final = np.empty((len(lengths), len(recurrent)), f32)
     workspace = _workspace(lengths[0], len(recurrent))
     for start in range(0, len(lengths), TILE):
         tile = slice(start, start + TILE)
-        _run_tile(table, recurrent, rows, firsts[tile], lengths[tile], stride, workspace)
+        _run_tile(side, tile, workspace)
         for k, length in enumerate(lengths[tile]):
             final[start + k] = workspace[2][length, k]
     return final
 
 
 @_compiled
-def backward(
-    table: np.ndarray,
-    recurrent: np.ndarray,
-    rows: np.ndarray,
-    firsts: np.ndarray,
-    lengths: np.ndarray,
-    stride: int,
-    d_final: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+def backward(side: Side, d_final: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    table, recurrent, rows, firsts, lengths, stride = side
     size = np.uint64(len(recurrent))
     d_table, d_recurrent = np.zeros_like(table), np.zeros_like(recurrent)
     d_step, transposed = np.empty_like(recurrent), recurrent.T.copy()
@@ -106,7 +98,7 @@ def backward(
     gates, cells, hidden = workspace = _workspace(lengths[0], len(recurrent))
     for start in range(0, len(lengths), TILE):
         tile = slice(start, start + TILE)
-        _run_tile(table, recurrent, rows, firsts[tile], lengths[tile], stride, workspace)
+        _run_tile(side, tile, workspace)
         d_hidden = d_final[tile].copy()
         d_cells = np.zeros_like(d_hidden)
         for step in range(lengths[start] - 1, -1, -1):

@@ -57,7 +57,7 @@ class _Send(torch.autograd.Function):
         return edges.times(dense)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return ctx.edges.transposed.times(gradient), None
 
 

@@ -44,6 +44,13 @@ class FineTuning(Section):
     patience: Count = 3
 
 
+class BertSettings(TransformerSettings):
+    name: str = "google-bert/bert-base-uncased"
+    windows_per_document: Count | None = 2
+    epochs: Count = 3
+    patience: Count = 1
+
+
 class Grid(Section):
     """What `evaluate --grid` searches. Graph layers vary for the code view only."""
 
@@ -75,6 +82,4 @@ class OutcomeTraining(Section):
     fine_tuning: FineTuning = FineTuning()
     grid: Grid = Grid()
     experiments: Experiments = Experiments()
-    bert: TransformerSettings = TransformerSettings(
-        name="google-bert/bert-base-uncased", windows_per_document=2, epochs=3, patience=1
-    )
+    bert: BertSettings = BertSettings()
