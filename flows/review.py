@@ -84,7 +84,7 @@ def _study(project: Project, name: str) -> Iterator["Study"]:
         from cohortml.flows.study import Study
 
         records = extract(job)
-        yield run_step(f"{name}: finding candidates", lambda: Study(job, records, name))
+        yield Study.find(job, records, name)
 
 
 def _sampler(study: "Study") -> Sampler:

@@ -54,7 +54,7 @@ def importers(module):
         ("great_expectations", ("quality/expectations.py",)),
         (
             "pyspark",
-            ("engine/", "quality/", "sources/", "phenotypes/candidates.py", "outcomes/eligible.py"),
+            ("engine/", "quality/", "sources/", "phenotypes/candidates.py"),
         ),
         ("torch", ("outcomes/", "text/transformer.py")),
     ],

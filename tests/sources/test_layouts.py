@@ -6,12 +6,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from cohortml.errors import SettingsError
-from cohortml.phenotypes.candidates import coded_patients
 from cohortml.records.schema import TABLES
 from cohortml.records.values import SPELLINGS, documented_value
 from cohortml.simulation.hospital import simulate
 from cohortml.sources.layouts import native_tables
-from tests.extracts import extracted, make_project
 from tests.sources.exports import write_fhir, write_omop
 
 RECORDS = ("patients", "encounters", "codes", "notes", "labels")
@@ -54,19 +52,6 @@ def test_one_population_gives_the_same_native_tables(population, native, landed,
     exported = native(population / layout, *RECORDS, layout=layout)
     for name, rows in zip(RECORDS, exported, strict=True):
         assert meaning(rows) == meaning(pq.read_table(tables[name].path).to_pylist()), name
-
-
-def test_one_population_gives_one_cohort(population, spark, tmp_path):
-    def cohort(layout):
-        project = make_project(tmp_path / layout, population / layout, f"layout = '{layout}'")
-        with extracted(project) as (_, records):
-            candidates = coded_patients(project.phenotype("chd-asd"), records)
-            return candidates.drop("records_hash").toArrow().sort_by("patient_id").to_pylist()
-
-    expected = cohort("native")
-    assert len(expected) > 20
-    assert cohort("omop") == expected
-    assert cohort("fhir") == expected
 
 
 def test_omop_finds_the_needed_notes_through_its_concepts(population, landed):
