@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -36,7 +37,7 @@ def _serve_deployments(project: Project) -> None:
     from cohortml.flows import deployments
 
     schedule = project.settings.schedule
-    wanted = [
+    wanted: list[tuple[Any, str, str]] = [
         (deployments.surveillance, "scheduled", schedule.run),
         (deployments.train, "scheduled", schedule.train),
         (deployments.evaluate, "on-demand", ""),
@@ -60,7 +61,7 @@ def _serve_deployments(project: Project) -> None:
         "  prefect deployment run surveillance/scheduled --watch"
     )
     # A restart must not leave the schedules paused.
-    prefect.serve(*served, pause_on_shutdown=False, print_starting_message=False, limit=1)  # type: ignore[arg-type]
+    prefect.serve(*served, pause_on_shutdown=False, print_starting_message=False, limit=1)
 
 
 @contextmanager

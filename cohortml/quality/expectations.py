@@ -35,7 +35,7 @@ def judge(
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_spark("extract", persist=False).add_dataframe_asset("flags")
     whole = asset.add_batch_definition_whole_dataframe("whole")
-    findings = []
+    findings: list[Finding] = []
     for table, rows in checked.items():
         flags = rows.selectExpr(
             *(rule.flag for rule in rules_for(table)),
