@@ -1,12 +1,13 @@
 """From the source to validated records: where every flow that reads patients begins."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from pyspark.sql import DataFrame
 
 from cohortml.engine.queries import materialise
-from cohortml.errors import DataError
+from cohortml.errors import DataError, SettingsError
 from cohortml.flows.connections import password
 from cohortml.flows.job import Job
 from cohortml.flows.tracking import run_step
@@ -29,6 +30,8 @@ def extract(job: Job) -> Records:
     landed = run_step(
         "Reading the source", lambda: land_source(job, _codes_of_interest(job.project))
     )
+    if landed.shifted_dates and job.as_of is not None:
+        raise SettingsError("--as-of needs real dates, and this source's are shifted.")
     return run_step("Validating", lambda: _validate(job, landed))
 
 
@@ -47,10 +50,11 @@ def land_source(job: Job, note_codes: list[str] | None = None) -> Landed:
 def inspect(job: Job, landed: Landed) -> tuple[dict[str, DataFrame], list[Finding]]:
     """Each native table with its rows marked, and a finding for each rule."""
     project, settings = job.project, job.project.settings
-    answers = {
-        name: project.phenotype(name).classes + UNDECIDED
-        for name in phenotype_files(project.folder)
-    }
+    answers = {}
+    for name in phenotype_files(project.folder):
+        # Listed ones were checked when the job began. A draft of another must not stop it.
+        with suppress(SettingsError):
+            answers[name] = project.phenotype(name).classes + UNDECIDED
     checked = check_tables(
         native_tables(job.spark, landed),
         settings.validation,

@@ -2,22 +2,19 @@
 
 import hashlib
 import secrets
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
 from cohortml import __version__
-from cohortml.errors import UnavailableError
 from cohortml.faults import retold
 from cohortml.flows.connections import registry_of, warehouse_of
-from cohortml.flows.leftovers import leave_notice, sweep
+from cohortml.flows.leftovers import Notice, scratch_folder
 from cohortml.flows.tracking import emit_alarm, run_step
 from cohortml.outcomes.definition import load_outcome
 from cohortml.progress import say
@@ -37,7 +34,7 @@ class Job:
         self.project, self.flow, self.as_of = project, flow, as_of
         self.started_at = _now()
         self.run_id = f"{self.started_at:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
-        # Emptied when the job ends, and by the flow's next job if this one is killed.
+        # Emptied when the job ends, and by the next job if this one is killed.
         self.scratch = project.state / "work" / flow
         self.warehouse = warehouse_of(project)
         self.registry = registry_of(project)
@@ -123,42 +120,30 @@ def start_job(
 ) -> Iterator[Job]:
     """All that the job stages is published when the block ends, or none of it."""
     job = Job(project, flow, as_of)
-    with _alone(project, flow):
-        sweep(job.scratch, flow, job.warehouse)
-        job.scratch.mkdir(parents=True, exist_ok=True)
+    work = job.scratch.parent
+    with scratch_folder(work, flow), ExitStack() as stack:
+        stack.callback(job._stop_spark)
         if publishes:
-            leave_notice(job.scratch, job.run_id, job.started_at)
-        try:
-            yield job
-            if publishes:
-                run_step("Publishing", lambda: job._publish(None))
-        except Exception as error:
-            # If the warehouse is what failed, the first error is still the one to report.
-            with suppress(Exception):
-                if publishes:
-                    job._publish(str(retold(error)))
-            raise
-        finally:
-            job._stop_spark()
-            shutil.rmtree(job.scratch, ignore_errors=True)
+            stack.enter_context(_published(job, Notice(work, flow)))
+        yield job
     for message in job.alarms:
         emit_alarm(job.run_id, message)
 
 
 @contextmanager
-def _alone(project: Project, flow: str) -> Iterator[None]:
-    # The system drops this lock with the process, so a killed run leaves none behind.
-    lock = FileLock(project.state / f"{flow}.lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UnavailableError(
-            f"Another {flow} run is under way in {project.folder}. Try again when it has ended."
-        ) from None
+def _published(job: Job, notice: Notice) -> Iterator[None]:
+    notice.post(job.run_id, job.started_at, job.warehouse)
     try:
         yield
-    finally:
-        lock.release()
+        run_step("Publishing", lambda: job._publish(None))
+    except Exception as error:
+        # If the warehouse is what failed, the first error is still the one to report, and the
+        # notice stays for the next run to record.
+        with suppress(Exception):
+            job._publish(str(retold(error)))
+            notice.withdraw()
+        raise
+    notice.withdraw()
 
 
 def _definition_hash(project: Project) -> str:

@@ -22,6 +22,7 @@ from cohortml.flows.tracking import run_step
 from cohortml.phenotypes import cohort
 from cohortml.phenotypes.candidates import chart_rows
 from cohortml.phenotypes.scorer import SCORE, ChartScorer
+from cohortml.phenotypes.trained import left_to_rule
 from cohortml.progress import say
 from cohortml.registry.state import State
 from cohortml.registry.versions import Version
@@ -56,6 +57,7 @@ def _current_model(study: Study) -> Version | None:
     if version is None:
         try:
             study.teaching.check_enough(study.settings.min_labels)
+            study.teaching.check_representative()
         except TooFewLabelsError as error:
             validated = pc.sum(study.gathered.labels["weight"]).as_py()
             caveat = "" if validated else ", and is unvalidated"
@@ -82,7 +84,7 @@ def _current_model(study: Study) -> Version | None:
 
 
 def _score(study: Study, version: Version | None, state: State | None) -> pa.Table:
-    """The candidates, with their scores, `reviewed_label`, `label` and `in_frame`."""
+    """The candidates, with their scores, `reviewed_label`, `label`, `in_frame`, `modelled`."""
     job, name = study.job, study.phenotype.name
     reviewed = study.gathered.labels.select(["patient_id", "label"])
     reviewed = reviewed.rename_columns({"label": "reviewed_label"})
@@ -117,14 +119,16 @@ def _score(study: Study, version: Version | None, state: State | None) -> pa.Tab
     scored = with_columns(with_columns(study.candidates, narrow), reviewed)
     label = pc.coalesce(scored["reviewed_label"], scored["model_label"])
     in_frame = pa.array(study.gathered.in_frame, pa.bool_())
-    return scored.append_column("label", label).append_column("in_frame", in_frame)
+    scored = scored.append_column("label", label).append_column("in_frame", in_frame)
+    by_rule = left_to_rule(state["hides_codes"], scored["note_count"]) if state else True
+    return scored.append_column("modelled", pa.array(~np.full(len(scored), by_rule)))
 
 
 def _stage_cohort(study: Study, scored: pa.Table, version: Version | None) -> None:
     job, phenotype, name = study.job, study.phenotype, study.phenotype.name
     rows = cohort.cohort_rows(phenotype, scored, version.version if version else None)
     job.stage("cohort", rows, name)
-    modelled = scored if version else scored.slice(0, 0)
+    modelled = scored.filter(scored["modelled"])
     job.stage("cohort_probabilities", cohort.probability_rows(phenotype, modelled), name)
     attrition = cohort.attrition_rows(phenotype, *study.records.patient_counts, study.coded)
     job.stage("attrition", attrition, name)

@@ -37,6 +37,9 @@ class Study:
         self.supplied = records.labels.where(F.col("phenotype") == name).toArrow()
         reviews = job.project.state / "reviews"
         self.gathered = gather_labels(self.phenotype, self.supplied, reviews, self.candidates)
+        is_candidate = pc.is_in(self.supplied["patient_id"], self.candidates["patient_id"])
+        if unused := len(self.supplied) - len(self.supplied.filter(is_candidate)):
+            job.note(f"{name}: labels of patients who are not candidates are unused: {unused:,}.")
 
     @classmethod
     def find(cls, job: Job, records: Records, name: str) -> Self:

@@ -1,5 +1,6 @@
 """The main job: extract, validate, classify, score outcomes, estimate, publish, report."""
 
+import shutil
 from datetime import date
 from pathlib import Path
 
@@ -33,6 +34,10 @@ def surveil(project: Path, as_of: date | None = None) -> None:
     if as_of is not None:
         say(f"The results are in the _history tables, under run_id '{job.run_id}'.")
         return
+    listed = opened.settings.phenotypes + opened.settings.outcomes
+    for scores in (opened.state / "scores").glob("*"):
+        if scores.name not in listed:
+            shutil.rmtree(scores)
     report = write_report(opened)
     summary = "\n\n".join([headline(opened), *(f"Alarm: {alarm}" for alarm in job.alarms)])
     post_summary(summary)

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from sklearn.metrics import f1_score
 
 from cohortml.drift.baseline import Baseline
+from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
 from cohortml.flows.accuracy import choose_reference, stage_beside_rule
-from cohortml.flows.study import Study
+from cohortml.flows.study import Study, with_columns
 from cohortml.flows.tracking import run_step
 from cohortml.phenotypes.card import model_card
 from cohortml.phenotypes.catalogue import make_model
@@ -19,7 +20,7 @@ from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.model import Prediction
 from cohortml.phenotypes.settings import PhenotypeSettings
-from cohortml.phenotypes.trained import TrainedModel, without_label_codes
+from cohortml.phenotypes.trained import TrainedModel, left_to_rule, or_rule, without_label_codes
 from cohortml.progress import say
 from cohortml.registry.versions import Version
 
@@ -48,7 +49,10 @@ class Trial:
         def work() -> tuple[CrossFit, Prediction]:
             make = partial(make_model, model, self.study.phenotype, settings)
             crossfit = CrossFit.fit(make, self.folds)
-            return crossfit, crossfit.predict(self.charts)
+            patients = with_columns(self.charts.patients, self.study.candidates)
+            by_rule = left_to_rule(self.hides_codes, patients["note_count"])
+            rule = class_indices(self.study.phenotype, patients["rule_label"])
+            return crossfit, or_rule(crossfit.predict(self.charts), by_rule, rule)
 
         name, size = self.study.phenotype.name, len(self.taught)
         return run_step(f"{name}: fitting {model} on {size:,} labels", work)

@@ -3,6 +3,7 @@
 from pyspark.sql import DataFrame
 
 from cohortml.engine.queries import run_sql
+from cohortml.errors import SettingsError
 from cohortml.phenotypes.definition import Clause, Phenotype
 from cohortml.quality.validated import Records
 from cohortml.records.codes import CodeRange
@@ -11,6 +12,12 @@ from cohortml.records.values import AGE_GROUPS
 
 def coded_patients(phenotype: Phenotype, records: Records) -> DataFrame:
     """Everyone with a qualifying code; those with `in_period` and `in_age` are the candidates."""
+    if records.shifted_dates and (
+        phenotype.candidates.period_start or phenotype.candidates.period_end
+    ):
+        raise SettingsError(
+            f"{phenotype.name} has a period, which a source with shifted dates cannot keep."
+        )
     # Numbers stand for the sets' names, which are the user's text.
     numbers = {name: number for number, name in enumerate(phenotype.code_sets)}
     dated = not records.shifted_dates

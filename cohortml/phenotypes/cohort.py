@@ -18,16 +18,16 @@ def probability_matrix(phenotype: Phenotype, scored: pa.Table) -> np.ndarray:
 
 
 def cohort_rows(phenotype: Phenotype, scored: pa.Table, version: str | None) -> pa.Table:
-    size = len(scored)
+    size, modelled = len(scored), np.asarray(scored["modelled"], bool)
     classes = np.asarray(pc.index_in(scored["model_label"], pa.array(phenotype.classes)), np.intp)
     probability = probability_matrix(phenotype, scored)[np.arange(size), classes]
-    unreviewed = "model" if version else "codes"
+    unreviewed = pc.if_else(modelled, "model", "codes")
     return pa.table(
         {name: scored[name] for name in _AS_THEY_ARE}
         | {
             "phenotype": pa.repeat(phenotype.name, size),
             "basis": pc.if_else(scored["reviewed_label"].is_valid(), "review", unreviewed),
-            "probability": probability if version else pa.nulls(size, pa.float64()),
+            "probability": pa.array(probability, mask=~modelled),
             "model_version": pa.repeat(pa.scalar(version, pa.string()), size),
             "definition_hash": pa.repeat(phenotype.digest, size),
         }

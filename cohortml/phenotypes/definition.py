@@ -126,7 +126,7 @@ class Phenotype(Section):
 def phenotype_files(project_dir: Path | None = None) -> dict[str, Path]:
     """Every definition by name. A project's own takes the place of a shipped one."""
     folders = [SHIPPED] if project_dir is None else [SHIPPED, project_dir / "phenotypes"]
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.toml"))}
 
 
 def load_phenotype(name: str, project_dir: Path | None = None) -> Phenotype:

@@ -8,7 +8,7 @@ from cohortml.drift.observation import OBSERVATION
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.evidence import find_evidence
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.trained import TrainedModel
+from cohortml.phenotypes.trained import TrainedModel, left_to_rule, or_rule
 from cohortml.registry.state import State
 
 _EVIDENCE = pa.struct(
@@ -37,13 +37,14 @@ class ChartScorer:
 
     def __call__(self, batch: pa.RecordBatch) -> pa.Table:
         charts, names = Charts.from_arrow(batch), pa.array(self._phenotype.classes)
+        classes = np.asarray(pc.index_in(batch["rule_label"], names), np.intp)
         if self._model is None:
-            classes = np.asarray(pc.index_in(batch["rule_label"], names))
             probabilities = np.eye(len(names))[classes]
             folds, observation = np.full(len(batch), -1), pa.nulls(len(batch))
         else:
             charts = self._model.visible(charts)
-            prediction = self._model.crossfit.predict(charts)
+            by_rule = left_to_rule(self._model.hides_codes, charts.patients["note_count"])
+            prediction = or_rule(self._model.crossfit.predict(charts), by_rule, classes)
             classes, probabilities = prediction.classes, prediction.probabilities
             folds = self._model.crossfit.folds_of(batch["patient_id"].to_pylist())
             observation = self._model.baseline.observe(charts).to_struct_array()

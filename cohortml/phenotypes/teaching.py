@@ -18,11 +18,15 @@ _LEAST_TARGET = 20
 
 
 def code_labels(candidates: pa.Table, reviewed: pa.Table, most: int) -> pa.Table:
-    """A repeatable sample of the candidates whom codes label and no review has looked at."""
+    """A repeatable sample of the candidates whom codes label and no review has looked at.
+
+    Only those with notes: with the label's codes hidden, the others have nothing to teach.
+    """
     seen = reviewed.filter(pc.field("status") != "pending")["patient_id"].combine_chunks()
     coded = candidates.filter(
         pc.field("code_label").is_valid() & ~pc.field("patient_id").isin(seen)
     )
+    coded = coded.filter(pc.field("note_count") > 0)
     order = np.argsort(patient_keys(coded["patient_id"].to_pylist(), salt="codes"))
     chosen = coded.take(np.sort(order[:most]))
     return pa.table({"patient_id": chosen["patient_id"], "label": chosen["code_label"]})
@@ -68,6 +72,17 @@ class Teaching:
                 f"Too few labels to train {self.phenotype.name}: there are {have}. It takes "
                 f"{least}, with at least {FOLDS} in each of two classes. Get them with "
                 f"`cohortml review draw {self.phenotype.name} -n 200`, or supply a labels table."
+            )
+
+    def check_representative(self) -> None:
+        """For a model that nobody asked for by name, and that would become current at once."""
+        others = len(self.rows.filter(pc.field("origin") != "registry"))
+        if others < _LEAST_TARGET:
+            name = self.phenotype.name
+            raise TooFewLabelsError(
+                f"Nearly all labels of {name} are a registry's, whose patients are unlike other "
+                f"candidates. Review some with `cohortml review draw {name} -n 200`, or insist "
+                f"with `cohortml train {name}`."
             )
 
     def labels_of(self, patient_ids: pa.ChunkedArray) -> Labels:

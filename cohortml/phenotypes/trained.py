@@ -4,18 +4,37 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from cohortml.drift.baseline import Baseline
 from cohortml.phenotypes.catalogue import make_model
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.crossfit import CrossFit
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.masking import hide_label_codes
+from cohortml.phenotypes.model import Prediction
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.registry.state import State
 
 
 def without_label_codes(phenotype: Phenotype, charts: Charts) -> Charts:
     return charts.rewritten(partial(hide_label_codes, phenotype))
+
+
+def left_to_rule(hides_codes: bool, note_counts: ArrayLike) -> NDArray[np.bool_]:
+    """Without notes, a model that may not see the codes has nothing to go by."""
+    return np.asarray(np.equal(note_counts, 0) & hides_codes)
+
+
+def or_rule(
+    prediction: Prediction, by_rule: NDArray[np.bool_], rule: NDArray[np.intp]
+) -> Prediction:
+    certain = np.eye(prediction.votes.shape[1])[rule]
+    return Prediction(
+        np.where(by_rule[:, None], certain, prediction.probabilities),
+        np.where(by_rule[:, None], certain, prediction.votes),
+    )
 
 
 @dataclass(frozen=True)

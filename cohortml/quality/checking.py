@@ -96,9 +96,12 @@ def _flagged(name: str, rows: DataFrame) -> DataFrame:
     errors = ["when breaks_repeated_row = 1 then null"]
     errors += [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
     left_out = " + ".join(rule.flag for rule in rules if rule.severity != "warning")
+    # Two cells that could not be read are the same only if they were written the same.
+    as_written = [f"if({c} is null, {c}_written, null)" for c in columns if c != "text"]
+    content = ", ".join(columns + as_written)
     kept_columns = ["_file", "_line", *columns, *EXTRA_COLUMNS.get(name, [])]
     return (
-        rows.selectExpr(*kept_columns, *alone, f"xxhash64({', '.join(columns)}) as content")
+        rows.selectExpr(*kept_columns, *alone, f"xxhash64({content}) as content")
         .selectExpr("* except (content)", *together)
         .selectExpr("*", f"case {' '.join(errors)} end as rejected_by", f"{left_out} = 0 as kept")
     )

@@ -4,7 +4,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.records.code_lists import possible_systems
+from cohortml.records.code_lists import possible_systems, unpadded
 from cohortml.records.codes import (
     SYSTEM_SPELLINGS,
     US_ICD10_START,
@@ -49,7 +49,8 @@ def _entry(stated: str | None, written: str) -> dict[str, object]:
     entry: dict[str, object] = {"stated": stated or "", "written": written}
     entry["normalised"] = normalise(written)
     if stated:
-        system = SYSTEM_SPELLINGS.get(plain_system(stated))
+        if system := SYSTEM_SPELLINGS.get(plain_system(stated)):
+            entry["normalised"] = unpadded(system, normalise(written))
         return entry | {
             "in_any_era": system,
             "well_formed": system and is_well_formed(system, written),

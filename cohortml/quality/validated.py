@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from cohortml.quality.checking import EXTRA_COLUMNS
 from cohortml.quality.findings import Finding
+from cohortml.records.extent import last_day
 from cohortml.records.schema import TABLES
 
 _PLACE = ["patient_id", "_file", "_line"]
@@ -67,12 +68,10 @@ class Records:
         )
 
     def data_through(self) -> date | None:
-        """The latest day on which an encounter started, mistyped future ones aside."""
+        """The latest day on which an encounter started, mistyped ones aside."""
         plausible = "true" if self.shifted_dates else "date(started_at) <= current_date() + 1"
-        latest: date | None = (
-            self.encounters.where(plausible).selectExpr("max(date(started_at))").collect()[0][0]
-        )
-        return latest
+        days = self.encounters.where(plausible).groupBy(F.to_date("started_at")).count().collect()
+        return last_day({day: count for day, count in days})
 
     def with_text(self, notes: DataFrame) -> DataFrame:
         """Rows of `note_index` with their `text`. Filter first: no other text is then moved."""

@@ -39,6 +39,16 @@ def _inner_nodes(system: System) -> frozenset[str]:
     return frozenset(code[:end] for code in titles(system) for end in range(2, len(code)))
 
 
+def unpadded(system: System, code: str) -> str:
+    """745.5 for 745.50. ICD-9 is frozen, so a code that it lacks cannot be a new one."""
+    shorter = code
+    while system.startswith("ICD9") and shorter.endswith("0") and shorter not in titles(system):
+        if shorter in _inner_nodes(system):
+            break
+        shorter = shorter[:-1]
+    return shorter if shorter != code and shorter in titles(system) else code
+
+
 def possible_systems(written: str) -> list[System]:
     """The systems in which a code, as it was written, can be valid.
 

@@ -58,8 +58,15 @@ class Registry:
     def current(self, name: str) -> Version | None:
         """The version that was last promoted, or else the first."""
         pointer = self._folder / name / "current"
-        folder = self._folder / name / (pointer.read_text() if pointer.exists() else "v1")
-        return Version.open(folder) if folder.exists() else None
+        folder = self._folder / name / (pointer.read_text().strip() if pointer.exists() else "v1")
+        if folder.exists():
+            return Version.open(folder)
+        if pointer.exists() or self.versions(name):
+            raise SettingsError(
+                f"{name}'s current model, {folder}, is missing. Restore it, or choose another "
+                f"with `cohortml models promote {name} VERSION`."
+            )
+        return None
 
     def register(
         self,

@@ -55,7 +55,7 @@ def gather_labels(
     charts: dict[str, Chart] = {}
     sources: dict[str, tuple[str, str | None]] = {}
     for origin in ORIGINS:
-        charts |= by_patient(supplied_answers(rows, origin))
+        _overrule(charts, by_patient(supplied_answers(rows, origin)))
         sources |= {
             r["patient_id"]: (origin, r["sample_id"]) for r in rows if r["origin"] == origin
         }
@@ -63,7 +63,7 @@ def gather_labels(
             if sample.origin == origin:
                 patients = sample.drawn["patient_id"].to_pylist()
                 sources |= dict.fromkeys(patients, (origin, sample.sample_id))
-    charts |= by_patient(answers)
+    _overrule(charts, by_patient(answers))
 
     rounds = list(supplied_rounds(rows, places, candidates))
     rounds += [_round(s, answers, candidates) for s in samples if s.origin == "random"]
@@ -90,6 +90,13 @@ def gather_labels(
             )
     agreement = measure_agreement(chart.independent_labels for chart in charts.values())
     return Gathered(pa.Table.from_pylist(labels, LABELS), design.in_frame, agreement)
+
+
+def _overrule(charts: dict[str, Chart], later: dict[str, Chart]) -> None:
+    """Failing to find a chart does not contradict someone who read it."""
+    for patient, chart in later.items():
+        if chart.verdict != "unavailable" or patient not in charts:
+            charts[patient] = chart
 
 
 def _outcome(phenotype: Phenotype, chart: Chart | None) -> tuple[str | None, str]:

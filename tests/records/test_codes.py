@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from cohortml.records.code_lists import possible_systems, titles
+from cohortml.records.code_lists import possible_systems, titles, unpadded
 from cohortml.records.codes import FORMS, CodeRange, dotted, normalise
 
 LISTED = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS")
@@ -44,6 +44,20 @@ def test_a_code_is_never_denied_its_own_system_however_it_is_written(data, syste
 )
 def test_possible_systems(written, systems):
     assert possible_systems(written) == systems
+
+
+@pytest.mark.parametrize(
+    ("system", "code", "meant"),
+    [
+        ("ICD9CM", "74550", "7455"),
+        ("ICD9CM", "48600", "486"),
+        ("ICD9CM", "74510", "74510"),
+        ("ICD9CM", "250", "250"),
+        ("ICD10CM", "Q2100", "Q2100"),
+    ],
+)
+def test_only_padding_is_stripped(system, code, meant):
+    assert unpadded(system, code) == meant
 
 
 def test_a_range_is_exact_unless_it_has_a_star():

@@ -18,6 +18,8 @@ def test_each_documented_value_stands_for_itself(column):
         ("race", "BLACK/AFRICAN AMERICAN", "black"),
         ("race", "ASIAN - ASIAN INDIAN", "asian"),
         ("race", "WHITE - OTHER EUROPEAN", "white"),
+        ("race", "Middle Eastern or North African", "other"),
+        ("race", "Non-white", "unknown"),
         ("race", "White; Asian", "multiple"),
         ("race", "Native Hawaiian or Other Pacific Islander", "pacific_islander"),
         ("race", "PATIENT DECLINED TO ANSWER", "unknown"),

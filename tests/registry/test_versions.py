@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -51,6 +52,14 @@ def test_a_half_written_version_is_neither_seen_nor_in_the_way(tmp_path):
     registry = Registry(tmp_path)
     assert registry.versions() == []
     assert register(registry, 1).state() == {"number": 1}
+
+
+def test_a_lost_current_version_is_never_replaced_in_silence(tmp_path):
+    registry = Registry(tmp_path)
+    first, _ = register(registry, 1), register(registry, 2)
+    shutil.rmtree(first.folder)
+    with pytest.raises(SettingsError, match="is missing"):
+        registry.current("chd-asd")
 
 
 def test_wrong_names_and_newer_formats_are_explained(tmp_path):
