@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 from sklearn.metrics import f1_score, roc_auc_score
 
+from cohortml.disclosure.settings import LEAST_PATIENTS
 from cohortml.estimation.accuracy import metric
 from cohortml.estimation.classes import side_members
 from cohortml.phenotypes.charts import Charts
@@ -14,8 +15,6 @@ from cohortml.phenotypes.default.model import DefaultModel
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Classifier, Labels
 
-# Rarer wording could point to a patient.
-LEAST_PATIENTS = 11
 FEATURES_PER_CLASS = 10
 CURVE_SHARES, LEAST_CURVE_LABELS = (1 / 10, 1 / 5, 2 / 5), 20
 SHORTCUT_AUROC = 0.7
