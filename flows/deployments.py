@@ -11,6 +11,7 @@ from prefect.runtime import deployment
 
 from cohortml.errors import UnavailableError
 from cohortml.faults import guarded
+from cohortml.portability.settings import Design
 from cohortml.project import Project
 
 
@@ -43,11 +44,21 @@ def evaluate(
 
 
 @flow(name="portability", persist_result=False, log_prints=False)
-def portability(project: str, name: str) -> None:
+def portability(
+    project: str,
+    name: str,
+    model: list[str] | str | None = None,
+    site: list[str] | None = None,
+    train_per_class: int = Design.train_per_class,
+    test_per_class: int = Design.test_per_class,
+    notes: bool = Design.notes,
+    min_visits: int = Design.min_visits,
+) -> None:
     """Train at some sites and test at the others."""
     from cohortml.flows.portability import assess_portability
 
-    _attempt(assess_portability, project, name)
+    design = train_per_class, test_per_class, notes, min_visits
+    _attempt(assess_portability, project, name, model, site, *design)
 
 
 def _attempt(body: Callable[..., None], project: str, *arguments: object) -> None:

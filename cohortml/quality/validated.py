@@ -71,7 +71,7 @@ class Records:
         """The latest day on which an encounter started, mistyped ones aside."""
         plausible = "true" if self.shifted_dates else "date(started_at) <= current_date() + 1"
         days = self.encounters.where(plausible).groupBy(F.to_date("started_at")).count().collect()
-        return last_day({day: count for day, count in days})
+        return last_day({row[0]: row[1] for row in days})
 
     def with_text(self, notes: DataFrame) -> DataFrame:
         """Rows of `note_index` with their `text`. Filter first: no other text is then moved."""

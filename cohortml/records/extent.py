@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
+from itertools import pairwise
 
 _GAP_DAYS = 30
 _STRAY_SHARE = 0.001
@@ -15,7 +16,7 @@ def last_day(encounters: Mapping[date, int]) -> date | None:
     """
     days = sorted(encounters, reverse=True)
     end, later, most = next(iter(days), None), 0, _STRAY_SHARE * sum(encounters.values())
-    for day, earlier in zip(days, days[1:], strict=False):
+    for day, earlier in pairwise(days):
         later += encounters[day]
         if later > most:
             break
