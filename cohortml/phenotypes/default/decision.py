@@ -1,6 +1,6 @@
 """From probabilities to labels: the operating point, chosen on held-out predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,9 @@ from cohortml.phenotypes.model import Floats, Labels
 ROUNDS = 20
 # With one class in view, the others only share out the patients that it leaves.
 IMPORTANCE_OF_OTHERS = 0.01
+# F-beta pays for long shots at a rare class, but nobody would stand by such a label. With fewer
+# labels than LEAST_LABELS, a class's probabilities are too rough for any shot at all.
+LEAST_PROBABILITY, LEAST_LABELS = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -19,25 +22,34 @@ class Decision:
 
     slope: Floats
     offset: Floats
+    # Below this probability a class loses to the likeliest. 0 leaves a class out of that contest.
+    floor: Floats
 
     def votes(self, probabilities: Floats) -> Floats:
-        return probabilities * self.slope + self.offset
+        votes = probabilities * self.slope + self.offset
+        likeliest = np.where(self.floor > 0, probabilities, -1).argmax(axis=1)[:, None]
+        ceiling = probabilities + np.take_along_axis(votes - probabilities, likeliest, axis=1)
+        return np.where(probabilities < self.floor, np.minimum(votes, ceiling), votes)
 
     @classmethod
     def choose(
         cls, point: OperatingPoint, label: int | None, probabilities: Floats, truth: Labels
     ) -> Self:
         """`label` is the index of `point.label`."""
-        best = cls._best_f(point.beta, label, probabilities, truth.weights)
+        counts = np.bincount(truth.classes, minlength=probabilities.shape[1])
+        floor = np.where(counts < LEAST_LABELS, 1.0, LEAST_PROBABILITY)
+        if label is not None:
+            floor[label] = 0
+        best = cls._best_f(point.beta, label, probabilities, truth.weights, floor)
         if label is None or not (point.min_ppv or point.min_sensitivity):
             return best
         offset = best.offset.copy()
         offset[label] -= _handicap(point, label, best.votes(probabilities), probabilities, truth)
-        return cls(best.slope, offset)
+        return replace(best, offset=offset)
 
     @classmethod
     def _best_f(
-        cls, beta: float, label: int | None, probabilities: Floats, weights: Floats
+        cls, beta: float, label: int | None, probabilities: Floats, weights: Floats, floor: Floats
     ) -> Self:
         """Each vote is what one more call would add to the class's expected F-beta.
 
@@ -46,7 +58,7 @@ class Decision:
         """
         classes = np.arange(probabilities.shape[1])
         importance = 1.0 if label is None else np.where(classes == label, 1, IMPORTANCE_OF_OTHERS)
-        gain, decision = 1 + beta**2, cls(np.ones(len(classes)), np.zeros(len(classes)))
+        gain, decision = 1 + beta**2, cls(np.ones(len(classes)), np.zeros(len(classes)), floor)
         for step in range(ROUNDS):
             called = decision.votes(probabilities).argmax(axis=1)[:, None] == classes
             size = weights @ (beta**2 * probabilities + called) + gain
@@ -56,6 +68,7 @@ class Decision:
             decision = cls(
                 (step * decision.slope + slope) / (step + 1),
                 (step * decision.offset - slope * score / gain) / (step + 1),
+                floor,
             )
         return decision
 

@@ -58,3 +58,28 @@ def test_a_ppv_out_of_reach_calls_nobody():
 def test_a_target_is_one_figure_for_one_class(options):
     with pytest.raises(ValidationError, match="target"):
         OperatingPoint(**options)
+
+
+def with_a_rare_class(labelled):
+    random = np.random.default_rng(0)
+    classes = np.r_[np.arange(45 - labelled) % 2 * 2, np.ones(labelled, int)]
+    probabilities = np.array([random.dirichlet(np.eye(3)[k] * 20 + [2, 0.5, 2]) for k in classes])
+    return probabilities, Labels(classes, np.ones(45))
+
+
+@pytest.mark.parametrize("labelled", [0, 1, 4])
+@pytest.mark.parametrize("label", [None, 0])
+def test_a_class_with_few_labels_never_beats_a_likelier_one(labelled, label):
+    decision = Decision.choose(OperatingPoint(), label, *with_a_rare_class(labelled))
+    called = decision.votes(NEW).argmax(axis=1) == 1
+    rivals = NEW[:, [0, 2]] if label is None else NEW[:, [2]]
+    assert called.any()
+    assert (NEW[called, 1] >= rivals[called].max(axis=1)).all()
+
+
+@pytest.mark.parametrize("sizes", [[1, 0.01, 1], [1, 0.01, 1, 1, 0.05]])
+def test_no_label_has_a_tiny_probability(sizes):
+    probabilities = np.random.default_rng(0).dirichlet(sizes, 2000)
+    labels = Labels(np.arange(2000) % len(sizes), np.ones(2000))
+    called = Decision.choose(OperatingPoint(), None, probabilities, labels).votes(probabilities)
+    assert probabilities[np.arange(2000), called.argmax(axis=1)].min() >= 0.1
