@@ -140,6 +140,7 @@ def _cues_after(items: Sequence[Item], at: int) -> set[Status]:
         words += gap
         cue, previous = role.after, items[place - 1].role
         at_once = gap == 0 and place == at + 2 and previous.concept is None
+        cue = Status.NEGATED if _is_not_seen(items, place) else cue
         in_reach = cue and words <= _reach(role, REACH_AFTER[cue]) and (at_once or not has_moved_on)
         if cue and in_reach and not _binds_ahead(items, place):
             found.add(cue)
@@ -151,6 +152,14 @@ def _cues_after(items: Sequence[Item], at: int) -> set[Status]:
         elif role.kinds & {"comma", "phrase_end"}:
             has_moved_on = True
     return found
+
+
+def _is_not_seen(items: Sequence[Item], place: int) -> bool:
+    """Whether "not seen" starts here, with any adverb: "not convincingly demonstrated"."""
+    if "not" not in items[place].role.kinds:
+        return False
+    following = items[place + 1]
+    return "seen" in following.role.kinds and following.gap <= 2
 
 
 def _answer(items: Sequence[Item], at: int) -> Status | None:

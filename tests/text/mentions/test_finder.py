@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cohortml.phenotypes.definition import load_phenotype
 from cohortml.text.mentions.finder import MentionFinder
 from cohortml.text.mentions.lexicon import _cue_uses
 from cohortml.text.mentions.status import NoteSection, Status
@@ -65,6 +66,30 @@ def test_notes_of_a_batch_do_not_touch_whatever_their_line_ends(finder, line_end
 )
 def test_section(finder, text, section):
     assert finder.find(pa.array([text])).section.tolist() == [section]
+
+
+@pytest.mark.parametrize(
+    ("text", "concepts"),
+    [
+        ("Generalized idiopathic epilepsy", ["generalized_epilepsy"]),
+        ("Generalized convulsive epilepsy", ["generalized_epilepsy"]),
+        ("Generalized nonconvulsive epilepsy", ["generalized_epilepsy"]),
+        ("Localization-related (focal) (partial) symptomatic epilepsy", ["focal_epilepsy"]),
+        ("Focal sz", ["focal_seizure"]),
+        ("Total IgE 450", []),
+        ("Partial control of seizures", []),
+        ("non-focal exam after seizure", []),
+        ("Frequent school absences", []),
+        ("HMG-CoA reductase", []),
+        ("MRA 3D TOF", []),
+        ("LAD 70%, PDA 90% stenosis", []),
+        ("TOF and CoA", ["other_defect", "other_defect"]),
+    ],
+)
+def test_what_the_shipped_terms_affirm(finder, text, concepts):
+    names = [c for name in ("chd-asd", "epilepsy") for c in load_phenotype(name).concepts]
+    found = finder.find(pa.array([text]))
+    assert [names[c] for c in found.concept[found.status == Status.AFFIRMED]] == concepts
 
 
 def test_the_longest_term_wins_and_a_shared_one_goes_to_the_first_concept():
