@@ -12,6 +12,7 @@ from cohortml.estimation.classes import UNDECIDED_CLASS, class_indices, side_mem
 from cohortml.estimation.comparison import Scored, comparison_rows
 from cohortml.estimation.counts import MISMATCH, count_rows
 from cohortml.estimation.curves import confusion_rows, curve_rows
+from cohortml.estimation.denominators import observed_period
 from cohortml.flows.job import Job
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.answers import DISPUTED, PENDING
@@ -33,7 +34,7 @@ def stage_accuracy(
     truth = class_indices(phenotype, reviewed["label"])
     weights = np.asarray(reviewed["weight"]) * (truth != UNDECIDED_CLASS)
     # Without a probability sample, models can still be compared on whatever labels there are.
-    basis = "sample" if weights.any() else "labels"
+    basis = "sample" if reference == "review" and weights.any() else "labels"
     if basis == "labels":
         weights = (truth != UNDECIDED_CLASS) * 1.0
     used = np.flatnonzero(weights)
@@ -49,8 +50,8 @@ def stage_accuracy(
         cells = confusion_rows(phenotype.classes, truth, model.predicted, weights)
         confusion += [model.identity | cell for cell in cells]
     comparison = comparison_rows(phenotype, truth, weights, models) if models else []
-    _stage(job, phenotype, "model_curves", curves, "name", basis=basis)
-    _stage(job, phenotype, "confusion_matrix", confusion, "name", basis=basis)
+    _stage(job, phenotype, "model_curves", curves, "name", reference=reference, basis=basis)
+    _stage(job, phenotype, "confusion_matrix", confusion, "name", reference=reference, basis=basis)
     _stage(job, phenotype, "model_comparison", comparison, reference=reference, basis=basis)
 
 
@@ -63,7 +64,8 @@ def stage_counts(
     shifted_dates: bool,
 ) -> None:
     """`cohort` has the column `in_frame` from `gathered`."""
-    counts = count_rows(phenotype, cohort, gathered.labels, denominators, shifted_dates)
+    period = observed_period(phenotype, cohort, job.data_through)
+    counts = count_rows(phenotype, cohort, gathered.labels, denominators, shifted_dates, period)
     _stage(job, phenotype, "case_counts", counts.to_pylist())
     characteristics = characteristic_rows(phenotype, cohort, gathered.labels)
     _stage(job, phenotype, "cohort_characteristics", characteristics.to_pylist())

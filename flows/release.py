@@ -34,7 +34,8 @@ def release(project: Path) -> None:
             # With a byte order mark, without which Excel misreads names that are not ASCII.
             with (draft / f"{name}.csv").open("w", encoding="utf-8-sig", newline="") as file:
                 write_csv(table, file)
-        page = render(opened, {name: table.to_pylist() for name, table in tables.items()})
+        rows = {name: table.to_pylist() for name, table in tables.items()}
+        page = render(opened, rows, job.registry.versions())
         (draft / "report.html").write_text(page, encoding="utf-8")
         # What can fail has been done, or is this one transaction. Only renaming is left.
         job.warehouse.write_release(tables)

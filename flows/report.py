@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cohortml.flows.connections import warehouse_of
+from cohortml.flows.connections import registry_of, warehouse_of
 from cohortml.project import Project
 from cohortml.report.findings import Findings
 from cohortml.report.headline import summarise
@@ -13,7 +13,7 @@ from cohortml.report.results import read_results
 def write_report(project: Project) -> Path:
     """Render the last completed run as reports/RUN_ID.html, and as reports/latest.html."""
     tables = read_results(warehouse_of(project))
-    page = render(project, tables)
+    page = render(project, tables, registry_of(project).versions())
     folder = project.folder / "reports"
     folder.mkdir(mode=0o700, exist_ok=True)
     path, draft = folder / f"{tables['runs'][0]['run_id']}.html", folder / ".draft"

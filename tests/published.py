@@ -48,10 +48,14 @@ def with_values(table, **columns):
     return pa.table({name: table[name] for name in table.column_names} | columns)
 
 
-def results_of(patients, model=True, denominators=(), run_id="run-1", inclusion=None):
+def results_of(
+    patients, model=True, denominators=(), run_id="run-1", inclusion=None, reference="review"
+):
     """Every declared table, as lists of rows. `inclusion` has each patient's chance of being drawn."""
     staged = defaultdict(list)
-    job = SimpleNamespace(stage=lambda table, rows, subject: staged[table].extend(rows), note=str)
+    job = SimpleNamespace(
+        stage=lambda table, rows, subject: staged[table].extend(rows), note=str, data_through=None
+    )
     rows = np.flatnonzero(patients["sampled"])
     labels = labels_of(patients, rows)
     if inclusion is not None:
@@ -74,7 +78,7 @@ def results_of(patients, model=True, denominators=(), run_id="run-1", inclusion=
     if model:
         called = class_indices(CHD, charts["model_label"])
         models.append(Scored("default", "v1", True, called, probability_matrix(CHD, charts), folds))
-    stage_accuracy(job, CHD, reviewed, models, "review")
+    stage_accuracy(job, CHD, reviewed, models, reference)
 
     steps = {"Patients in the source": 4 * len(patients) + 3, "Candidates": len(patients)}
     staged["attrition"] = [

@@ -53,7 +53,9 @@ def model_curves(tables: Tables, rounding: Rounding) -> Iterator[Row]:
 
     A curve with no such point keeps one row, for its summary.
     """
-    curves = where(tables["model_curves"], is_current=True, basis="sample")
+    current = where(tables["model_curves"], is_current=True)
+    # Those whose charts `ppv_report` counts.
+    curves = where(current, basis="sample") or where(current, reference="codes")
     for start in where(curves, point=1):
         same = {"model": start["model"], "label": start["label"]}
         whole = first(tables["ppv_report"], stratifier="all", **same)

@@ -8,7 +8,7 @@ from cohortml.report.results import Row, Tables
 
 HIDDEN = "Hidden, because it is small or would reveal a small count"
 NO_SAMPLE = "No probability sample has been reviewed"
-DOUBTFUL = "Doubtful: the sample's inclusion probabilities belong to a cohort of another size"
+DOUBTFUL = "Doubtful: the reviewed sample was not drawn from the cohort as it stands"
 ENDS = ("", "_low", "_high")
 _PER = 10_000
 

@@ -1,6 +1,7 @@
 """`case_counts`: candidates, classified and corrected counts, and rates."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,21 @@ import pyarrow.compute as pc
 
 from cohortml.estimation.accuracy import NO_SAMPLE
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices, side_members
-from cohortml.estimation.denominators import Denominators
+from cohortml.estimation.denominators import ALWAYS, Denominators, Period
 from cohortml.estimation.strata import ALL, DEMOGRAPHICS, groups, strata
 from cohortml.estimation.totals import Corrector, Review, Totals
 from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.phenotypes.definition import Phenotype
 
 PER = 10_000
+# With a larger share outside the frame, an estimate leans on a guess about them.
+MOST_OUTSIDE = 0.1
 TOO_FEW = "Too few sampled charts here have a decided label"
-OUTSIDE = "These patients joined after the last reviewed sample was drawn: draw another"
+OUTSIDE = "No reviewed sample could have drawn these patients: draw another"
+PARTLY_OUTSIDE = (
+    "Doubtful: no reviewed sample could have drawn many of these patients. Trust only the "
+    "interval, and draw another sample"
+)
 MISMATCH = (
     "Doubtful: the inclusion probabilities belong to a cohort of another size. If it has grown, "
     "give each label's reviewed_at, and draw another sample"
@@ -32,6 +39,7 @@ def count_rows(
     reviewed: pa.Table,
     denominators: pa.Table,
     shifted_dates: bool,
+    period: Period = ALWAYS,
 ) -> pa.Table:
     members = side_members(phenotype)
     review = _align_review(phenotype, cohort, reviewed)
@@ -46,7 +54,7 @@ def count_rows(
     gap = abs(review.weights.sum() - review.in_frame.sum())
     mismatch = gap > 4 * np.sqrt(review.variance_weights.sum()) + 0.02 * cohort.num_rows
     result = []
-    for cell, rows in _cells(cohort, denominators, shifted_dates):
+    for cell, rows in _cells(cohort, denominators, shifted_dates, period):
         tally, totals = corrector.tally(rows), corrector.totals(rows)
         reason = None
         if totals is None:
@@ -54,6 +62,8 @@ def count_rows(
             reason = reason if has_sample else NO_SAMPLE
         elif mismatch:
             reason = MISMATCH
+        elif tally["outside_frame"] > MOST_OUTSIDE * len(rows):
+            reason = PARTLY_OUTSIDE
         elif cell["denominator"] is None and denominators.num_rows:
             reason = SHIFTED if shifted_dates else NO_DENOMINATOR
         for column, side in enumerate(phenotype.sides):
@@ -89,10 +99,12 @@ def _figures(totals: Totals | None, column: int, persons: float | None) -> dict[
 
 
 def _cells(
-    cohort: pa.Table, table: pa.Table, shifted_dates: bool
+    cohort: pa.Table, table: pa.Table, shifted_dates: bool, period: Period
 ) -> Iterator[tuple[dict[str, Any], Indices]]:
     values = {column: groups(cohort[column]).keys() for column in DEMOGRAPHICS}
-    kinds = {kind: Denominators(table, kind, values) for kind in ("population", "live_births")}
+    # A child who was born before the records begin can still be coded in them.
+    periods = {"population": period, "live_births": period._replace(first=date.min)}
+    kinds = {kind: Denominators(table, kind, values, periods[kind]) for kind in periods}
     given = [kind for kind in kinds if kinds[kind] and not shifted_dates]
     for kind in given or ["population"]:
         by_birth = kind == "live_births"

@@ -1,9 +1,14 @@
 """Rendering the page. A release passes its own tables, and gets the same page."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cohortml.disclosure.rounding import BASE, most_hidden
 from cohortml.project import Project
+from cohortml.registry.versions import Version
 from cohortml.report import plots, wording
 from cohortml.report.curves import curve_plots
 from cohortml.report.findings import Findings
@@ -11,7 +16,7 @@ from cohortml.report.results import Tables, about, first, where
 from cohortml.report.trends import code_changes, trend_plots
 
 
-def render(project: Project, tables: Tables) -> str:
+def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -> str:
     run = tables["runs"][0]
     released = "redact_up_to" in run
     environment = Environment(
@@ -34,6 +39,15 @@ def render(project: Project, tables: Tables) -> str:
         "curve_plots": curve_plots,
         "trend_plots": trend_plots,
         "code_changes": code_changes,
+        "operating_point": partial(_operating_point, versions),
     }
     findings = [Findings(project.phenotype(name), tables) for name in project.settings.phenotypes]
     return environment.get_template("page.html").render(findings=findings)
+
+
+def _operating_point(versions: Sequence[Version], found: Findings) -> Any:
+    """That of the version which classified the cohort: the settings may have changed since."""
+    for version in versions:
+        if (version.name, version.version) == (found.phenotype.name, found.model["model_version"]):
+            return version.state()["settings"]["operating_point"]
+    return None

@@ -1,5 +1,6 @@
 """From all that reviewers have said about a chart to one verdict."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -21,10 +22,17 @@ class Answer:
     reviewer: str = ""
     comment: str = ""
 
+    @property
+    def who(self) -> str:
+        """The reviewer's name without case, spaces or punctuation; empty if there is none."""
+        name = unicodedata.normalize("NFKC", self.reviewer).casefold()
+        return "".join(sign for sign in name if unicodedata.category(sign)[0] in "LMN")
+
     def replaces(self, earlier: "Answer") -> bool:
         """A reviewer's own correction. A name that is added later makes no second reviewer."""
-        names = {self.reviewer.casefold(), earlier.reviewer.casefold()} - {""}
-        return self.reading == earlier.reading and (len(names) < 2 or self.reading == FINAL)
+        repeated = self.label == earlier.label and not (self.who and earlier.who)
+        same = self.who == earlier.who or repeated or self.reading == FINAL
+        return self.reading == earlier.reading and same
 
 
 @dataclass
@@ -36,8 +44,16 @@ class Chart:
 
     def replaced_by(self, answer: Answer) -> Answer | None:
         # Of several that it could replace, the one under the very same name.
-        named_first = sorted(self.latest, key=lambda earlier: earlier.reviewer != answer.reviewer)
+        named_first = sorted(self.latest, key=lambda earlier: earlier.who != answer.who)
         return next(filter(answer.replaces, named_first), None)
+
+    def holds(self, answer: Answer) -> bool:
+        return any(answer.replaces(a) and answer.label == a.label for a in self.latest)
+
+    def needs_name(self, answer: Answer) -> bool:
+        """Whether it might be a correction, and might be another reviewer's opinion."""
+        read = any(earlier.reading == answer.reading for earlier in self.latest)
+        return read and not answer.who and not self.holds(answer)
 
     def add(self, answer: Answer) -> None:
         if earlier := self.replaced_by(answer):
@@ -59,8 +75,15 @@ class Chart:
     @property
     def independent_labels(self) -> list[str]:
         """What agreement is measured on: answers from before any discussion or correction."""
-        readings = [a for a in self.original if a.reading != FINAL and a.label != "unavailable"]
-        readings.sort(key=lambda answer: (answer.reading, answer.reviewer))
+        named = {answer.reading for answer in self.latest if answer.who}
+        readings = [
+            first
+            for first, latest in zip(self.original, self.latest, strict=True)
+            if first.reading != FINAL and first.label != "unavailable"
+            # An unnamed answer is kept beside a named one only where they differ.
+            if latest.who or latest.reading not in named
+        ]
+        readings.sort(key=lambda answer: (answer.reading, answer.who))
         return [answer.label for answer in readings]
 
 

@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +30,16 @@ SPELLINGS = {name_key(answer): answer for answer in UNDECIDED} | {
     "chartunavailable": "unavailable",
 }
 MOST_PROBLEMS = 40
+UNNAMED = (
+    "reviewer: this chart has another answer. Name the reviewer here or with --reviewer, so that "
+    "a correction can be told from a second opinion"
+)
 
 
 @dataclass
 class Imported:
     phenotypes: dict[str, Phenotype] = field(default_factory=dict)
-    # Rows by what became of them: `new`, `corrected`, `known` or `blank`.
+    # Rows by what became of them: `new`, `corrected`, `known`, `outdated` or `blank`.
     rows: Counter[str] = field(default_factory=Counter)
 
 
@@ -52,23 +56,38 @@ def import_worksheet(
         reader = _Reader(reviews.samples(), project_dir, reviewer)
         answers = reader.answers(rows, path.name)
         result = Imported(reader.phenotypes, Counter(blank=len(rows) - len(answers)))
-        if reviews.has_imported(digest):
-            result.rows["known"] = len(answers)
-            return result
         charts = {name: by_patient(reviews.answers(name)) for name in reader.phenotypes}
-        news = []
-        for name, answer in answers:
+        if reviews.has_imported(digest):
+            result.rows.update(
+                "known" if charts[name][answer.patient_id].holds(answer) else "outdated"
+                for _, name, answer in answers
+            )
+            return result
+        news, problems = [], []
+        for line, name, answer in answers:
             chart = charts[name].setdefault(answer.patient_id, Chart())
+            if chart.needs_name(answer):
+                problems.append(f"{path.name}, line {line}, column {UNNAMED}.")
+                continue
             earlier = chart.replaced_by(answer)
+            if earlier and answer.who in ("", earlier.who):
+                answer = replace(answer, reviewer=earlier.reviewer)
             result.rows[
                 "new" if earlier is None else "known" if earlier == answer else "corrected"
             ] += 1
             if earlier != answer:
                 chart.add(answer)
                 news.append(answer)
+        _refuse(problems)
         if answers:
             reviews.add_answers(digest, path.name, news)
     return result
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        more = [f"and {len(problems) - MOST_PROBLEMS} more"] * (len(problems) > MOST_PROBLEMS)
+        raise DataError("\n  ".join(["Nothing was imported:", *problems[:MOST_PROBLEMS], *more]))
 
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
@@ -92,8 +111,8 @@ class _Reader:
         self._patients = {patient for _, patient in self._charts.values()}
         self.phenotypes: dict[str, Phenotype] = {}
 
-    def answers(self, rows: list[dict[str, Any]], file_name: str) -> list[tuple[str, Answer]]:
-        """Each answer, with its phenotype's name."""
+    def answers(self, rows: list[dict[str, Any]], file_name: str) -> list[tuple[int, str, Answer]]:
+        """Each answer, after its line and its phenotype's name."""
         answers, problems = [], []
         seen: dict[tuple[str, str], list[tuple[int, Answer]]] = {}
         for row in rows:
@@ -105,14 +124,10 @@ class _Reader:
                         if answer.replaces(other) and answer.label != other.label:
                             raise ValueError(f"label: line {line} gives this chart another answer")
                     others.append((row[LINE], answer))
-                    answers.append((name, answer))
+                    answers.append((row[LINE], name, answer))
             except ValueError as problem:
                 problems.append(f"{file_name}, line {row[LINE]}, column {problem}.")
-        if problems:
-            more = [f"and {len(problems) - MOST_PROBLEMS} more"] * (len(problems) > MOST_PROBLEMS)
-            raise DataError(
-                "\n  ".join(["Nothing was imported:", *problems[:MOST_PROBLEMS], *more])
-            )
+        _refuse(problems)
         return answers
 
     def _answer(self, row: Mapping[str, Any]) -> tuple[str, Answer]:
@@ -144,7 +159,7 @@ def _label(phenotype: Phenotype, text: str) -> str:
     if text.lower() in phenotype.classes:
         return text.lower()
     spellings = SPELLINGS | {name_key(name): name for name in phenotype.classes}
-    # "asd?" is a doubt, and not a spelling of "asd".
+    # A question mark is a doubt, and not a spelling of the class before it.
     if "?" in text or name_key(text) not in spellings:
         raise ValueError(f"label: must be empty or one of {', '.join(choices(phenotype))}")
     return spellings[name_key(text)]

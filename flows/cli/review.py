@@ -68,6 +68,11 @@ def import_(
         f"Answers: {rows['new']} new, {rows['corrected']} corrected, "
         f"{rows['known']} imported before. Blank rows: {rows['blank']}."
     )
+    if rows["outdated"]:
+        print(
+            f"Not restored: {rows['outdated']}. This very file was imported before, and a later "
+            "correction stands. To go back, add a comment to those rows and import it again."
+        )
     for phenotype in imported.phenotypes.values():
         _print_status(project, phenotype)
     if rows["new"] or rows["corrected"]:

@@ -161,3 +161,10 @@ def test_a_stratified_sample_keeps_its_weights():
     assert shown["sensitivity"] == pytest.approx(exact["sensitivity"], abs=0.02)
     assert shown["tp"] / (shown["tp"] + shown["fn"]) > shown["sensitivity_high"]
     assert shown["sensitivity_low"] <= exact["sensitivity_low"]
+
+
+@pytest.mark.parametrize(("reference", "basis"), [("review", "sample"), ("codes", "labels")])
+def test_curves_and_matrices_say_what_they_are_judged_against(reference, basis):
+    release = release_of(results_of(make_patients(300), reference=reference))
+    for table in ("confusion_matrix", "model_curves"):
+        assert {(row["reference"], row["basis"]) for row in release[table]} == {(reference, basis)}

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from cohortml.estimation import counts as reasons
 from cohortml.estimation.classes import side_members
+from cohortml.estimation.denominators import observed_period
 from cohortml.estimation.totals import Corrector, Review
 from tests.cohorts import CHD, counts, labels_of, make_cohort, true_count
 
@@ -133,6 +134,43 @@ def test_rates_use_totals_or_complete_parts_but_never_both(tmp_path):
     assert east["rate_low"] == pytest.approx(east["corrected_low"] / 5)
     female = rows["asd", 2018, "sex", "female"]
     assert (female["rate"], female["reason"]) == (None, reasons.NO_DENOMINATOR)
+
+
+def entering(first, last):
+    days = np.linspace(0, (last - first).days, len(COHORT)).round()
+    dates = [first + timedelta(day) for day in np.random.default_rng(0).permutation(days)]
+    years = [day.year for day in dates]
+    return pa.table(COHORT.to_pydict() | {"index_date": dates, "birth_year": years})
+
+
+def test_a_steady_rate_stays_steady_in_parts_of_years(tmp_path):
+    through, years = date(2024, 2, 29), [2022, 2023, 2024]
+    cohort = entering(date(2022, 10, 1), through)
+    given = persons("population", years) + persons("live_births", years)
+    period = observed_period(CHD, cohort, through)
+    rows = counts(cohort, tmp_path, labels_of(cohort, range(2000)), given, period=period)
+    rates = [rows["asd", year, "all", "all"]["rate"] for year in (*years, None)]
+    assert rates == pytest.approx([true_count(cohort) / 5 * 365 / 517] * 4, rel=0.15)
+    births = [rows["asd", year, "births", "all"]["denominator"] for year in years]
+    assert births == pytest.approx([50_000, 50_000, 50_000 * 60 / 366])
+
+
+def test_the_period_follows_the_definition_and_the_codes_but_not_chance():
+    cohort = entering(date(2022, 1, 1), date(2023, 6, 30))
+    assert observed_period(CHD, cohort[:5], date(2023, 8, 1)) == (date.min, date(2023, 8, 1))
+    assert observed_period(CHD, cohort, date(2023, 2, 1)).last == date(2023, 6, 30)
+    limits = {"period_start": date(2021, 7, 1), "period_end": date(2023, 6, 30)}
+    limited = CHD.model_copy(update={"candidates": CHD.candidates.model_copy(update=limits)})
+    assert observed_period(limited, cohort, date(2024, 1, 1)) == tuple(limits.values())
+
+
+def test_one_sites_sample_is_not_passed_off_as_everyones(tmp_path):
+    sites = np.where(np.array(COHORT["truth"]) == "asd", "west", "east")
+    cohort = pa.table(COHORT.to_pydict() | {"site": sites})
+    rows = counts(cohort, tmp_path, labels_of(cohort, np.flatnonzero(sites == "east")[:100]))
+    assert rows[ASD]["corrected_low"] <= true_count(cohort) <= rows[ASD]["corrected_high"]
+    assert rows[ASD]["reason"] == reasons.PARTLY_OUTSIDE
+    assert rows["asd", None, "site", "west"]["reason"] == reasons.OUTSIDE
 
 
 def test_live_births_go_by_birth_year(tmp_path):

@@ -6,13 +6,15 @@ import pytest
 
 from cohortml.disclosure.release import RELEASED
 from cohortml.errors import SettingsError, UnavailableError
-from cohortml.flows.connections import warehouse_of
+from cohortml.flows.connections import registry_of, warehouse_of
 from cohortml.flows.release import release
 from cohortml.flows.report import write_report
+from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.project import Project
 from cohortml.report.results import read_rows
 from cohortml.warehouse.connect import Result
 from cohortml.warehouse.settings import PASSWORD_VARIABLE
+from tests.cohorts import CHD
 from tests.published import make_patients, make_project, publish, results_of
 
 
@@ -70,6 +72,17 @@ def test_postgresql_gives_the_same_release_and_report(project, tables, postgres,
     with pytest.raises(SettingsError, match="no role"):
         release(make_project(project.folder, settings).folder)
     assert (files(project), released(project, "case_counts")) == (embedded[0], before)
+
+
+def test_the_methods_give_the_operating_point_of_the_model_that_classified(project):
+    for min_ppv in (0.85, 0.6):
+        settings = PhenotypeSettings(operating_point={"label": "asd", "min_ppv": min_ppv})
+        state = {"settings": settings.model_dump(mode="json")}
+        registry_of(project).register(CHD.name, "default", state, CHD, "", {})
+    registry_of(project).promote(CHD.name, "v2")
+    release(project.folder)
+    for page in (write_report(project).read_bytes(), files(project)["report.html"]):
+        assert b"of asd at a PPV of at least 85%." in page
 
 
 def test_a_later_failed_run_is_not_reported(project, tables):

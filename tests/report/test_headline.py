@@ -27,5 +27,16 @@ def test_one_small_count_has_its_column_rounded():
     patients = with_values(make_patients(204, sampled=0), rule_label=rule, model_label=rule)
     text, _ = summary(patients, model=False)
     assert cells(text, "no_chd") == ["no_chd", "<13"]
-    assert cells(text, "asd") == ["asd", "200"]
+    assert cells(text, "asd") == ["asd", "180–205"]
     assert "Not validated" in text
+
+
+def test_the_rest_of_the_table_does_not_give_a_small_count_away():
+    def printed(small):
+        rule = ["asd"] * (519 - small) + ["other_chd"] * 118 + ["no_chd"] * small
+        return summary(with_values(make_patients(637), rule_label=rule))[0]
+
+    texts = [printed(small) for small in (1, 2, 10)]
+    assert all(text.startswith("chd-asd: 635 candidates") for text in texts)
+    for label, shown in {"asd": "505–520", "other_chd": "120", "no_chd": "<13"}.items():
+        assert {cells(text, label)[1] for text in texts} == {shown}

@@ -63,15 +63,15 @@ def test_a_csv_comes_back_sorted_half_filled_and_with_ids_spoilt(desk, encoding,
 
 def test_importing_again_changes_nothing_and_a_correction_keeps_the_history(desk):
     sample, (path,) = desk.draw(3)
-    old = fill(path, ["asd", "asd"], to=desk.folder / "old.xlsx")
+    old = fill(path, ["asd", "asd"], "A", to=desk.folder / "old.xlsx")
     desk.take_back(old)
     stored = desk.store.path.read_bytes()
     assert desk.take_back(old) == {"known": 2, "blank": 1}
     assert desk.store.path.read_bytes() == stored
 
-    rows = desk.take_back(fill(path, ["asd", "no_chd", "asd"]))
+    rows = desk.take_back(fill(path, ["asd", "no_chd", "asd"], "A"))
     assert +rows == {"known": 1, "corrected": 1, "new": 1}
-    desk.take_back(old)
+    assert desk.take_back(old) == {"known": 1, "outdated": 1, "blank": 1}
     assert verdicts(desk, sample) == ["asd", "no_chd", "asd"]
     assert len(desk.store.read(CHD.name)[1]) == 4
 
@@ -83,6 +83,28 @@ def test_a_name_that_is_added_later_makes_no_second_reviewer(desk):
     assert Status.read(desk.store, CHD.name).agreement is None
     desk.take_back(path, reviewer="B")
     assert Status.read(desk.store, CHD.name).agreement.charts == 3
+
+
+def test_an_unnamed_answer_neither_replaces_another_nor_is_replaced(desk):
+    sample, (path,) = desk.draw(2)
+    desk.take_back(fill(path, ["asd", "asd"]))
+    with pytest.raises(DataError, match=r"line 3, column reviewer: .* --reviewer"):
+        desk.take_back(fill(path, ["asd", "no_chd"]))
+    assert verdicts(desk, sample) == ["asd", "asd"]
+    desk.take_back(path, reviewer="B")
+    assert verdicts(desk, sample) == ["asd", "disputed"]
+    assert Status.read(desk.store, CHD.name).agreement is None
+
+
+@pytest.mark.parametrize(
+    ("names", "people"), [(("A. Lee", "a lee"), 1), (("A. Lee", "B. Lee"), 2), (("李", "王"), 2)]
+)
+def test_a_name_is_the_same_however_it_is_punctuated(desk, names, people):
+    _, (path,) = desk.draw(2)
+    for name in names:
+        desk.take_back(fill(path, ["asd", "no_chd"], name))
+    assert len(desk.store.read(CHD.name)[1]) == 2 * people
+    assert bool(Status.read(desk.store, CHD.name).agreement) == (people == 2)
 
 
 def test_a_disagreement_has_no_label_until_it_is_settled(desk):

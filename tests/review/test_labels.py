@@ -1,6 +1,7 @@
 from datetime import datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
@@ -31,6 +32,37 @@ def test_two_samples_of_the_whole_cohort_share_it(tmp_path):
     first = labels_of(COHORT, range(50), inclusion_probability=0.05, sample_id="a")
     second = labels_of(COHORT, range(50, 100), inclusion_probability=0.05, sample_id="b")
     assert weights(tmp_path, first + second) == pytest.approx([10] * 100)
+
+
+def at_sites(sites):
+    return pa.table(COHORT.to_pydict() | {"site": sites})
+
+
+@pytest.mark.parametrize("sites", [["a"] * 800 + ["b"] * 200, ["a"] * 1000])
+def test_a_large_part_and_a_small_one_make_one_sample(tmp_path, sites):
+    large = labels_of(COHORT, range(80), inclusion_probability=0.1, sample_id="a")
+    small = labels_of(COHORT, range(800, 820), inclusion_probability=0.1, sample_id="b")
+    labels = gather(at_sites(sites), tmp_path, large + small).labels
+    assert labels["weight"].to_pylist() == pytest.approx([10] * 100)
+
+
+def test_each_sites_simple_sample_stands_for_that_site(tmp_path):
+    first = labels_of(COHORT, range(100), sample_id="a")
+    second = labels_of(COHORT, range(500, 525), sample_id="b")
+    labels = gather(at_sites(["a"] * 500 + ["b"] * 500), tmp_path, first + second).labels
+    assert labels["weight"].to_pylist() == pytest.approx([5] * 100 + [20] * 25)
+
+
+@pytest.mark.parametrize("probability", [None, 0.1])
+@pytest.mark.parametrize(
+    ("others", "in_frame"),
+    [(["b"] * 500, 500), (list("bcdefghijk") * 50, 500), (["a"] * 480 + ["b"] * 20, 1000)],
+)
+def test_sites_that_chance_would_not_miss_are_outside_the_frame(
+    tmp_path, others, in_frame, probability
+):
+    labels = labels_of(COHORT, range(50), inclusion_probability=probability)
+    assert gather(at_sites(["a"] * 500 + others), tmp_path, labels).in_frame.sum() == in_frame
 
 
 def test_a_review_dated_before_its_charts_does_not_shrink_the_frame(tmp_path):
