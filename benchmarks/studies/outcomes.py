@@ -1,6 +1,6 @@
 """The accuracy figures of docs/outcomes.md.
 
-python -m benchmarks.studies.outcomes [nhds] [unseen] [codiesp]
+python -m benchmarks.studies.outcomes [nhds] [yardstick] [few] [unseen] [codiesp]
 """
 
 import sys
@@ -12,11 +12,14 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 
 from benchmarks.harness import public_data
 from cohortml.outcomes.card import describe
 from cohortml.outcomes.cca import paired_correlation
-from cohortml.outcomes.encounters import FOLDS, VIEWS, Encounters, Split, hold_out
+from cohortml.outcomes.encounters import FOLDS, VIEWS, Encounters, Split, View, hold_out
 from cohortml.outcomes.experiments import Entry, Results, code_splits, compare_on_unseen_codes
 from cohortml.outcomes.learner import Learner
 from cohortml.outcomes.metrics import resampled_areas
@@ -73,43 +76,79 @@ def difference(results: Results, better: Entry, worse: Entry) -> str:
     gains = areas[0] - areas[1]
     low, high = np.quantile(gains[1:].mean(axis=1), [0.025, 0.975])
     return (
-        f"{better} - {worse}: {gains[0].mean():+.4f} ({low:+.4f} to {high:+.4f}), "
+        f"{better[1:]} - {worse[1:]}: {gains[0].mean():+.4f} ({low:+.4f} to {high:+.4f}), "
         f"{gains[0].mean() / areas[1][0].mean():+.1%}, ahead in {np.sum(gains[0] > 0)} folds"
     )
 
 
+def compared(results: Results, contests: list[tuple[str, str, View]]) -> Iterator[str]:
+    yield from lines(results)
+    for *names, view in contests:
+        yield difference(results, *(Entry("standard", n, n != "linear", view) for n in names))
+
+
+def add_models(
+    results: Results, learner: Learner, test: Encounters, views: tuple[View, ...]
+) -> None:
+    """Every model, and `dcca`'s text view without teaching, as in the paper."""
+    for name in MODELS:
+        results.add("standard", name, learner.fit(name, views), learner, test)
+    learner.settings = learner.settings.model_copy(update={"dcca": Dcca(teaching=False)})
+    results.add("standard", "untaught", learner.fit("dcca", ("text",)), learner, test)
+
+
 def nhds() -> Iterator[str]:
-    """Five folds, each with its own seed, with all labels and with few."""
+    """Five folds, each with its own seed."""
     encounters, results = pairs("nhds-2010"), Results()
     for fold in range(FOLDS):
-        settings = OutcomeTraining(seed=fold)
-        as_in_paper = settings.model_copy(update={"dcca": Dcca(teaching=False)})
-        split, test = hold_out(encounters, fold)
-        pretraining = Pretraining(split, settings)
-        trials = [("all", split, VIEWS), ("few", with_few_labels(split, fold), ("text",))]
-        for labels, part, views in trials:
-            with step(f"Fold {fold}, {labels} labels"):
-                learner = Learner(part, pretraining, settings)
-                for name in MODELS:
-                    results.add(labels, name, learner.fit(name, views), learner, test)
-                learner.settings = as_in_paper
-                results.add(labels, "untaught", learner.fit("dcca", ("text",)), learner, test)
-        # Is the gain DCCA's or the teacher's? Without pairs to align, `default` teaches `plain`.
-        with step(f"Fold {fold}, few labels, without DCCA"):
+        settings, (split, test) = OutcomeTraining(seed=fold), hold_out(encounters, fold)
+        with step(f"Fold {fold}"):
+            add_models(results, Learner(split, Pretraining(split, settings), settings), test, VIEWS)
+    contests = [
+        (*two, view) for two in [("default", "linear"), ("dcca", "plain")] for view in VIEWS
+    ]
+    yield from compared(results, [*contests, ("untaught", "plain", "text")])
+
+
+def few() -> Iterator[str]:
+    """The text view with few labels. Each fold has its own seed and its own draw of labels."""
+    encounters, results = pairs("nhds-2010"), Results()
+    for fold in range(FOLDS):
+        settings, (split, test) = OutcomeTraining(seed=fold), hold_out(encounters, fold)
+        pretraining, split = Pretraining(split, settings), with_few_labels(split, fold)
+        with step(f"Fold {fold}"):
+            add_models(results, Learner(split, pretraining, settings), test, ("text",))
+            # Is the gain DCCA's or the teacher's? With no pairs to align, `plain` is taught.
             pretraining.possible = False
-            learner = Learner(learner.split, pretraining, settings)
-            results.add("few", "no-dcca", learner.fit("default", ("text",)), learner, test)
-    yield from lines(results)
-    for labels, better, worse, view in [
-        *(("all", "default", "linear", view) for view in VIEWS),
-        *(("all", "dcca", "plain", view) for view in VIEWS),
-        ("all", "untaught", "plain", "text"),
-        ("few", "dcca", "plain", "text"),
-        ("few", "untaught", "plain", "text"),
-        ("few", "default", "no-dcca", "text"),
-    ]:
-        entries = (Entry(labels, name, name != "linear", view) for name in (better, worse))
-        yield difference(results, *entries)
+            learner = Learner(split, pretraining, settings)
+            results.add("standard", "no-dcca", learner.fit("default", ("text",)), learner, test)
+    contests = [("dcca", "plain"), ("untaught", "plain"), ("default", "no-dcca")]
+    yield from compared(results, [(*two, "text") for two in contests])
+
+
+def yardstick() -> Iterator[str]:
+    """A check on `linear`: scikit-learn's own, tuned, then refitted with the validation patients."""
+    encounters = pairs("nhds-2010")
+    names, labels = np.array(encounters.code_names), encounters.labels
+    codes = np.split(names[encounters.codes.values], encounters.codes.offsets[1:-1])
+    sources = {
+        "text": (encounters.written.to_pylist(), TfidfVectorizer(ngram_range=(1, 2))),
+        "codes": (codes, TfidfVectorizer(analyzer=list)),
+    }
+    for view, (documents, vectoriser) in sources.items():
+        areas = []
+        for fold in range(FOLDS):
+            split, test = hold_out(encounters, fold)
+            rest = np.concatenate([split.training.rows, split.validation.rows])
+            features = vectoriser.fit([documents[row] for row in rest]).transform(documents)
+            search = GridSearchCV(
+                LogisticRegression(solver="newton-cg", tol=1e-6),
+                {"C": [0.5, 1, 2, 4]},
+                scoring="roc_auc",
+                cv=[np.split(np.arange(len(rest)), [len(split.training)])],
+            ).fit(features[rest], labels[rest])
+            areas.append(search.score(features[test.rows], test.labels))
+        yield f"{view}: mean {np.mean(areas):.4f} of {np.round(areas, 4)}"
 
 
 def unseen() -> Iterator[str]:
@@ -150,7 +189,7 @@ def codiesp() -> Iterator[str]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)  # the order of sums then does not depend on the core count
-    studies = {study.__name__: study for study in (nhds, unseen, codiesp)}
+    studies = {study.__name__: study for study in (nhds, yardstick, few, unseen, codiesp)}
     for chosen in sys.argv[1:] or studies:
         for line in studies[chosen]():
             print(line, flush=True)

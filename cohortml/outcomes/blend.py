@@ -42,8 +42,8 @@ class Blend:
         kept = {name: float(w) for name, w in zip(prior, fitted[:-1], strict=True) if w > 0}
         return cls(kept, float(fitted[-1] - centre @ fitted[:-1]), float(cuts[best]))
 
-    def risks(self, logits: Mapping[str, np.ndarray], size: int) -> np.ndarray:
+    def logits(self, logits: Mapping[str, np.ndarray], size: int) -> np.ndarray:
         total = np.full(size, self.intercept)
         for name, weight in self.weights.items():
             total += weight * logits[name]
-        return special.expit(total)
+        return total

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from cohortml.errors import TooFewLabelsError
 from cohortml.outcomes.blend import Blend
@@ -20,6 +19,7 @@ from cohortml.outcomes.encounters import (
     View,
 )
 from cohortml.outcomes.linear import Linear
+from cohortml.outcomes.logistic import log_loss
 from cohortml.outcomes.model import Member, OutcomeModel, Predictor
 from cohortml.outcomes.network import ViewNetwork
 from cohortml.outcomes.pretraining import Pretraining
@@ -27,6 +27,8 @@ from cohortml.outcomes.settings import OutcomeTraining
 
 # In a taught target, the share of the encounter's own label where it has one.
 OWN_LABEL = 0.3
+# In log-likelihood. With a dozen validation events, a smaller lead is chance.
+CLEAR_LEAD = 2
 
 
 class Learner:
@@ -67,7 +69,7 @@ class Learner:
         return self._calibrated(view, {self._member(model, view, teacher): 1})[0]
 
     def _best_blend(self, view: View) -> Blend:
-        """Everything that can read the view, unless validation prefers the linear model alone."""
+        """Everything that can read the view, unless the linear model alone is clearly better."""
         network = "dcca" if self.pretraining.possible else "plain"
         linear = self._member("linear", view)
         if view != "text":
@@ -80,16 +82,19 @@ class Learner:
             if "both" in self.views:
                 taught = [self._member(kind, view, "default") for kind in ("linear", network)]
                 prior = dict.fromkeys(prior, 0.0) | dict.fromkeys(taught, 1.0)
-        options = self._calibrated(view, prior), self._calibrated(view, {linear: 1})
-        return max(options, key=lambda option: option[1])[0]
+        blend, blend_loss = self._calibrated(view, prior)
+        alone, alone_loss = self._calibrated(view, {linear: 1})
+        return alone if alone_loss < blend_loss - CLEAR_LEAD else blend
 
     def _calibrated(self, view: View, prior: Mapping[str, float]) -> tuple[Blend, float]:
-        """The blend, and its validation AUROC."""
+        """The blend, and its negative log-likelihood on validation patients."""
         validation = self._labelled[view].validation
         logits = {name: self._members[name].logits(validation) for name in prior}
         blend = Blend.fit(logits, prior, validation)
-        risks = blend.risks(logits, len(validation))
-        return blend, roc_auc_score(validation.labels, risks, sample_weight=validation.weights)
+        loss = log_loss(
+            blend.logits(logits, len(validation)), validation.labels, validation.weights
+        )
+        return blend, loss * validation.weights.sum()
 
     def _member(self, kind: str, view: View, teacher: str | None = None) -> str:
         name = f"{kind} {view}" + (f", taught by {teacher}" if teacher else "")

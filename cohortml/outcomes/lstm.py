@@ -58,6 +58,15 @@ class BiLSTM(nn.LSTM):
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__(inputs, hidden, batch_first=True, bidirectional=True)
 
+    @torch.no_grad()
+    def start_with_long_memory(self) -> None:
+        """Admit little and forget less, so that the last state begins as a mean of all inputs."""
+        sides: Any = self.all_weights
+        for _, _, bias, _ in sides:
+            admit, keep, _, _ = bias.chunk(4)
+            admit -= 2
+            keep += 4
+
     def final_states(self, table: Tensor, sequences: Ragged) -> Tensor:
         """Both directions' last states, side by side. No sequence may be empty."""
         return (self.packed if table.is_cuda else self.compiled)(table, sequences)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy import special
 
 from cohortml.outcomes.blend import Blend
 from cohortml.outcomes.encounters import Encounters, View
@@ -50,9 +51,12 @@ class OutcomeModel:
     def risks(self, encounters: Encounters) -> dict[View, np.ndarray]:
         """NaN for an encounter without the data that a view reads."""
         logits = {name: member.logits(encounters) for name, member in self.members.items()}
+        blended = {
+            view: blend.logits(logits, len(encounters)) for view, blend in self.blends.items()
+        }
         return {
-            view: np.where(encounters.has(view), blend.risks(logits, len(encounters)), np.nan)
-            for view, blend in self.blends.items()
+            view: np.where(encounters.has(view), special.expit(values), np.nan)
+            for view, values in blended.items()
         }
 
     def to_state(self) -> State:

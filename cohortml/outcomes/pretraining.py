@@ -135,7 +135,13 @@ class Pretraining:
 
     def _text_encoder(self, network: Network) -> TextEncoder:
         with seeded(self.settings.seed):
-            return TextEncoder(*self._word_vectors, network).to(device())
+            encoder = TextEncoder(*self._word_vectors, network)
+        lengths = self.split.training.text.lengths
+        # From torch's own start, an LSTM recalls a title but only the last few words of prose.
+        if np.median(lengths[lengths > 0]) > network.block_words:
+            encoder.within_blocks.start_with_long_memory()
+            encoder.across_blocks.start_with_long_memory()
+        return encoder.to(device())
 
     def _code_encoder(self, network: Network) -> CodeEncoder:
         codes = set(self.split.training.code_counts())

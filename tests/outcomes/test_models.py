@@ -15,7 +15,7 @@ from cohortml.outcomes.learner import Learner
 from cohortml.outcomes.model import OutcomeModel
 from cohortml.outcomes.pretraining import Pretraining
 from cohortml.outcomes.scorer import EncounterScorer
-from cohortml.outcomes.settings import Experiments, Grid
+from cohortml.outcomes.settings import Experiments, Grid, Network, OutcomeTraining
 from cohortml.registry.state import pack, unpack
 from tests.outcomes.stays import SMALL, stays, table_of
 from tests.text.tiny_transformer import tiny_transformer
@@ -50,11 +50,28 @@ def test_every_view_ranks_and_is_calibrated(learner, name):
         assert risks[view].mean() == pytest.approx(TEST.labels.mean(), abs=0.05)
 
 
-def test_default_is_never_below_linear_on_validation_patients(learner):
-    labels = SPLIT.validation.labels
-    default, linear = (learner.fit(name).risks(SPLIT.validation) for name in ("default", "linear"))
-    for view in VIEWS:
-        assert roc_auc_score(labels, default[view]) >= roc_auc_score(labels, linear[view])
+def test_default_keeps_to_linear_when_its_teacher_misleads():
+    class Misled(Learner):
+        def _taught(self, teacher):
+            parts = SPLIT.training, SPLIT.validation
+            return Split(*(replace(part, labels=0.9 - 0.8 * part.labels) for part in parts))
+
+    learner = Misled(SPLIT, Pretraining(SPLIT, SMALL), SMALL)
+    default, linear = (
+        roc_auc_score(TEST.labels, learner.fit(name, ("text",)).risks(TEST)["text"])
+        for name in ("default", "linear")
+    )
+    assert default > linear - 0.005
+
+
+def test_the_text_encoder_starts_by_recalling_the_middle_of_long_notes():
+    words = ["rest"] * 90
+    texts = [" ".join([*words[:45], middle, *words[45:]]) for middle in ("well", "dying")] * 2
+    encounters = Encounters.read(table_of(texts, [None] * 4), 2500)
+    pretraining = Pretraining(Split(encounters, encounters), OutcomeTraining())
+    encoder = pretraining.branch("text", Network(), dcca=False).encoder
+    well, dying = encoder(encoder.prepare(encounters), np.arange(2))
+    assert (well - dying).norm() > 1e-3
 
 
 def test_dcca_finds_correlation_in_held_out_pairs_and_none_in_shuffled_ones(learner):
