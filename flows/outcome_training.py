@@ -35,7 +35,7 @@ class OutcomeTrial:
     def __init__(self, job: Job, samples: Sequence[Sample]) -> None:
         self.job, self.settings = job, job.project.settings.outcome_training
         sizes = [len(sample.rows) for sample in samples]
-        most = np.repeat([sample.outcome.notes.max_words for sample in samples], sizes)
+        most = np.repeat([sample.outcome.notes.word_limit for sample in samples], sizes)
         every = Encounters.read(pa.concat_tables(sample.rows for sample in samples), most)
         owners = np.repeat(np.arange(len(samples)), sizes)
         self._encounters = {s.outcome.name: every.where(owners == n) for n, s in enumerate(samples)}

@@ -100,8 +100,8 @@ def _train_each(
 def _score(stays: Stays, version: Version) -> None:
     job, name, state = stays.job, version.name, version.state()
     trained_under = _checked_definition(job, stays.outcome, version)
-    scorer = partial(EncounterScorer, state["model"], trained_under.notes.max_words)
-    recipe = f"{version.version} {version.created_at} {stays.outcome.notes.max_words}"
+    scorer = partial(EncounterScorer, state["model"], trained_under.notes.word_limit)
+    recipe = f"{version.version} {version.created_at} {stays.outcome.notes.word_limit}"
     folder, memory = stays.folder / "scores", job.project.state / "scores" / name
     scores = score_changed(
         stays.contents,

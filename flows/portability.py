@@ -43,7 +43,7 @@ def assess_portability(
         from cohortml.flows.extract import extract
         from cohortml.flows.study import Study
 
-        study = run_step(f"{name}: finding candidates", partial(Study, job, extract(job), name))
+        study = Study.find(job, extract(job), name)
         summary = "\n\n".join(_assess(study, models, design))
     post_summary(summary)
     print(f"\n{summary}")

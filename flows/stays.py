@@ -69,7 +69,7 @@ class Stays:
 
     def with_text(self, contents: DataFrame) -> DataFrame:
         notes = self._notes.join(contents, "encounter_id", "semi")
-        characters = {"characters": CHARACTERS_PER_WORD * self.outcome.notes.max_words}
+        characters = {"characters": CHARACTERS_PER_WORD * self.outcome.notes.word_limit}
         notes = self.records.with_text(notes)
         return run_sql("outcomes/texts", characters, contents=contents, notes=notes)
 

@@ -127,7 +127,7 @@ def few() -> Iterator[str]:
 
 
 def yardstick() -> Iterator[str]:
-    """A check on `linear`: scikit-learn's own, tuned, then refitted with the validation patients."""
+    """A check on `linear`: scikit-learn's, tuned, then refitted with the validation patients."""
     encounters = pairs("nhds-2010")
     names, labels = np.array(encounters.code_names), encounters.labels
     codes = np.split(names[encounters.codes.values], encounters.codes.offsets[1:-1])

@@ -21,7 +21,7 @@ from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
 
 # Fewer patients than this, in training or of late, say nothing about a site.
-LEAST_PATIENTS = 20
+LEAST_AT_SITE = 20
 # A phrase is part of a template if this share of latest notes hold it.
 TEMPLATE_SHARE = 0.25
 
@@ -57,7 +57,7 @@ class Profile:
     @classmethod
     def of(cls, observed: pa.Table, probabilities: Floats, weights: Floats) -> Self:
         noted = observed.filter(pc.field("noted_on").is_valid()).sort_by("noted_on")
-        counts, newest = phrase_counts(noted), phrase_counts(noted[-LEAST_PATIENTS:])
+        counts, newest = phrase_counts(noted), phrase_counts(noted[-LEAST_AT_SITE:])
         shares = weights / (weights.sum() or 1)
         return cls(
             patients=len(observed),
@@ -65,7 +65,7 @@ class Profile:
             noted=len(noted),
             phrases=np.flatnonzero(counts).astype(np.int16),
             phrase_patients=counts[counts > 0].astype(np.int32),
-            standing=np.flatnonzero(newest >= TEMPLATE_SHARE * LEAST_PATIENTS).astype(np.int16),
+            standing=np.flatnonzero(newest >= TEMPLATE_SHARE * LEAST_AT_SITE).astype(np.int16),
             coded=pc.count(observed["coded_on"]).as_py(),
             unseen=int(np.sum(observed["unseen"].to_numpy())),
             scored=float(1 / (shares @ shares)) if shares.any() else 0.0,

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.drift.baseline import LEAST_PATIENTS, Baseline
+from cohortml.drift.baseline import LEAST_AT_SITE, Baseline
 from cohortml.drift.shifts import shift_signals, vanished_types
 from cohortml.drift.signal import THRESHOLDS, Signal
 from cohortml.drift.volume import last_full_day, volume_signals
@@ -34,7 +34,7 @@ def drift_rows(
         signals |= {(site, signal.name): signal for signal in found}
     for site, profile in baseline.sites.items() if baseline else ():
         # `unknown` may hold codes alone, which `daily` does not count.
-        if site not in {*sites, "unknown"} and profile.patients >= LEAST_PATIENTS / 4:
+        if site not in {*sites, "unknown"} and profile.patients >= LEAST_AT_SITE / 4:
             signals[site, _GONE.name] = _GONE
     judged = sum(signal.value is not None for signal in signals.values())
     return [

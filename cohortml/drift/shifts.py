@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import stats
 
 from cohortml.drift.baseline import (
-    LEAST_PATIENTS,
+    LEAST_AT_SITE,
     TEMPLATE_SHARE,
     Profile,
     phrase_counts,
@@ -39,9 +39,9 @@ def shift_signals(
     signals = []
     for name, dated_by, known, measure in watched:
         recent = _recent(cohort, dated_by, end)
-        if known < LEAST_PATIENTS:
+        if known < LEAST_AT_SITE:
             signals.append(Signal(name, "too few training patients from this site to judge by"))
-        elif len(recent) < LEAST_PATIENTS:
+        elif len(recent) < LEAST_AT_SITE:
             signals.append(Signal(name, "too few recent candidates to judge by"))
         else:
             value, p_value, detail = measure(recent)
@@ -54,7 +54,7 @@ def vanished_types(cohort: pa.Table, trained: Profile) -> Signal | None:
     """Note types that have left the source with all their history, which volume cannot show."""
     present = type_counts(cohort)
     gone = {kind: n for kind, n in trained.note_types.items() if kind not in present}
-    if max(gone.values(), default=0) < LEAST_PATIENTS / 2 or len(cohort) < trained.patients / 2:
+    if max(gone.values(), default=0) < LEAST_AT_SITE / 2 or len(cohort) < trained.patients / 2:
         return None
     # The training patients are candidates themselves, so chance plays no part.
     detail = f"no candidate has {' or '.join(sorted(gone))} notes any more"

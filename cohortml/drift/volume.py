@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from scipy import stats
 
 from cohortml.drift.signal import Signal, worst
+from cohortml.records.extent import last_day
 
 # In days, and whole weeks. A large site's silence shows in the first, a small one's in the last.
 PERIODS = (7, 28, 91, 364)
@@ -41,9 +42,14 @@ class Stream:
 
 
 def last_full_day(daily: pa.Table) -> date:
-    """Where the data ends, not counting a trickle of misdated or booked-ahead encounters."""
-    stream = Stream.of(daily.filter(pc.field("note_type").is_null()))
-    last: date = stream.days[np.searchsorted(stream.totals[1:], 0.999 * stream.totals[-1])].item()
+    """Where the data ends, not counting a last trickle of less than a usual day's encounters."""
+    encounters = daily.filter(pc.field("note_type").is_null())
+    by_day = encounters.group_by("day").aggregate([("records", "sum")]).to_pydict()
+    end = last_day(dict(zip(by_day["day"], by_day["records_sum"], strict=True))) or date.max
+    stream = Stream.of(encounters)
+    earlier, recent = stream.between([date.min, end - timedelta(PERIODS[-1]), end])
+    before_trickle = earlier + recent - recent / PERIODS[-1]
+    last: date = stream.days[np.searchsorted(stream.totals[1:], before_trickle)].item()
     return last
 
 

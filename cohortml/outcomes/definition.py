@@ -71,6 +71,13 @@ class Notes(Section):
     # Empty means all.
     types: tuple[NoteType, ...] = ()
     max_words: int = Field(2500, ge=1, le=100_000)
+    # Which words of a longer text are read.
+    keep: Literal["first", "last"] = "first"
+
+    @property
+    def word_limit(self) -> int:
+        """`max_words`, negative where they are counted from the end."""
+        return self.max_words if self.keep == "first" else -self.max_words
 
 
 class Codes(Section):

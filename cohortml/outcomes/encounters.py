@@ -48,7 +48,10 @@ class Encounters:
 
     @classmethod
     def read(cls, table: pa.Table, max_words: int | np.ndarray) -> Self:
-        """From encounter_id, patient_id, text and codes, and perhaps label and weight."""
+        """From encounter_id, patient_id, text and codes, and perhaps label and weight.
+
+        A negative `max_words` keeps a text's last words.
+        """
 
         def numbers(name: str, absent: float) -> np.ndarray:
             if name not in table.column_names:
@@ -56,12 +59,14 @@ class Encounters:
             return table[name].cast(pa.float64()).to_numpy()
 
         text = Tokenizer(single_characters=True)(table["text"])
+        excess = (text.lengths - np.abs(max_words)).clip(min=0)
+        early = np.where(np.less(max_words, 0), excess, 0)
         codes = table["codes"].combine_chunks()
         names = codes.flatten().dictionary_encode()
         return cls(
             keys=digests(table["encounter_id"]),
             patients=digests(table["patient_id"]),
-            text=replace(text, stops=np.minimum(text.stops, text.starts + max_words)),
+            text=replace(text, starts=text.starts + early, stops=text.stops + early - excess),
             written=table["text"],
             rows=np.arange(len(table)),
             codes=Ragged.of_lengths(

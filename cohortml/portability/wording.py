@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, stats
 
+from cohortml.disclosure.settings import LEAST_PATIENTS
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.model import Floats
 from cohortml.phenotypes.ngram_svm.machine import holders
@@ -13,8 +14,6 @@ from cohortml.portability.experiment import charts_of
 from cohortml.portability.sample import Sample
 from cohortml.text.ngrams import Vocabulary
 
-# Rarer wording could point to a patient.
-LEAST_PATIENTS = 11
 LISTED = 15
 LEAST_STRENGTH = 0.1
 # N-grams that share a word and this share of patients are one phrase: only the first is listed.

@@ -1,14 +1,24 @@
 -- Each eligible encounter's label, or NULL. Without the whole window of follow-up there is none,
 -- even if the event has happened: keeping only the early events would inflate the rate.
-with readmitted as (
-    select distinct e.encounter_id
+-- A stay that runs on into another, by the day on which it ends, is a transfer and no discharge.
+with followed as (
+    select
+        e.encounter_id,
+        bool_or(date(next.started_at) <= date(e.ended_at)) as transferred
     from {eligible} e
     join {encounters} next on next.patient_id = e.patient_id
     where :event = 'readmission'
         and find_in_set(next.encounter_type, :encounter_types) > 0
         and next.started_at > e.started_at
-        and next.started_at >= e.ended_at
+        and (next.ended_at <= e.ended_at) is not true
         and datediff(next.started_at, e.ended_at) <= :within_days
+    group by 1
+),
+deaths as (
+    select patient_id, min(date(ended_at)) as died_on
+    from {encounters}
+    where :event = 'death' and died
+    group by 1
 ),
 supplied as (
     select encounter_id, bool_or(value) as value from {outcomes} where outcome = :outcome group by 1
@@ -23,14 +33,12 @@ select
                 and (e.died or e.ended_at is not null or not :ends_recorded)
                 then e.died
             when :event = 'death' and datediff(:data_through, e.anchor) >= :within_days
-                then (
-                    datediff(coalesce(e.death_date, if(e.died, date(e.ended_at), null)), e.anchor)
-                    <= :within_days
-                ) is true
+                then (datediff(coalesce(e.death_date, d.died_on), e.anchor) <= :within_days) is true
             when :event = 'readmission' and datediff(:data_through, e.ended_at) >= :within_days
-                then r.encounter_id is not null
+                then if(f.transferred, null, f.encounter_id is not null)
         end
     ) as label
 from {eligible} e
 left join supplied s using (encounter_id)
-left join readmitted r using (encounter_id)
+left join followed f using (encounter_id)
+left join deaths d using (patient_id)

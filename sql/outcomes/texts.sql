@@ -6,6 +6,8 @@ with joined as (
     from {notes}
     group by 1
 )
-select c.* except (notes), left(j.text, :characters) as text
+select
+    c.* except (notes),
+    if(:characters < 0, right(j.text, -:characters), left(j.text, :characters)) as text
 from {contents} c
 left join joined j using (encounter_id)

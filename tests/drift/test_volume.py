@@ -44,6 +44,11 @@ def test_a_silent_site_raises_one_alarm(days):
     assert alarms(silent) == {("south", "volume")}
 
 
+def test_the_silence_of_a_site_with_nearly_all_the_records():
+    table = daily(lambda site, kind, ago: 1 if site == "north" else 9 * (ago >= 21), days=3650)
+    assert alarms(table) == {("south", "volume")}
+
+
 def test_a_missing_note_type():
     table = daily(lambda site, kind, ago: (site, kind) != ("north", "echo") or ago >= 40)
     assert alarms(table) == {("north", "note_types")}

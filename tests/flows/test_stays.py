@@ -7,6 +7,7 @@ import pytest
 from cohortml.errors import TooFewLabelsError
 from cohortml.flows.stays import Stays
 from cohortml.outcomes.definition import Outcome, load_outcome
+from cohortml.outcomes.encounters import Encounters
 from tests.extracts import extracted, make_project, write_extract
 
 LISTED = 'phenotypes = []\noutcomes = ["mortality"]'
@@ -109,6 +110,40 @@ def test_death_counts_from_admission(stays_of):
         **dict.fromkeys(["back-1", "late-1", "baby"], False),
         **dict.fromkeys(["recent-1", "recent-open"]),
     }
+
+
+def test_a_transfer_is_no_discharge_and_a_death_in_a_later_stay_counts(spark, tmp_path):
+    source = write_extract(
+        tmp_path / "source",
+        patients="""
+            patient_id, death_date
+            moved,
+            other,      2021-01-01
+        """,
+        encounters="""
+            encounter_id, patient_id, started_at,       ended_at,         encounter_type, died
+            first,        moved,      2020-01-01 10:00, 2020-01-05 12:00, inpatient,      false
+            second,       moved,      2020-01-05 14:00, 2020-01-09 12:00, inpatient,      false
+            within,       moved,      2020-01-06 09:00, 2020-01-06 11:00, inpatient,      false
+            last,         moved,      2020-01-10 08:00, 2020-01-20 12:00, inpatient,      true
+            other,        other,      2020-06-01,       2020-06-03,       inpatient,      false
+        """,
+    )
+    with extracted(make_project(tmp_path, source, top=LISTED)) as (job, records):
+        readmitted, died = (
+            labels(Stays(job, records, load_outcome(name)))
+            for name in ("readmission-30d", "death-30d")
+        )
+    assert (readmitted["first"], readmitted["second"]) == (None, True)
+    assert died == {"first": True, "second": True, "last": True, "other": None}
+
+
+@pytest.mark.parametrize(("keep", "word"), [("first", "first"), ("last", "second")])
+def test_a_long_text_keeps_the_chosen_end(stays_of, keep, word):
+    stays = stays_of(f"keeps-{keep}", notes={"max_words": 1, "keep": keep})
+    rows = stays.with_text(stays.contents).where("encounter_id = 'back-1'").toArrow()
+    text = Encounters.read(rows, stays.outcome.notes.word_limit).text
+    assert [text.words[i] for i in text.ids[text.starts[0] : text.stops[0]]] == [word]
 
 
 def test_a_supplied_outcome_needs_no_file(stays_of):

@@ -9,7 +9,7 @@ from scipy import special
 
 from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.default.decision import Decision
-from cohortml.phenotypes.default.logistic import Features, fit_logistic
+from cohortml.phenotypes.default.logistic import Features, fit_multinomial
 from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.registry.state import State
@@ -87,7 +87,7 @@ class _Regression:
     def fit(self, rows: Rows, stretches: int) -> tuple[Floats, Floats]:
         own = self._features
         spread = own.spread * own.stretch**stretches
-        weights, bias = fit_logistic(
+        weights, bias = fit_multinomial(
             own.values[rows], self._classes[rows], own.expected, spread, BIAS_SPREAD
         )
         return weights[:-1], bias
@@ -102,7 +102,7 @@ class _Regression:
             scores[held_out] = self._values[held_out] @ weights + bias
         scores, truth = scores[self._is_target], self.target
         spread = np.full(classes, TURN_SPREAD)
-        turn, shift = fit_logistic(
+        turn, shift = fit_multinomial(
             scores, truth.classes, np.eye(classes), spread, SHIFT_SPREAD, truth.weights
         )
         logs = special.log_softmax(scores @ turn + shift, axis=1)

@@ -50,7 +50,7 @@ class Features:
         )
 
 
-def fit_logistic(
+def fit_multinomial(
     values: sparse.csr_array | Floats,
     classes: np.ndarray,
     expected: Floats,
