@@ -1,14 +1,14 @@
-"""Whole commands on simulated patients, start-up included."""
+"""Each command and each deployment on 1,000 patients, start-up included."""
 
-import subprocess
-import sys
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Comparison, Timing, timed
-from cohortml.simulation.hospital import PRESETS, simulate
-from tests.commands import BIN
+from benchmarks.extracts import enlarge
+from benchmarks.harness import Comparison, Timing, timed_command
+from cohortml.simulation.hospital import simulate
+from tests.commands import serving
 from tests.extracts import make_project
 
 BARE_START = """
@@ -25,31 +25,74 @@ def bare():
 
 bare()
 """
+DEPLOYMENTS = {
+    "surveillance/scheduled": [],
+    "train/scheduled": [],
+    "evaluate/on-demand": ["--param", "name=chd-asd"],
+    "portability/on-demand": ["--param", "name=chd-asd"],
+}
 
 
-def _process(*words: object) -> Timing:
-    return timed(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True))
+def _commands(project: Path) -> Iterator[Comparison]:
+    def cohortml(*words: object) -> Timing:
+        return timed_command("cohortml", "-C", project, *words)
+
+    def row(line: str, *more: object) -> Comparison:
+        return Comparison(f"`{line}`", cohortml(*line.split(), *more))
+
+    yield row("--help")
+    yield row("simulate", project / "timed", "--patients", 1000)
+    simulate(simulated := project / "simulated", patients=1000, seed=1, file_format="parquet")
+    enlarge(simulated, project / "source", padding=64)
+    yield row("init", project, "--source", project / "source")
+    make_project(project, "source")
+    yield row("check")
+    yield Comparison("The first `run`, which trains", cohortml("run"))
+    _forget_scores(project)
+    yield Comparison(
+        "`run`, scoring everyone, against one bare Spark job in a bare Prefect flow",
+        cohortml("run"),
+        timed_command("python", "-c", BARE_START),
+        target=1 / 3,
+    )
+    for line in ("train", "evaluate chd-asd", "portability chd-asd", "models list", "release"):
+        yield row(line)
+    yield row("query", "select count(*) from cohort")
 
 
-def _cohortml(project: Path, *words: str) -> Timing:
-    return _process(BIN / "cohortml", "-C", project, *words)
+def _deployments(project: Path) -> Iterator[Comparison]:
+    with serving(project) as env:
+        bare = timed_command("python", "-c", BARE_START, env=env)
+        for name, parameters in DEPLOYMENTS.items():
+            _forget_scores(project)
+            words = "deployment", "run", name, *parameters, "--watch", "--watch-interval", 1
+            ours = timed_command("prefect", *words, env=env)
+            # The server is a child too, so no one process is the driver.
+            ours = Timing(ours.seconds, ours.peak_bytes)
+            if name != "surveillance/scheduled":
+                yield Comparison(f"Deployment `{name}`", ours)
+            else:
+                work = f"Deployment `{name}`, against the bare flow on the same server"
+                yield Comparison(work, ours, bare)
+
+
+def _review(project: Path) -> Iterator[Comparison]:
+    def review(*words: object) -> Timing:
+        return timed_command("cohortml", "-C", project, "review", *words)
+
+    (project / "source" / "labels.parquet").unlink()
+    yield Comparison("`review draw -n 100`", review("draw", "chd-asd", "-n", 100))
+    [worksheet] = project.glob("review/*/worksheet.xlsx")
+    yield Comparison("`review import`", review("import", worksheet))
+    yield Comparison("`review status`", review("status", "chd-asd"))
+
+
+def _forget_scores(project: Path) -> None:
+    shutil.rmtree(project / "state" / "scores", ignore_errors=True)
 
 
 def measure() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = Path(scratch, "small"), Path(scratch, "large")
-        simulate(small / "source", patients=1000, seed=1)
-        make_project(small, "source")
-        yield Comparison(
-            "First `run`, 1,000 patients, with training", _cohortml(small, "run"), None
-        )
-        bare = _process(sys.executable, "-c", BARE_START)
-        work = "Next `run`, against one bare Spark job in a bare Prefect flow"
-        yield Comparison(work, _cohortml(small, "run"), bare, target=1 / 3)
-        yield Comparison("`query`", _cohortml(small, "query", "select count(*) from cohort"), None)
-        yield Comparison("`release`", _cohortml(small, "release"), None)
-
-        simulate(large / "source", **PRESETS["paper"], file_format="parquet")
-        make_project(large, "source")
-        work = "`train --model svm-svm`, 3,778 patients, 400M words"
-        yield Comparison(work, _cohortml(large, "train", "--model", "svm-svm"), None)
+        for part in (_commands, _deployments, _review):
+            yield from part(Path(scratch))
+        yield Comparison("`demo`", timed_command("cohortml", "demo", Path(scratch, "demo")))

@@ -1,9 +1,10 @@
-"""Timing two ways of doing the same work, in the same process."""
+"""Timing two ways of doing the same work, in the same run."""
 
 import os
+import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,41 +12,52 @@ from typing import Any
 
 import psutil
 
+from tests.commands import BIN
+
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    # Resident memory of this process and its children together.
-    peak_bytes: int
+    # Resident memory of all the processes that did the work, together.
+    peak_bytes: int = 0
     result: Any = None
+    # For a command: of its own process, without Spark's JVM and workers.
+    driver_bytes: int = 0
 
 
 @dataclass(frozen=True)
 class Comparison:
     work: str
     ours: Timing
-    plain: Timing | None
+    plain: Timing | None = None
     # The least ratio of plain time to ours that the project aims for.
     target: float | None = None
 
 
-def _resident_bytes() -> int:
+def _resident_bytes(processes: list[psutil.Process]) -> int:
     total = 0
-    this = psutil.Process()
-    for process in [this, *this.children(recursive=True)]:
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             total += process.memory_info().rss
     return total
 
 
-def timed(work: Callable[[], Any], repeats: int = 1) -> Timing:
-    """The fastest of `repeats` calls, and the last one's result."""
-    peak, done = _resident_bytes(), threading.Event()
+def timed(work: Callable[[], Any], repeats: int = 1, elsewhere: bool = False) -> Timing:
+    """The fastest of `repeats` calls, and the last one's result.
+
+    With `elsewhere`, child processes do the work, and this one's memory is not counted.
+    """
+    this, peak, driver, done = psutil.Process(), 0, 0, threading.Event()
+
+    def look() -> None:
+        nonlocal peak, driver
+        family = this.children(recursive=True) + ([] if elsewhere else [this])
+        peak = max(peak, _resident_bytes(family))
+        driver = max(driver, _resident_bytes(this.children()) if elsewhere else 0)
 
     def watch() -> None:
-        nonlocal peak
         while not done.wait(0.25):
-            peak = max(peak, _resident_bytes())
+            look()
 
     threading.Thread(target=watch, daemon=True).start()
     times, result = [], None
@@ -56,7 +68,24 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> Timing:
             times.append(time.perf_counter() - started)
     finally:
         done.set()
-    return Timing(min(times), max(peak, _resident_bytes()), result)
+    look()
+    return Timing(min(times), peak, result, driver)
+
+
+def timed_command(program: str, *words: object, env: Mapping[str, str] | None = None) -> Timing:
+    """An installed program, start-up included."""
+
+    def work() -> None:
+        done = subprocess.run(
+            [BIN / program, *map(str, words)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+        )
+        if done.returncode:
+            raise SystemExit(f"{program} {words} failed:\n{done.stdout}{done.stderr}")
+
+    return timed(work, elsewhere=True)
 
 
 def public_data() -> Path:

@@ -4,7 +4,12 @@ import os
 import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import httpx
+import psutil
 
 BIN = Path(sys.executable).parent
 
@@ -23,3 +28,31 @@ def command(program, *arguments, env=None, cwd=None, bin=BIN):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+@contextmanager
+def serving(folder):
+    """`cohortml serve` on a project, and the environment in which commands reach its server."""
+    port = free_port()
+    env = {"PREFECT_HOME": str(folder / "prefect"), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with (folder / "serve.log").open("w") as log:
+        server = subprocess.Popen(
+            [BIN / "cohortml", "-C", folder, "serve", "--port", str(port)],
+            env=os.environ | env,
+            stdout=log,
+            stderr=log,
+        )
+    url = f"http://127.0.0.1:{port}/api"
+    try:
+        for _ in range(600):
+            assert server.poll() is None, (folder / "serve.log").read_text()
+            with suppress(httpx.TransportError):
+                if httpx.post(f"{url}/deployments/count").json() == 4:
+                    break
+            time.sleep(0.5)
+        yield env | {"PREFECT_API_URL": url}
+    finally:
+        family = psutil.Process(server.pid).children(recursive=True)
+        server.terminate()
+        server.wait(60)
+        assert psutil.wait_procs(family, timeout=30)[1] == []

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 from cohortml.simulation.hospital import simulate
-from tests.reference.paper_recipe import paper_recipe
+from tests.reference.paper_recipe import PaperRecipe
 
 CLASSES = ["asd", "other_chd", "no_chd"]
 
@@ -22,7 +22,7 @@ def study(seed: int) -> dict[str, float]:
     hearts = truth[truth.phenotype == "chd-asd"].set_index("patient_id")
     texts = notes.groupby("patient_id").text.agg("\n".join).reindex(hearts.index, fill_value="")
     labelled = hearts.index.isin(labels.patient_id)
-    predicted = paper_recipe(texts[labelled], hearts.label[labelled], texts[~labelled])
+    predicted = PaperRecipe().fit(texts[labelled], hearts.label[labelled]).predict(texts[~labelled])
     f1 = f1_score(hearts.label[~labelled], predicted, labels=CLASSES, average=None)
 
     other_chd_code = codes.code.str.match(r"(?!745\.5|Q21\.1)(74[567]\.|Q2[0-6])")

@@ -4,17 +4,15 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import pandas as pd
-import psutil
 import pyarrow as pa
 import pytest
 
 from cohortml.warehouse.settings import PASSWORD_VARIABLE
-from tests.commands import BIN, command, free_port
+from tests.commands import BIN, command, serving
 from tests.extracts import ask, make_project
 
 MARKER = "zqmarkerqz"
@@ -44,29 +42,8 @@ def served(simulated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     plant(simulated, folder / "source")
     make_project(folder, "source", "[phenotype.chd-asd]\nmodel = 'svm-svm'")
-    port = free_port()
-    env = {"PREFECT_HOME": str(folder / "prefect"), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
-    with (folder / "serve.log").open("w") as log:
-        server = subprocess.Popen(
-            [BIN / "cohortml", "-C", folder, "serve", "--port", str(port)],
-            env=os.environ | env,
-            stdout=log,
-            stderr=log,
-        )
-    url = f"http://127.0.0.1:{port}/api"
-    try:
-        for _ in range(600):
-            assert server.poll() is None, (folder / "serve.log").read_text()
-            with suppress(httpx.TransportError):
-                if httpx.post(f"{url}/deployments/count").json() == 4:
-                    break
-            time.sleep(0.5)
-        yield folder, env | {"PREFECT_API_URL": url}
-    finally:
-        family = psutil.Process(server.pid).children(recursive=True)
-        server.terminate()
-        server.wait(60)
-        assert psutil.wait_procs(family, timeout=30)[1] == []
+    with serving(folder) as env:
+        yield folder, env
 
 
 @pytest.fixture(scope="module")

@@ -8,16 +8,19 @@ from sklearn.svm import SVC
 GRID = {"C": [2, 4, 6, 8, 10], "kernel": ["linear", "rbf"]}
 
 
-def paper_recipe(train_texts, train_labels, test_texts):
-    """Each test patient's class. A text is all of one patient's notes."""
-    tfidf = TfidfVectorizer(ngram_range=(1, 4), max_features=1000, stop_words="english")
-    train = tfidf.fit_transform(train_texts).toarray()
-    test = tfidf.transform(test_texts).toarray()
-    labels = np.asarray(train_labels)
+class PaperRecipe:
+    """A text is all of one patient's notes."""
 
-    def level(positive):
-        search = GridSearchCV(SVC(class_weight="balanced"), GRID, scoring="f1", cv=3)
-        return search.fit(train, positive).predict(test)
+    def fit(self, texts, labels):
+        self.tfidf = TfidfVectorizer(ngram_range=(1, 4), max_features=1000, stop_words="english")
+        features, labels = self.tfidf.fit_transform(texts).toarray(), np.asarray(labels)
+        self.levels = [
+            GridSearchCV(SVC(class_weight="balanced"), GRID, scoring="f1", cv=3).fit(features, side)
+            for side in (labels != "no_chd", labels == "asd")
+        ]
+        return self
 
-    chd, asd = level(labels != "no_chd"), level(labels == "asd")
-    return np.where(chd, np.where(asd, "asd", "other_chd"), "no_chd")
+    def predict(self, texts):
+        features = self.tfidf.transform(texts).toarray()
+        chd, asd = (level.predict(features) for level in self.levels)
+        return np.where(chd, np.where(asd, "asd", "other_chd"), "no_chd")
