@@ -140,14 +140,15 @@ def yardstick() -> Iterator[str]:
         for fold in range(FOLDS):
             split, test = hold_out(encounters, fold)
             rest = np.concatenate([split.training.rows, split.validation.rows])
+            rest, tested = rest[~np.isnan(labels[rest])], test.rows[~np.isnan(test.labels)]
             features = vectoriser.fit([documents[row] for row in rest]).transform(documents)
             search = GridSearchCV(
                 LogisticRegression(solver="newton-cg", tol=1e-6),
                 {"C": [0.5, 1, 2, 4]},
                 scoring="roc_auc",
-                cv=[np.split(np.arange(len(rest)), [len(split.training)])],
+                cv=[np.split(np.arange(len(rest)), [np.isin(rest, split.training.rows).sum()])],
             ).fit(features[rest], labels[rest])
-            areas.append(search.score(features[test.rows], test.labels))
+            areas.append(search.score(features[tested], labels[tested]))
         yield f"{view}: mean {np.mean(areas):.4f} of {np.round(areas, 4)}"
 
 

@@ -8,6 +8,6 @@ with joined as (
 )
 select
     c.* except (notes),
-    if(:characters < 0, right(j.text, -:characters), left(j.text, :characters)) as text
+    if(:characters < 0, right(j.text, abs(:characters)), left(j.text, :characters)) as text
 from {contents} c
 left join joined j using (encounter_id)

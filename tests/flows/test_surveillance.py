@@ -35,7 +35,7 @@ def test_every_candidate_is_classified_and_reviews_override(surveilled, simulate
         name,
     )
     assert sorted(row[0] for row in rows) == sorted(truth)
-    assert {row[3] for row in rows} == {"review", "model"}
+    assert {row[3] for row in rows} - {"codes"} == {"review", "model"}
     for patient, label, model_label, basis in rows:
         assert label == (truth[patient] if basis == "review" else model_label)
     assert any(label != model_label for _, label, model_label, _ in rows)
@@ -47,12 +47,20 @@ def test_every_candidate_is_classified_and_reviews_override(surveilled, simulate
         "select sum(probability) from cohort_probabilities where phenotype = $1 group by patient_id",
         name,
     )
-    np.testing.assert_allclose(sums, np.ones((len(truth), 1)))
+    [(modelled,)] = ask(
+        surveilled, "select count(probability) from cohort where phenotype = $1", name
+    )
+    np.testing.assert_allclose(sums, np.ones((modelled, 1)))
 
 
 def test_patients_without_notes_are_classified_too(surveilled):
-    rows = ask(surveilled, "select model_label, probability from cohort where note_count = 0")
-    assert rows and all(label and probability for label, probability in rows)
+    """A model that learnt from codes may not read them, and leaves such patients to the rule."""
+    query = """select distinct phenotype, model_label is not null, probability is not null,
+        note_count = 0 from cohort where note_count = 0 or probability is null order by 1"""
+    assert ask(surveilled, query) == [
+        ("chd-asd", True, True, True),
+        ("epilepsy", True, False, True),
+    ]
 
 
 @pytest.mark.parametrize(("model", "column"), [("default", "model_label"), ("codes", "rule_label")])
