@@ -16,7 +16,7 @@ SVM = "[phenotype.chd-asd]\nmodel = 'svm-svm'"
 # A hospital has many patients for each candidate; a study's extract has none besides.
 HOSPITAL = {"patients": 6000, "chd_share": 0.1, "epilepsy_share": 0.0}
 STUDY = {"patients": 2500, "chd_share": 1.0, "epilepsy_share": 0.0}
-PADDINGS = (64, 320)
+PADDINGS = (64, 256)
 
 
 def _trained(folder: Path, plan: dict) -> None:

@@ -24,7 +24,7 @@ from cohortml.warehouse.connect import Result
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_SMALL_BYTES = 40_000_000
+_SMALL_BYTES = 150_000_000
 # What a failed run still publishes, so that the user can see what to mend.
 _DIAGNOSTICS = ("data_quality", "quarantine")
 

@@ -27,6 +27,9 @@ _EVERYWHERE = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "32m",
     "spark.sql.parquet.columnarReaderBatchSize": "1024",
     "spark.sql.autoBroadcastJoinThreshold": "32m",
+    # Notes are then joined where they lie, without a second shuffle or a sort.
+    "spark.sql.requireAllClusterKeysForCoPartition": "false",
+    "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
 }
 _OWN_DRIVER = {
     "spark.ui.enabled": "false",
@@ -39,6 +42,8 @@ _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1)),
     "spark.sql.artifact.isolation.enabled": "false",
+    # Most columns of the scratch files are ids, on which a dictionary is tried and given up.
+    "spark.hadoop.parquet.enable.dictionary": "false",
 }
 # On a small source, optimising plans and compiling code take longer than they save.
 _SMALL = {
@@ -48,6 +53,13 @@ _SMALL = {
     "spark.sql.shuffle.partitions": "1",
 }
 _SMALL_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"]
+# Forty times Java's own: the slow compiler then leaves the planner alone, and works on row loops.
+_LARGE_JAVA = [
+    "-XX:Tier4InvocationThreshold=200000",
+    "-XX:Tier4MinInvocationThreshold=24000",
+    "-XX:Tier4CompileThreshold=600000",
+    "-XX:Tier4BackEdgeThreshold=1600000",
+]
 
 
 def running_session() -> SparkSession | None:
@@ -79,7 +91,7 @@ def start_spark(
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
         config |= _LOCAL | (_SMALL if small else {})
-        java_options += _SMALL_JAVA if small else []
+        java_options += _SMALL_JAVA if small else _LARGE_JAVA
     config |= {
         "spark.master": settings.master,
         "spark.driver.memory": settings.memory,

@@ -1,6 +1,7 @@
 """Finding a phenotype's candidates and their charts, in Spark."""
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from cohortml.engine.queries import run_sql
 from cohortml.errors import SettingsError
@@ -25,17 +26,26 @@ def coded_patients(phenotype: Phenotype, records: Records) -> DataFrame:
         name: " or ".join(_in_range(one, dated) for one in ranges) or "false"
         for name, ranges in phenotype.code_sets.items()
     }
-    sets = ", ".join(f"if({members[name]}, {number}, null)" for name, number in numbers.items())
-    codes = records.codes.selectExpr(
-        "*",
-        f"{members[phenotype.candidates.codes]} as qualifies",
-        f"array_compact(array({sets})) as sets",
+    qualifying = records.codes.where(members[phenotype.candidates.codes])
+    sets = ", ".join(
+        f"if(any({members[name]}), {number}, null)" for name, number in numbers.items()
+    )
+    # Summed like the notes' hashes in the query.
+    code_hash = "shiftright(xxhash64(system, code, date(coded_at)), 22)"
+    coded = (
+        records.codes.join(qualifying.select("patient_id").distinct(), "patient_id", "semi")
+        .groupBy("patient_id")
+        .agg(
+            F.expr(f"array_compact(array({sets})) as sets"),
+            F.expr(f"sum({code_hash}) as codes_hash"),
+        )
     )
     limits = phenotype.candidates.model_dump(exclude={"codes", "isolated_from"})
     found = run_sql(
         "phenotypes/candidates",
         limits,
-        codes=codes,
+        qualifying=qualifying,
+        coded=coded,
         patients=records.patients,
         note_index=records.note_index,
     )

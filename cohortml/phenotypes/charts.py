@@ -106,6 +106,9 @@ class Charts:
         reading: R = readings[key]
         return reading if self._rows is None else reading.take(self._rows)
 
+    def has_read(self, reader: Callable[..., Reading], *arguments: Hashable) -> bool:
+        return (reader, *arguments) in self._shelf.readings
+
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Share work between the models that are fitted on, or applied to, this very selection."""
         if key not in self._memo:

@@ -77,6 +77,8 @@ class Records:
         """Rows of `note_index` with their `text`. Filter first: no other text is then moved."""
         # The patients alone are few enough to broadcast even when their notes are not.
         texts = self._texts.join(notes.select("patient_id").distinct(), "patient_id", "semi")
+        # Spread by patient alone, so that gathering a patient's notes moves no text again.
+        texts, notes = (rows.repartition("patient_id") for rows in (texts, notes))
         return texts.join(notes, _PLACE).drop(*_PLACE[1:])
 
 

@@ -1,6 +1,5 @@
 -- Everyone with a qualifying code. The first such code within the definition's limits is the
 -- index; a patient with none within them stays here, marked, so that attrition can count them.
--- `sets` names the definition's code sets that a code, or any of a patient's codes, is in.
 with qualifying as (
     select
         c.patient_id,
@@ -8,9 +7,8 @@ with qualifying as (
         c.coded_at,
         c.site,
         int(floor(months_between(date(c.coded_at), p.birth_date) / 12)) as whole_years
-    from {codes} c
+    from {qualifying} c
     join {patients} p using (patient_id)
-    where c.qualifies
 ),
 
 limited as (
@@ -29,6 +27,20 @@ limited as (
     from qualifying
 ),
 
+-- Few rows are then left for min_by, which sorts.
+earliest as (
+    select
+        patient_id,
+        site,
+        in_period,
+        in_age,
+        min(coded_at) as coded_at,
+        min(index_date) as index_date,
+        min(whole_years) as whole_years
+    from limited
+    group by all
+),
+
 indexed as (
     select
         patient_id,
@@ -36,18 +48,7 @@ indexed as (
             struct(index_date, site, whole_years, in_period, in_age),
             struct(not in_period, not in_age, coded_at is null, coded_at, site is null, site)
         ) as first
-    from limited
-    group by patient_id
-),
-
-coded as (
-    select
-        patient_id,
-        array_distinct(flatten(collect_set(sets))) as sets,
-        -- A sum, so that the order of rows does not matter and a repeat does not cancel out.
-        sum(xxhash64(system, code, date(coded_at))::decimal(20)) as codes_hash
-    from {codes}
-    left semi join indexed using (patient_id)
+    from earliest
     group by patient_id
 ),
 
@@ -55,12 +56,12 @@ noted as (
     select
         patient_id,
         int(count(*)) as note_count,
-        sum(
-            xxhash64(note_id, text_hash, written_at, note_type, specialty, encounter_type)
-            ::decimal(20)
-        ) as notes_hash
+        -- A sum, so that the order of rows does not matter; shifted, so that it cannot overflow.
+        sum(shiftright(
+            xxhash64(note_id, text_hash, written_at, note_type, specialty, encounter_type), 22
+        )) as notes_hash
     from {note_index}
-    left semi join indexed using (patient_id)
+    left semi join (select distinct patient_id from {qualifying}) using (patient_id)
     group by patient_id
 )
 
@@ -81,5 +82,5 @@ select
     concat_ws(' ', codes_hash, notes_hash) as records_hash
 from indexed
 join {patients} using (patient_id)
-join coded using (patient_id)
+join {coded} using (patient_id)
 left join noted using (patient_id)

@@ -29,8 +29,7 @@ note_lists as (
                 n.text
             )
         ) as notes
-    -- Spread by patient first: Spark would otherwise build each list twice, around its shuffle.
-    from (select /*+ repartition(patient_id) */ * from {notes})
+    from {notes}
     group by patient_id
 )
 

@@ -64,5 +64,5 @@ def test_a_missing_folder_is_named(tmp_path):
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     monkeypatch.delitem(sys.modules, "cohortml.text.transformer")
-    with pytest.raises(SettingsError, match=r"cohortml\[transformers\]"):
+    with pytest.raises(SettingsError, match="pip install transformers"):
         importlib.import_module("cohortml.text.transformer")

@@ -71,7 +71,7 @@ def _support(phenotype: Phenotype, found: Weighed, label: np.ndarray) -> Floats:
 
 
 def _passages(phenotype: Phenotype, charts: Charts, labels: np.ndarray) -> pa.Table:
-    text = chart_text(phenotype, charts)
+    text = chart_text(phenotype, charts, needs_words=False)
     found = weigh(phenotype, text)
     support = _support(phenotype, found, labels[found.chart])
     best = np.lexsort((-found.row, -np.abs(support), found.chart))

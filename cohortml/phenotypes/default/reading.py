@@ -85,8 +85,10 @@ class ChartText:
         return [charts, rows, *(self.all_mentions[name].to_numpy()[rows] for name in columns)]
 
 
-def chart_text(phenotype: Phenotype, charts: Charts) -> ChartText:
-    return charts.read(_read, tuple(phenotype.concepts.values()), phenotype.specialists)
+def chart_text(phenotype: Phenotype, charts: Charts, needs_words: bool = True) -> ChartText:
+    """Unless words are needed, or a model has read them already, `near` and `far` are empty."""
+    definition = tuple(phenotype.concepts.values()), phenotype.specialists
+    return charts.read(_read, *definition, needs_words or charts.has_read(_read, *definition, True))
 
 
 @cache
@@ -95,11 +97,14 @@ def _finder(concepts: tuple[Concept, ...]) -> MentionFinder:
 
 
 def _read(
-    batches: Iterable[pa.RecordBatch], concepts: tuple[Concept, ...], specialists: Specialists
+    batches: Iterable[pa.RecordBatch],
+    concepts: tuple[Concept, ...],
+    specialists: Specialists,
+    with_words: bool,
 ) -> ChartText:
     found, sizes = [], [np.zeros(1, np.intp)]
 
-    def documents() -> Iterator[pa.ListArray]:
+    def documents() -> Iterator[pa.Array]:
         for charts in (part for batch in batches for part in _parts(batch["notes"])):
             notes = charts.flatten()
             owners = np.repeat(np.arange(len(charts)), charts.value_lengths())
@@ -107,7 +112,11 @@ def _read(
             mentions, chart = _distinct_mentions(scan, notes, owners, specialists)
             found.append(mentions)
             sizes.append(np.bincount(chart, minlength=len(charts)))
-            yield _near_and_far(scan, owners, len(charts))
+            yield (
+                _near_and_far(scan, owners, len(charts))
+                if with_words
+                else pa.nulls(2 * len(charts), pa.string())
+            )
 
     tokens = Tokenizer()(documents())
     bounds = np.cumsum(np.concatenate(sizes))
