@@ -9,7 +9,7 @@ from benchmarks.extracts import enlarge
 from benchmarks.harness import Comparison, Timing, timed_command
 from cohortml.simulation.hospital import simulate
 from tests.commands import serving
-from tests.extracts import make_project
+from tests.extracts import fill_in, make_project
 
 BARE_START = """
 import os
@@ -29,7 +29,7 @@ DEPLOYMENTS = {
     "surveillance/scheduled": [],
     "train/scheduled": [],
     "evaluate/on-demand": ["--param", "name=chd-asd"],
-    "portability/on-demand": ["--param", "name=chd-asd"],
+    "portability/on-demand": ["--param", "name=epilepsy"],
 }
 
 
@@ -45,7 +45,7 @@ def _commands(project: Path) -> Iterator[Comparison]:
     simulate(simulated := project / "simulated", patients=1000, seed=1, file_format="parquet")
     enlarge(simulated, project / "source", padding=64)
     yield row("init", project, "--source", project / "source")
-    make_project(project, "source")
+    _list(project, "chd-asd")
     yield row("check")
     yield Comparison("The first `run`, which trains", cohortml("run"))
     _forget_scores(project)
@@ -55,9 +55,11 @@ def _commands(project: Path) -> Iterator[Comparison]:
         timed_command("python", "-c", BARE_START),
         target=1 / 3,
     )
-    for line in ("train", "evaluate chd-asd", "portability chd-asd", "models list", "release"):
+    for line in ("train", "evaluate chd-asd", "models list", "release"):
         yield row(line)
     yield row("query", "select count(*) from cohort")
+    _list(project, "epilepsy")
+    yield row("portability epilepsy")
 
 
 def _deployments(project: Path) -> Iterator[Comparison]:
@@ -65,6 +67,7 @@ def _deployments(project: Path) -> Iterator[Comparison]:
         bare = timed_command("python", "-c", BARE_START, env=env)
         for name, parameters in DEPLOYMENTS.items():
             _forget_scores(project)
+            _list(project, "epilepsy" if "name=epilepsy" in parameters else "chd-asd")
             words = "deployment", "run", name, *parameters, "--watch", "--watch-interval", 1
             ours = timed_command("prefect", *words, env=env)
             # The server is a child too, so no one process is the driver.
@@ -80,11 +83,17 @@ def _review(project: Path) -> Iterator[Comparison]:
     def review(*words: object) -> Timing:
         return timed_command("cohortml", "-C", project, "review", *words)
 
+    _list(project, "chd-asd")
     (project / "source" / "labels.parquet").unlink()
     yield Comparison("`review draw -n 100`", review("draw", "chd-asd", "-n", 100))
     [worksheet] = project.glob("review/*/worksheet.xlsx")
+    fill_in(worksheet, project / "simulated" / "truth" / "labels.csv")
     yield Comparison("`review import`", review("import", worksheet))
     yield Comparison("`review status`", review("status", "chd-asd"))
+
+
+def _list(project: Path, phenotype: str) -> None:
+    make_project(project, "source", top=f"phenotypes = ['{phenotype}']")
 
 
 def _forget_scores(project: Path) -> None:

@@ -41,23 +41,23 @@ def measure() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
         whole, sample = Path(scratch, "whole"), Path(scratch, "sample")
         words, sampled = _extract(whole), _extract(sample, **SAMPLE)
-        seconds = {}
+        trained = {}
         for model in ("svm-svm", "default"):
             make_project(whole / model, whole / "source")
-            seconds[model] = timed_command(
+            trained[model] = timed_command(
                 "cohortml", "-C", whole / model, "train", "--model", model
             )
         yield Comparison(
             "`train --model default`, against `svm-svm`",
-            seconds["default"],
-            seconds["svm-svm"],
+            trained["default"],
+            trained["svm-svm"],
             target=1 / 3,
         )
         plain = _plain_folds(sample / "source")
         yield Comparison(
             f"`train --model svm-svm` on {words / 1e6:.0f}M words, against five plain folds on "
             f"{sampled / 1e6:.0f}M ({plain.seconds:.0f} s), scaled up",
-            seconds["svm-svm"],
+            trained["svm-svm"],
             replace(plain, seconds=plain.seconds * words / sampled),
             target=25,
         )

@@ -44,9 +44,6 @@ def _by_encounters(folder: Path) -> Iterator[Comparison]:
         [(candidates,)] = ask(folder, "select count(*) from cohort")
         sizes = [f"{_rows(folder / 'source', t):,} {t}" for t in ("encounters", "codes", "notes")]
         yield Comparison(f"`run`: {', '.join(sizes)}, {candidates:,} candidates", ours)
-    yield Comparison(
-        "The next `run`, nothing changed", timed_command("cohortml", "-C", folder, "run")
-    )
 
 
 def _by_words(folder: Path) -> Iterator[Comparison]:

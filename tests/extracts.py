@@ -1,7 +1,10 @@
 """Small extracts written as tables in a test, and projects on them."""
 
+import csv
 import textwrap
 from contextlib import contextmanager
+
+import openpyxl
 
 from cohortml.flows.connections import warehouse_of
 from cohortml.flows.job import start_job
@@ -39,3 +42,17 @@ def ask(folder, sql, *parameters):
     """The rows of a query on a project's warehouse, as tuples."""
     rows = warehouse_of(Project.open(folder)).query(sql, parameters).read_all()
     return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+
+
+def fill_in(worksheet, truth_file):
+    """Answers a `chd-asd` worksheet from a simulation's truth."""
+    with truth_file.open() as file:
+        truth = {
+            r["patient_id"]: r["label"] for r in csv.DictReader(file) if r["phenotype"] == "chd-asd"
+        }
+    book = openpyxl.load_workbook(worksheet)
+    header, *rows = book.active.rows
+    names = [cell.value for cell in header]
+    for row in rows:
+        row[names.index("label")].value = truth[row[names.index("patient_id")].value]
+    book.save(worksheet)

@@ -1,34 +1,19 @@
 """The commands that the README and the tutorial show, run in order."""
 
-import csv
 import re
 import shlex
 from pathlib import Path
 
-import openpyxl
 import pytest
 from typer.testing import CliRunner
 
 from cohortml.flows.cli import app
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.strict import read_toml
-from tests.extracts import ask
+from tests.extracts import ask, fill_in
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def fill_in(worksheet, truth_file):
-    with truth_file.open() as file:
-        truth = {
-            r["patient_id"]: r["label"] for r in csv.DictReader(file) if r["phenotype"] == "chd-asd"
-        }
-    book = openpyxl.load_workbook(worksheet)
-    header, *rows = book.active.rows
-    names = [cell.value for cell in header]
-    for row in rows:
-        row[names.index("label")].value = truth[row[names.index("patient_id")].value]
-    book.save(worksheet)
 
 
 def follow(page, monkeypatch):
