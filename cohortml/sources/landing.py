@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -169,16 +170,19 @@ class _Copier:
     def _write(self, batches: Iterator[pa.RecordBatch], path: Path, landed: LandedTable) -> None:
         """Each batch of a few megabytes is a row group, which is what Spark splits a file by."""
         try:
-            with ExitStack() as stack:
-                writer = None
+            # One batch is compressed and written while the next is read.
+            with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+                writer, writing = None, pool.submit(lambda: None)
                 for batch in filter(len, batches):
                     writer = writer or stack.enter_context(
                         pq.ParquetWriter(
                             path, batch.schema, use_dictionary=[FILE], write_statistics=False
                         )
                     )
-                    writer.write_batch(batch)
+                    writing.result()
+                    writing = pool.submit(writer.write_batch, batch)
                     landed.path, landed.rows = path, landed.rows + len(batch)
+                writing.result()
         except OSError as error:
             raise UnavailableError(
                 f"Cannot write the source's copy in {self.folder}: {error}"

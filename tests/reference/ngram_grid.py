@@ -1,5 +1,7 @@
 """The paper's grid as one would write it with scikit-learn, from a table of n-gram counts."""
 
+from itertools import product
+
 import numpy as np
 from scipy.special import entr
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -51,21 +53,20 @@ def plain_pipeline(classes, **options):
 
 
 def plain_scores(counts, classes, grid, jobs=1):
-    """Macro F1 by ranking, weighting, size, cost and fold."""
-    count = classes.max() + 1
-    axes = {
-        "ngrams__ranking": grid.rankings,
-        "ngrams__weighting": grid.weightings,
-        "ngrams__size": grid.sizes,
-        "svm__C" if count == 2 else "svm__estimator__C": grid.costs,
-    }
-    pipeline = plain_pipeline(count, min_count=grid.min_count)
-    search = GridSearchCV(
-        pipeline, axes, scoring="f1_macro", cv=grid.folds, n_jobs=jobs, refit=False
-    )
-    results = search.fit(counts, classes).cv_results_
-    scores = np.empty((*grid.shape, grid.folds))
-    for row, chosen in enumerate(results["params"]):
-        place = tuple(values.index(chosen[name]) for name, values in axes.items())
-        scores[place] = [results[f"split{fold}_test_score"][row] for fold in range(grid.folds)]
-    return scores
+    """Macro F1 by ranking, weighting, size, cost and fold.
+
+    A search for each row of costs: one search over the whole grid is several times slower.
+    """
+    count, rows = classes.max() + 1, []
+    costs = {"svm__C" if count == 2 else "svm__estimator__C": grid.costs}
+    for ranking, weighting, size in product(grid.rankings, grid.weightings, grid.sizes):
+        options = {"ranking": ranking, "weighting": weighting, "size": size}
+        pipeline = plain_pipeline(count, min_count=grid.min_count, **options)
+        search = GridSearchCV(
+            pipeline, costs, scoring="f1_macro", cv=grid.folds, n_jobs=jobs, refit=False
+        )
+        results = search.fit(counts, classes).cv_results_
+        rows.append(
+            np.transpose([results[f"split{fold}_test_score"] for fold in range(grid.folds)])
+        )
+    return np.reshape(rows, (*grid.shape, grid.folds))
