@@ -24,8 +24,9 @@ def serve(project: Path, port: int) -> None:
     opened = Project.open(project)
     with ExitStack() as stack:
         if not os.environ.get("PREFECT_API_URL"):
+            home = Path(os.environ.get("PREFECT_HOME") or opened.state / "prefect")
             # Prefect reads its settings when it is first imported.
-            os.environ["PREFECT_API_URL"] = stack.enter_context(_own_server(opened, port))
+            os.environ["PREFECT_API_URL"] = stack.enter_context(own_server(home, port))
         _serve_deployments(opened)
 
 
@@ -65,7 +66,7 @@ def _serve_deployments(project: Project) -> None:
 
 
 @contextmanager
-def _own_server(project: Project, port: int) -> Iterator[str]:
+def own_server(home: Path, port: int) -> Iterator[str]:
     """A Prefect server that only this machine can reach. Gives its API's URL."""
     try:
         socket.create_server((_LOOPBACK, port)).close()
@@ -75,7 +76,6 @@ def _own_server(project: Project, port: int) -> Iterator[str]:
             "server that is running."
         ) from None
     url = f"http://{_LOOPBACK}:{port}/api"
-    home = Path(os.environ.get("PREFECT_HOME") or project.state / "prefect")
     home.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", _LOOPBACK]
     with (home / "server.log").open("w") as log:

@@ -25,6 +25,12 @@ def command(program, *arguments, env=None, cwd=None, bin=BIN):
     )
 
 
+def run_deployment(name, env, *options):
+    """Returns when the flow run has ended."""
+    watch = "--watch", "--watch-interval", "1"
+    return command("prefect", "deployment", "run", name, *watch, *options, env=env)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

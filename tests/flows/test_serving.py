@@ -1,18 +1,10 @@
 """`cohortml serve` with its real Prefect server, on an extract in which a marker is planted."""
 
-import os
-import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
 import httpx
 import pandas as pd
-import pyarrow as pa
 import pytest
 
-from cohortml.warehouse.settings import PASSWORD_VARIABLE
-from tests.commands import BIN, command, serving
+from tests.commands import command, run_deployment, serving
 from tests.extracts import ask, make_project
 
 MARKER = "zqmarkerqz"
@@ -50,16 +42,7 @@ def served(simulated, tmp_path_factory):
 def outputs(served):
     """A deployment's run that completes, then a command's that fails validation."""
     folder, env = served
-    completed = command(
-        "prefect",
-        "deployment",
-        "run",
-        "surveillance/scheduled",
-        "--watch",
-        "--watch-interval",
-        "1",
-        env=env,
-    )
+    completed = run_deployment("surveillance/scheduled", env)
     (folder / "source" / "patients.csv").write_text(f"patient_id\n{MARKER}\n")
     return completed, command("cohortml", "-C", folder, "run", env=env)
 
@@ -103,77 +86,3 @@ def test_the_server_reports_no_usage(served):
     settings = httpx.get(f"{served[1]['PREFECT_API_URL']}/admin/settings").json()
     assert settings["server"]["analytics_enabled"] is False
     assert settings["cloud"]["enable_orchestration_telemetry"] is False
-
-
-def load_into(postgres, url, source):
-    with postgres.connect(url) as connection:
-        for name in ("patients", "encounters", "codes", "notes", "labels"):
-            rows = pd.read_csv(source / f"{name}.csv", dtype=str)
-            connection.execute(f"create table {name} ({', '.join(f'{c} text' for c in rows)})")
-            connection.append("public", name, pa.Table.from_pandas(rows).to_reader())
-
-
-def test_postgres_to_postgres_on_a_worker_after_a_passing_fault(
-    served, outputs, simulated, postgres, tmp_path, monkeypatch
-):
-    """Last in this file: it puts deploy/prefect.yaml's deployments in the served ones' place."""
-    source, warehouse = postgres.new_database(), postgres.new_database()
-    load_into(postgres, source, simulated)
-    settings = f"""
-        password_secret = "ehr"
-        [warehouse]
-        url = "{warehouse}"
-        [schedule]
-        retry_seconds = [5, 5, 5, 5]
-    """
-    make_project(tmp_path, source, settings)
-    monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
-    env = served[1] | {"COHORTML_PROJECT": str(tmp_path), "PREFECT_WORKER_QUERY_SECONDS": "1"}
-    api = httpx.Client(base_url=env["PREFECT_API_URL"])
-    api.post("/work_pools/", json={"name": "cohortml", "type": "process"}).raise_for_status()
-    save = "import os; from prefect.blocks.system import Secret; Secret(value=os.environ['P']).save('ehr')"
-    assert command("python", "-c", save, env=env | {"P": postgres.password}).returncode == 0
-    manifest = Path(__file__).parents[2] / "deploy" / "prefect.yaml"
-    deployed = command(
-        "prefect",
-        "--no-prompt",
-        "deploy",
-        "--all",
-        "--prefect-file",
-        manifest,
-        env=env,
-        cwd=tmp_path,
-    )
-    assert deployed.returncode == 0, deployed.stdout + deployed.stderr
-
-    postgres.crash()
-    log = tmp_path / "worker.log"
-    with log.open("w") as output, ThreadPoolExecutor() as pool:
-        worker = subprocess.Popen(
-            [BIN / "prefect", "worker", "start", "--pool", "cohortml"],
-            env=os.environ | env,
-            stdout=output,
-            stderr=output,
-        )
-        try:
-            watch = pool.submit(
-                command,
-                "prefect",
-                "deployment",
-                "run",
-                "surveillance/scheduled",
-                "--watch",
-                "--watch-interval",
-                "1",
-                env=env,
-            )
-            while "Retry 1/4" not in log.read_text() and not watch.done():
-                time.sleep(0.5)
-            postgres.start()
-            assert watch.result().returncode == 0, log.read_text()
-        finally:
-            worker.terminate()
-            worker.wait(60)
-    assert "Retry 1/4" in log.read_text()
-    assert "s3cret" not in log.read_text()
-    assert ask(tmp_path, "select count(*) > 400, min(model_version) from cohort") == [(True, "v1")]

@@ -1,0 +1,88 @@
+"""deploy/prefect.yaml, on a Prefect server and a process worker."""
+
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from cohortml.flows.serving import own_server
+from cohortml.warehouse.settings import PASSWORD_VARIABLE
+from tests.commands import BIN, command, free_port, run_deployment
+from tests.extracts import ask, make_project
+
+MANIFEST = Path(__file__).parents[2] / "deploy" / "prefect.yaml"
+SAVE_SECRET = (
+    "import os; from prefect.blocks.system import Secret; Secret(value=os.environ['P']).save('ehr')"
+)
+
+
+@pytest.fixture
+def env(postgres, tmp_path):
+    """Not `cohortml serve`'s server: `serve` would race the worker for runs of the same name."""
+    with own_server(tmp_path / "prefect", free_port()) as url:
+        env = {
+            "PREFECT_API_URL": url,
+            "PREFECT_HOME": str(tmp_path / "prefect"),
+            "PREFECT_WORKER_QUERY_SECONDS": "1",
+            "COHORTML_PROJECT": str(tmp_path),
+        }
+        httpx.post(
+            f"{url}/work_pools/", json={"name": "cohortml", "type": "process"}
+        ).raise_for_status()
+        command("python", "-c", SAVE_SECRET, env=env | {"P": postgres.password}).check_returncode()
+        deploy = "--no-prompt", "deploy", "--all", "--prefect-file", MANIFEST
+        deployed = command("prefect", *deploy, env=env, cwd=tmp_path)
+        assert deployed.returncode == 0, deployed.stdout + deployed.stderr
+        yield env
+
+
+def load_into(postgres, url, source):
+    with postgres.connect(url) as connection:
+        for name in ("patients", "encounters", "codes", "notes", "labels"):
+            rows = pd.read_csv(source / f"{name}.csv", dtype=str)
+            connection.execute(f"create table {name} ({', '.join(f'{c} text' for c in rows)})")
+            connection.append("public", name, pa.Table.from_pandas(rows).to_reader())
+
+
+def test_postgres_to_postgres_on_a_worker_after_a_passing_fault(
+    env, simulated, postgres, tmp_path, monkeypatch
+):
+    source, warehouse = postgres.new_database(), postgres.new_database()
+    load_into(postgres, source, simulated)
+    settings = f"""
+        password_secret = "ehr"
+        [warehouse]
+        url = "{warehouse}"
+        [schedule]
+        retry_seconds = [5, 5, 5, 5]
+    """
+    make_project(tmp_path, source, settings)
+    monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
+
+    postgres.crash()
+    log = tmp_path / "worker.log"
+    with log.open("w") as output, ThreadPoolExecutor() as pool:
+        worker = subprocess.Popen(
+            [BIN / "prefect", "worker", "start", "--pool", "cohortml"],
+            env=os.environ | env,
+            stdout=output,
+            stderr=output,
+        )
+        try:
+            watch = pool.submit(run_deployment, "surveillance/scheduled", env)
+            while "Retry 1/4" not in log.read_text() and not watch.done():
+                time.sleep(0.5)
+            postgres.start()
+            assert watch.result().returncode == 0, log.read_text()
+        finally:
+            worker.terminate()
+            worker.wait(60)
+    assert "Retry 1/4" in log.read_text()
+    assert "s3cret" not in log.read_text()
+    assert ask(tmp_path, "select count(*) > 400, min(model_version) from cohort") == [(True, "v1")]
