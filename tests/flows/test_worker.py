@@ -1,13 +1,14 @@
 """deploy/prefect.yaml, on a Prefect server and a process worker."""
 
 import os
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -68,7 +69,7 @@ def test_postgres_to_postgres_on_a_worker_after_a_passing_fault(
     postgres.crash()
     log = tmp_path / "worker.log"
     with log.open("w") as output, ThreadPoolExecutor() as pool:
-        worker = subprocess.Popen(
+        worker = psutil.Popen(
             [BIN / "prefect", "worker", "start", "--pool", "cohortml"],
             env=os.environ | env,
             stdout=output,
@@ -81,8 +82,11 @@ def test_postgres_to_postgres_on_a_worker_after_a_passing_fault(
             postgres.start()
             assert watch.result().returncode == 0, log.read_text()
         finally:
-            worker.terminate()
-            worker.wait(60)
+            # Prefect turns SIGTERM into SIGINT, which a shell's background job ignores.
+            for process in [worker, *worker.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            worker.wait()
     assert "Retry 1/4" in log.read_text()
     assert "s3cret" not in log.read_text()
     assert ask(tmp_path, "select count(*) > 400, min(model_version) from cohort") == [(True, "v1")]
