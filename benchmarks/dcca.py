@@ -29,7 +29,7 @@ def measure() -> Iterator[Comparison]:
     yield _rgcn_step()
     nhds = hold_out(pairs("nhds-2010"), 0)[0].training
     yield _epoch(f"DCCA epoch, {len(nhds):,} NHDS encounters", nhds, 1024, target=4)
-    notes = _long_notes(1200)
+    notes = long_notes(1200)
     work = f"DCCA epoch, {len(notes):,} notes of 250 to 2,500 words"
     yield _epoch(work, notes, 400, target=3)
 
@@ -77,7 +77,7 @@ def _rgcn_step() -> Comparison:
     return Comparison(work, ours, theirs, target=8)
 
 
-def _long_notes(count: int) -> Encounters:
+def long_notes(count: int) -> Encounters:
     """CodiEsp's words and codes, with lengths spread evenly and no block repeated."""
     cases, random = pairs("codiesp"), np.random.default_rng(0)
     words = np.array(cases.text.words, object)[cases.text.ids]

@@ -16,6 +16,9 @@ _JVM_CAUSE = re.compile(
     r"^(?:: |Caused by: )((?:java|org|scala)\.[\w.$]+(?:Exception|Error))", re.M
 )
 _FULL = "The disk is full. Free some space and run again; the last results are untouched."
+_GPU_FULL = (
+    'The GPU ran out of memory. Lower the model\'s `batch_size`, or set CUDA_VISIBLE_DEVICES="".'
+)
 
 
 def retold(error: Exception) -> CohortmlError:
@@ -29,6 +32,8 @@ def retold(error: Exception) -> CohortmlError:
         return UnavailableError(f"Permission denied for {error.filename}.")
     if "java.lang.OutOfMemoryError" in text:
         return CohortmlError("Spark ran out of memory. Raise `memory` under [spark].")
+    if "CUDA out of memory" in text:
+        return CohortmlError(_GPU_FULL)
     if in_executor := re.search(f"{_OPEN}(.*?){_CLOSE}", text, re.S):
         return CohortmlError(f"In a Spark executor: {in_executor[1]}")
     condition = getattr(error, "getCondition", lambda: None)()

@@ -34,6 +34,13 @@ def test_a_full_disk_is_an_expected_error():
     assert isinstance(told(write)[0], UnavailableError)
 
 
+def test_a_full_gpu_names_the_mend():
+    def train():
+        raise RuntimeError(f"CUDA out of memory. {SECRET}")
+
+    assert "batch_size" in told(train)[1]
+
+
 def test_a_failed_cast_in_spark_quotes_no_cell(spark, capfd):
     rows = spark.createDataFrame(pa.table({"cell": [SECRET]}))
     _, text = told(lambda: rows.selectExpr("int(cell)").collect())

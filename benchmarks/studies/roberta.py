@@ -1,53 +1,53 @@
-"""One fine-tuning of the real roberta-base, small enough for a CPU, beside the SVM.
+"""The real roberta-base at its default settings, beside other models. It needs a GPU."""
 
-The question is the paper's first level, CHD or not. Patients are simulated.
-"""
-
+import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import f1_score, roc_auc_score
 
+from benchmarks.harness import timed
+from benchmarks.studies.default_model import macro_f1
+from cohortml.phenotypes.catalogue import make_model
 from cohortml.phenotypes.definition import load_phenotype
-from cohortml.phenotypes.paper.cascade import JUDGES
-from cohortml.phenotypes.paper.question import Question
-from cohortml.phenotypes.paper.roberta import Roberta
-from cohortml.phenotypes.paper.settings import PaperSettings
+from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.simulation.hospital import simulate
 from cohortml.text.settings import TransformerSettings
 from tests.charts import load_charts, load_labels
 
-TRAINING, TESTING = 100, 80
-# Short windows: on a CPU, one of 512 word pieces costs as much to train on as seven of 128.
-OPTIONS = PaperSettings(
-    transformer=TransformerSettings(window=128, epochs=2, windows_per_document=4, bfloat16=True)
-)
+MODELS = ("svm-svm", "svm-roberta", "roberta-roberta", "default")
 
 
-def main() -> None:
+def compare(seed: int, model: str) -> None:
+    """Each model is fitted once to the random sample, and tested on the unlabelled candidates."""
+    settings = PhenotypeSettings.model_validate({"paper": {"transformer": {"name": model}}})
     phenotype = load_phenotype("chd-asd")
-    level = phenotype.levels[0]
     with tempfile.TemporaryDirectory() as folder:
-        simulate(Path(folder), patients=400, routine_visits=0)
+        simulate(Path(folder), seed=seed)
         charts = load_charts(folder, phenotype)
-        rows, truth = load_labels(Path(folder, "truth", "labels.csv"), phenotype, charts)
-    answers = np.isin(np.array(phenotype.classes)[truth.classes], level.positive)
-    noted = np.flatnonzero(charts.take(rows).patients["note_count"].to_numpy())
-    train, test = noted[:TRAINING], noted[TRAINING:][:TESTING]
-    question = Question(phenotype, level, OPTIONS, charts.take(rows[train]), answers[train])
-    print(f"{len(train)} patients to train, {len(test)} to test, {answers[test].sum()} with CHD")
-    for kind in ("noskill", "svm", "roberta"):
-        judge, _ = JUDGES[kind].fit(question)
-        scores, yes = judge.judge(charts.take(rows[test]))
-        auroc, f1 = (
-            roc_auc_score(answers[test], scores),
-            f1_score(answers[test], yes, average="macro"),
+        rows, given = load_labels(Path(folder, "labels.csv"), phenotype, charts)
+        truth = load_labels(Path(folder, "truth/labels.csv"), phenotype, charts)[1].classes
+    sample, others = np.flatnonzero(given.weights), np.setdiff1d(np.arange(len(charts)), rows)
+    print(f"Seed {seed}: {len(sample)} simulated patients to train, {len(others):,} to test")
+    # Shared, so that a level that two models have is fitted once.
+    training, test = charts.take(rows[sample]), charts.take(others)
+    for name in MODELS:
+        fitted = timed(
+            partial(make_model(name, phenotype, settings).fit, training, given.take(sample))
         )
-        print(f"{kind}: AUROC {auroc:.2f}, macro F1 {f1:.2f}")
-        if isinstance(judge, Roberta):
-            print("validation loss by epoch:", np.round(judge.model.validation_losses, 3))
+        called = timed(partial(fitted.result.predict, test))
+        f1 = macro_f1(truth[others], called.result.classes)
+        print(
+            f"{name}: macro F1 {f1:.3f}; "
+            f"{fitted.seconds:.0f} s to fit, {called.seconds:.0f} s to score"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", nargs="*", type=int, default=[0])
+    parser.add_argument("--model", default=TransformerSettings().name, help="a name or a folder")
+    chosen = parser.parse_args()
+    for seed in chosen.seeds:
+        compare(seed, chosen.model)

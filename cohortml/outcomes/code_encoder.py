@@ -48,8 +48,13 @@ class CodeEncoder(nn.Module):
             nodes = layer.convolve(nodes, near).relu_()
         members = torch.as_tensor(batch.values, dtype=torch.long, device=device)
         starts = torch.as_tensor(batch.offsets[:-1], device=device)
-        pooled = [F.embedding_bag(members, nodes, starts, mode=mode) for mode in ("sum", "max")]
-        return torch.cat(pooled, dim=1)
+        if nodes.is_cuda:
+            # There, the gradient of `embedding_bag`'s maximum differs from run to run.
+            lengths = torch.as_tensor(batch.lengths, device=device)
+            largest = torch.segment_reduce(nodes[members], "max", lengths=lengths, initial=0)
+        else:
+            largest = F.embedding_bag(members, nodes, starts, mode="max")
+        return torch.cat([F.embedding_bag(members, nodes, starts, mode="sum"), largest], dim=1)
 
     def blueprint(self) -> State:
         return {"nodes": self.graph.names, "network": self.network.model_dump()}

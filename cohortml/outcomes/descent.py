@@ -1,7 +1,6 @@
 """Gradient descent with early stopping, for both stages of training."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,18 +15,6 @@ INFERENCE_ROWS = 2048
 NODE_PACE = 5
 # An epoch that gains a smaller share than this counts towards stopping.
 LEAST_GAIN = 0.003
-
-
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[np.random.Generator]:
-    """Seeds torch within the block only."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        yield np.random.default_rng(seed)
 
 
 def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:

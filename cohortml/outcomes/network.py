@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cohortml.accelerator import device, seeded
 from cohortml.outcomes.branch import Branch
 from cohortml.outcomes.cca import Projection
 from cohortml.outcomes.code_encoder import CodeEncoder
-from cohortml.outcomes.descent import batches, descend, device, infer, seeded
+from cohortml.outcomes.descent import batches, descend, infer
 from cohortml.outcomes.encounters import Encounters, Split, View
 from cohortml.outcomes.logistic import fit_tuned, log_loss
 from cohortml.outcomes.settings import FineTuning

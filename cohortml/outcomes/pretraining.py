@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from cohortml.accelerator import device, seeded
 from cohortml.errors import TooFewLabelsError
 from cohortml.outcomes import cca
 from cohortml.outcomes.branch import Branch
 from cohortml.outcomes.code_encoder import CodeEncoder
-from cohortml.outcomes.descent import batches, descend, device, infer, seeded
+from cohortml.outcomes.descent import batches, descend, infer
 from cohortml.outcomes.encounters import Encounters, Split, View
 from cohortml.outcomes.graph import CodeGraph
-from cohortml.outcomes.settings import Network, OutcomeTraining
+from cohortml.outcomes.settings import Dcca, Network, OutcomeTraining
 from cohortml.outcomes.text_encoder import TextEncoder
 from cohortml.outcomes.word_vectors import word_vectors
 
@@ -42,13 +43,12 @@ class Aligned:
 
 
 def align(
-    text: TextEncoder, codes: CodeEncoder, pairs: Split, settings: OutcomeTraining
+    text: TextEncoder, codes: CodeEncoder, pairs: Split, schedule: Dcca, random: np.random.Generator
 ) -> Aligned:
     """Trains the encoders to correlate, and projects the checkpoint that does so best."""
-    schedule, encoders = settings.dcca, (text, codes)
+    encoders = text, codes
     training = [encoder.prepare(pairs.training) for encoder in encoders]
     validation = [encoder.prepare(pairs.validation) for encoder in encoders]
-    random = np.random.default_rng(settings.seed)
     rows = random.permutation(len(pairs.training))
 
     def outputs(prepared: list[Any], rows: np.ndarray) -> list[Tensor]:
@@ -108,7 +108,9 @@ class Pretraining:
             )
         if network not in self._aligned:
             encoders = self._text_encoder(network), self._code_encoder(network)
-            self._aligned[network] = align(*encoders, self.pairs(network.labelling), self.settings)
+            pairs = self.pairs(network.labelling)
+            with seeded(self.settings.seed) as random:
+                self._aligned[network] = align(*encoders, pairs, self.settings.dcca, random)
         return self._aligned[network]
 
     def branch(self, source: View, network: Network, dcca: bool) -> Branch:

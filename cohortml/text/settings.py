@@ -20,8 +20,9 @@ class TransformerSettings(Section):
     patience: int = Field(2, ge=1)
     batch_size: int = Field(8, ge=1)
     learning_rate: float = Field(2e-5, gt=0)
-    # Faster on processors that have this type, and far slower on those that do not.
-    bfloat16: bool = False
+    # For training: faster on processors that have this type, and far slower on others. Unset, it
+    # is used on a GPU that has it. Scoring is in full precision, so that all machines agree.
+    bfloat16: bool | None = None
 
     @field_validator("name")
     @classmethod

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.stats import entropy
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
+from cohortml.accelerator import device, seeded
 from cohortml.errors import SettingsError, UnavailableError
 from cohortml.progress import track
 from cohortml.registry.state import State
@@ -23,6 +25,7 @@ except ModuleNotFoundError:
     ) from None
 
 WARM_UP = 0.1  # of the steps, during which the learning rate rises
+CLEARLY_BELOW = 0.95
 
 
 class Examples(NamedTuple):
@@ -66,27 +69,28 @@ class FineTuned:
         cls, settings: TransformerSettings, cutter: Cutter, train: Examples, validation: Examples
     ) -> Self:
         """Keep the epoch with the lowest validation loss; the last, if `validation` is empty."""
-        torch.manual_seed(0)
-        rng = np.random.default_rng(0)
-        network = _pretrained(
-            transformers.AutoModelForSequenceClassification,
-            settings.name,
-            num_labels=2,
-            ignore_mismatched_sizes=True,
-            dtype=torch.float32,
-        ).to(_device())
-        optimizer = torch.optim.AdamW(network.parameters(), settings.learning_rate, fused=True)
-        losses: list[float] = []
-        for epoch in range(settings.epochs):
-            drawn = train._replace(windows=train.windows.sample(settings.windows_per_document, rng))
-            _train_epoch(network, optimizer, drawn, epoch, settings, rng)
-            if len(validation.windows):
-                losses.append(_validation_loss(network, validation, settings))
-            since_best = epoch - int(np.argmin(losses)) if losses else 0
-            if since_best == 0:
-                weights = {name: _halved(value) for name, value in network.state_dict().items()}
-            elif since_best >= settings.patience:
-                break
+        with seeded(0) as rng:
+            network = _pretrained(
+                transformers.AutoModelForSequenceClassification,
+                settings.name,
+                num_labels=2,
+                ignore_mismatched_sizes=True,
+                dtype=torch.float32,
+            ).to(device())
+            optimizer = torch.optim.AdamW(network.parameters(), settings.learning_rate, fused=True)
+            losses: list[float] = []
+            for epoch in range(settings.epochs):
+                drawn = train._replace(
+                    windows=train.windows.sample(settings.windows_per_document, rng)
+                )
+                _train_epoch(network, optimizer, drawn, epoch, settings, rng)
+                if len(validation.windows):
+                    losses.append(_validation_loss(network, validation, settings))
+                since_best = epoch - int(np.argmin(losses)) if losses else 0
+                if since_best == 0:
+                    weights = {name: _halved(value) for name, value in network.state_dict().items()}
+                elif since_best >= settings.patience and _has_learnt(min(losses), validation):
+                    break
         return cls(settings, cutter, network.config.to_json_string(use_diff=False), weights, losses)
 
     def score(self, documents: Windows) -> Scores:
@@ -94,7 +98,7 @@ class FineTuned:
         network = transformers.AutoModelForSequenceClassification.from_config(config)
         network.load_state_dict({name: torch.tensor(own) for name, own in self.weights.items()})
         windows, owners = documents.flatten()
-        yes = _infer(network.to(_device()), windows, self.settings).softmax(1)[:, 1].numpy()
+        yes = _infer(network.to(device()), windows, self.settings).softmax(1)[:, 1].numpy()
         counts = np.bincount(owners)
         return Scores(np.bincount(owners, yes) / counts, np.bincount(owners, yes > 0.5) / counts)
 
@@ -121,20 +125,21 @@ def _pretrained(loader: Any, name: str, **options: Any) -> Any:
         ) from None
 
 
-def _device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+def _in_bfloat16(settings: TransformerSettings) -> bool:
+    if settings.bfloat16 is not None:
+        return settings.bfloat16
+    return device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _halved(tensor: torch.Tensor) -> np.ndarray:
     return (tensor.half() if tensor.is_floating_point() else tensor).cpu().numpy()
 
 
-def _logits(network: Any, windows: list[np.ndarray], settings: TransformerSettings) -> torch.Tensor:
+def _logits(network: Any, windows: list[np.ndarray]) -> torch.Tensor:
     pieces = [torch.tensor(window, dtype=torch.long, device=network.device) for window in windows]
     ids = pad_sequence(pieces, batch_first=True, padding_value=network.config.pad_token_id or 0)
     mask = pad_sequence([torch.ones_like(window) for window in pieces], batch_first=True)
-    with torch.autocast(network.device.type, torch.bfloat16, enabled=settings.bfloat16):
-        return network(input_ids=ids, attention_mask=mask).logits.float().cpu()
+    return network(input_ids=ids, attention_mask=mask).logits.float().cpu()
 
 
 @torch.no_grad()
@@ -144,7 +149,7 @@ def _infer(network: Any, windows: list[np.ndarray], settings: TransformerSetting
     by_length = torch.tensor([len(window) for window in windows]).argsort(stable=True)
     for start in range(0, len(windows), settings.batch_size):
         batch = by_length[start : start + settings.batch_size]
-        logits[batch] = _logits(network, [windows[at] for at in batch], settings)
+        logits[batch] = _logits(network, [windows[at] for at in batch])
     return logits
 
 
@@ -157,6 +162,14 @@ def _loss(logits: torch.Tensor, examples: Examples, owners: np.ndarray) -> torch
 def _validation_loss(network: Any, examples: Examples, settings: TransformerSettings) -> float:
     windows, owners = examples.windows.flatten()
     return _loss(_infer(network, windows, settings), examples, owners).item()
+
+
+def _has_learnt(loss: float, examples: Examples) -> bool:
+    """Fine-tuning often stays at a guess's loss for some epochs, which is no time to stop."""
+    owners = examples.windows.flatten()[1]
+    shares = np.bincount(examples.answers[owners].astype(int), examples.weights[owners])
+    guess = entropy(shares) * examples.weights[owners].mean() / examples.weights.mean()
+    return bool(loss < CLEARLY_BELOW * guess)
 
 
 def _train_epoch(
@@ -175,7 +188,8 @@ def _train_epoch(
         done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
         pace = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
         optimizer.param_groups[0]["lr"] = settings.learning_rate * pace
-        logits = _logits(network, [windows[at] for at in batch], settings)
+        with torch.autocast(network.device.type, torch.bfloat16, enabled=_in_bfloat16(settings)):
+            logits = _logits(network, [windows[at] for at in batch])
         _loss(logits, examples, owners[batch]).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()

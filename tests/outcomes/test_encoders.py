@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -99,6 +101,26 @@ def test_the_form_for_cuda_equals_the_compiled_one_even_where_gates_saturate():
     sequences = Ragged.of_lengths(np.array([0, 1, 2, 3, 4, 4, 0, 2], np.int32), np.array([2, 5, 1]))
     ours, theirs = lstm.compiled(table, sequences), lstm.packed(table, sequences)
     assert_same_outputs_and_gradients(lstm, ours, theirs)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
+@pytest.mark.parametrize("view", ["text", "codes"])
+def test_an_encoder_gives_on_cuda_what_it_does_on_the_cpu(view):
+    encoder, rows = code_encoder(), np.arange(8)
+    if view == "text":
+        vectors = np.random.default_rng(0).normal(size=(3, 10)).astype(np.float32)
+        encoder = TextEncoder(["ab", "cd", "ef"], vectors, Network(word_size=10, block_words=7))
+    texts = ["ab cd cd ef gh " * times for times in range(1, 9)]
+    prepared = encoder.prepare(encounters_of(texts, KNOWN + NEW))
+
+    def results(module):
+        output = module(prepared, rows)
+        return output, *torch.autograd.grad(output.square().sum(), list(module.parameters()))
+
+    here = results(encoder)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        there = results(copy.deepcopy(encoder).cuda())
+    assert_close(there, here, rtol=1e-3, atol=1e-3, check_device=False)
 
 
 def test_a_repeated_block_is_kept_once():

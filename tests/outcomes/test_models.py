@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -81,16 +82,20 @@ def test_dcca_finds_correlation_in_held_out_pairs_and_none_in_shuffled_ones(lear
     assert abs(aligned.correlation(shuffled)) < 0.4
 
 
-def test_unlabelled_encounters_teach_the_text_view():
-    def mostly_unlabelled(part):
-        return replace(part, labels=np.where(part.keys % 12 == 0, part.labels, np.nan))
-
-    learner = learner_of(Split(mostly_unlabelled(SPLIT.training), SPLIT.validation))
-    dcca, plain = (
-        roc_auc_score(TEST.labels, learner.fit(name, ("text",)).risks(TEST)["text"])
-        for name in ("dcca", "plain")
+@pytest.mark.parametrize("seed", [0, 1])
+def test_unlabelled_encounters_teach_the_text_view(seed):
+    """Their notes are in other words, whose meaning only their codes can give."""
+    table = stays(2500)
+    labelled = (ENCOUNTERS.keys % 6 == 0) & (ENCOUNTERS.folds != 0)
+    texts = pc.if_else(labelled, table["text"], pc.replace_substring(table["text"], "w", "v"))
+    encounters = Encounters.read(table.drop_columns("text").append_column("text", texts), 2500)
+    split, _ = hold_out(
+        replace(encounters, labels=np.where(labelled, encounters.labels, np.nan)), 0
     )
-    assert dcca > plain
+    test, settings = hold_out(encounters, 0)[1], SMALL.model_copy(update={"seed": seed})
+    risks = learner_of(split, settings).fit("dcca", ("text",)).risks(test)["text"]
+    assert not labelled[test.rows].any()
+    assert roc_auc_score(test.labels, risks) > 0.68
 
 
 @pytest.mark.parametrize("name", ["default", "dcca"])

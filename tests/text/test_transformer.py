@@ -1,6 +1,7 @@
 import importlib
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -43,11 +44,25 @@ def test_windows_vote_and_the_saved_model_needs_no_folder(tmp_path):
 
 
 def test_training_stops_and_goes_back_when_validation_worsens(tmp_path):
-    model = fit(tiny_transformer(tmp_path, TEXTS), validation_answers=~ANSWERS)
+    noisy = ANSWERS ^ (np.arange(len(ANSWERS)) < 6)
+    model = fit(tiny_transformer(tmp_path, TEXTS, epochs=12), validation_answers=noisy)
     losses = model.validation_losses
     assert len(losses) == np.argmin(losses) + 1 + model.settings.patience < model.settings.epochs
-    yes, no = model.score(model.cutter([YES, NO])).probabilities
-    assert -np.log([1 - yes, no]).mean() == pytest.approx(min(losses), abs=0.01)
+    yes = model.score(model.cutter(TEXTS)).probabilities
+    assert -np.log(np.where(noisy, yes, 1 - yes)).mean() == pytest.approx(min(losses), abs=0.01)
+
+
+def test_training_goes_on_while_it_is_no_better_than_a_guess(tmp_path):
+    model = fit(tiny_transformer(tmp_path, TEXTS), validation_answers=~ANSWERS)
+    assert len(model.validation_losses) == model.settings.epochs
+
+
+def test_training_repeats_and_its_precision_does_not_reach_scoring(tmp_path):
+    settings = tiny_transformer(tmp_path, TEXTS, bfloat16=True, epochs=1)
+    model, again = fit(settings), fit(settings)
+    full = replace(again, settings=settings.model_copy(update={"bfloat16": False}))
+    windows = model.cutter([YES, NO + YES])
+    np.testing.assert_array_equal(model.score(windows), full.score(windows))
 
 
 def test_a_window_longer_than_the_models_is_refused(tmp_path):
