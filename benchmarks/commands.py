@@ -1,12 +1,11 @@
 """Each command and each deployment on 1,000 patients, start-up included."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.extracts import enlarge
-from benchmarks.harness import Comparison, Timing, timed_command
+from benchmarks.harness import Comparison, Timing, forget_scores, timed_command
 from cohortml.simulation.hospital import simulate
 from tests.commands import serving
 from tests.extracts import fill_in, make_project
@@ -48,7 +47,7 @@ def _commands(project: Path) -> Iterator[Comparison]:
     _list(project, "chd-asd")
     yield row("check")
     yield Comparison("The first `run`, which trains", cohortml("run"))
-    _forget_scores(project)
+    forget_scores(project)
     yield Comparison(
         "`run`, scoring everyone, against one bare Spark job in a bare Prefect flow",
         cohortml("run"),
@@ -66,7 +65,7 @@ def _deployments(project: Path) -> Iterator[Comparison]:
     with serving(project) as env:
         bare = timed_command("python", "-c", BARE_START, env=env)
         for name, parameters in DEPLOYMENTS.items():
-            _forget_scores(project)
+            forget_scores(project)
             _list(project, "epilepsy" if "name=epilepsy" in parameters else "chd-asd")
             words = "deployment", "run", name, *parameters, "--watch", "--watch-interval", 1
             ours = timed_command("prefect", *words, env=env)
@@ -94,10 +93,6 @@ def _review(project: Path) -> Iterator[Comparison]:
 
 def _list(project: Path, phenotype: str) -> None:
     make_project(project, "source", top=f"phenotypes = ['{phenotype}']")
-
-
-def _forget_scores(project: Path) -> None:
-    shutil.rmtree(project / "state" / "scores", ignore_errors=True)
 
 
 def measure() -> Iterator[Comparison]:

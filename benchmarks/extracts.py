@@ -34,12 +34,9 @@ def enlarge(simulated: Path, folder: Path, copies: int = 1, padding: int = 0) ->
                 writer.write(_padded(rows, padding, random) if name == "notes" else rows)
 
 
-def count_words(folder: Path, patients: pa.Table | None = None) -> int:
-    """In all notes, or in those of `patients`."""
+def count_words(folder: Path) -> int:
     total = 0
     for rows in pq.ParquetFile(folder / "notes.parquet").iter_batches(4096):
-        if patients is not None:
-            rows = rows.filter(pc.is_in(rows["patient_id"], patients["patient_id"]))
         total += pc.sum(pc.ascii_split_whitespace(rows["text"]).value_lengths()).as_py() or 0
     return total
 

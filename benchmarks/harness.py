@@ -1,7 +1,7 @@
 """Timing two ways of doing the same work, in the same run."""
 
 import os
-import subprocess
+import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from tests.commands import BIN
+from tests.commands import command
 
 
 @dataclass(frozen=True)
@@ -76,16 +76,15 @@ def timed_command(program: str, *words: object, env: Mapping[str, str] | None = 
     """An installed program, start-up included."""
 
     def work() -> None:
-        done = subprocess.run(
-            [BIN / program, *map(str, words)],
-            capture_output=True,
-            text=True,
-            env={**os.environ, **(env or {})},
-        )
+        done = command(program, *words, env=env)
         if done.returncode:
             raise SystemExit(f"{program} {words} failed:\n{done.stdout}{done.stderr}")
 
     return timed(work, elsewhere=True)
+
+
+def forget_scores(project: Path) -> None:
+    shutil.rmtree(project / "state" / "scores", ignore_errors=True)
 
 
 def public_data() -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.extracts import count_words, enlarge
-from benchmarks.harness import Comparison, Timing, timed_command
+from benchmarks.harness import Comparison, Timing, forget_scores, timed_command
 from cohortml.simulation.hospital import simulate
 from tests.extracts import ask, make_project
 
@@ -28,7 +28,7 @@ def _trained(folder: Path, plan: dict) -> None:
 
 def _run(folder: Path, copies: int, padding: int) -> Timing:
     shutil.rmtree(folder / "source")
-    shutil.rmtree(folder / "state" / "scores", ignore_errors=True)
+    forget_scores(folder)
     enlarge(folder / "simulated", folder / "source", copies, padding)
     return timed_command("cohortml", "-C", folder, "run")
 
