@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from cohortml import defaults
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
 from cohortml.errors import SettingsError
 from cohortml.outcomes.settings import OutcomeTraining
+from cohortml.phenotypes.catalogue import check_model_name
 from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings
 from cohortml.report.settings import ReportSettings
 from cohortml.sources.settings import SourceSettings
-from cohortml.strict import Section, read_toml, suggestion
+from cohortml.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.warehouse.settings import WarehouseSettings
 
 SETTINGS_FILE = "cohortml.toml"
@@ -28,9 +29,17 @@ class Schedule(Section):
 
     run: str = "0 2 * * *"
     train: str = "0 4 1 * *"
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     # The waits before a deployment tries again when the source or warehouse is away or busy.
     retry_seconds: tuple[NonNegativeFloat, ...] = Field((60, 600), max_length=50)
+
+    @field_validator("run", "train")
+    @classmethod
+    def _check_cron(cls, cron: str) -> str:
+        """Its shape only. Prefect reads the fields, and is too slow to import here."""
+        if cron and not cron.startswith("@") and len(cron.split()) not in (5, 6):
+            raise ValueError('write a cron expression, as in "0 2 * * *" for 2:00 every day')
+        return cron
 
 
 class Settings(Section):
@@ -53,8 +62,10 @@ class Settings(Section):
         if len(set(listed)) < len(listed):
             raise ValueError("a name may stand only once in phenotypes and outcomes")
         for name in set(self.phenotype) - set(self.phenotypes):
-            mend = suggestion(name, self.phenotypes)
-            raise ValueError(f"[phenotype.{name}] is for a phenotype that is not listed: {mend}")
+            raise ValueError(
+                f"there is a [phenotype.{name}], but phenotypes = {list(self.phenotypes)}. "
+                "Mend whichever is misspelt, or remove the table"
+            )
         return self
 
 
@@ -89,6 +100,10 @@ class Project:
 
     def phenotype_settings(self, name: str) -> PhenotypeSettings:
         return self.settings.phenotype.get(name, PhenotypeSettings())
+
+    def check_models(self) -> None:
+        for name in self.settings.phenotypes:
+            check_model_name(self.phenotype_settings(name).model, self.phenotype(name))
 
     def listed(self, name: str) -> str:
         """`name`, if it is one of the project's phenotypes or outcomes."""

@@ -4,11 +4,21 @@ import difflib
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from cohortml.errors import SettingsError
+
+_IN_TOMLS_WORDS = {
+    "tuple_type": "should be a list, in square brackets",
+    "too_short": "lists too few items",
+    "model_type": "should be a table",
+    "dict_type": "should be a table",
+    "string_type": "should be text, in quotes",
+    "missing": "is missing",
+}
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
@@ -16,6 +26,17 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     names = list(known)
     close = difflib.get_close_matches(given.lower(), names, n=1)
     return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("not a known time zone; write one like America/New_York") from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class Section(BaseModel):
@@ -52,8 +73,11 @@ def parse_toml(text: str, model: type[S], origin: str, folder: Path | None = Non
         # Only pydantic's message is shown: its `input` could be a URL with a password.
         problems = [
             f"  {'.'.join(map(str, problem['loc'])) or 'top level'}: "
-            + problem["msg"].removeprefix("Value error, ")
+            + _IN_TOMLS_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
             for problem in error.errors()
+            # A list whose items were refused is not also too short.
+            if problem["type"] != "too_short"
+            or len(problem["input"]) < problem["ctx"]["min_length"]
         ]
         raise SettingsError("\n".join([f"{origin} needs mending:", *problems])) from None
 

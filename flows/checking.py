@@ -11,7 +11,9 @@ from cohortml.quality.findings import describe
 
 def check(project: Path) -> None:
     """Read and validate the source, list every problem, and publish nothing."""
-    with start_job(Project.open(project), "check", publishes=False) as job:
+    opened = Project.open(project)
+    opened.check_models()
+    with start_job(opened, "check", publishes=False) as job:
         job.start_spark()
         from cohortml.flows.extract import inspect, land_source
         from cohortml.quality.quarantine import first_places
@@ -24,6 +26,11 @@ def check(project: Path) -> None:
         if finding.rule == "bad_row_share":
             rows, rejected = finding.rows_checked, finding.rows_failed
             print(f"{finding.table_name}: {rows:,} rows, {rejected:,} to quarantine")
+    for name, table in landed.tables.items():
+        if not table.rows:
+            print(f"{name}: not given")
+        elif table.absent:
+            print(f"{name}: no column for {', '.join(table.absent)}")
     if any(finding.stops_run for finding in findings):
         raise DataError("\n".join(["The data fails validation, so a run would stop:", *problems]))
     print(

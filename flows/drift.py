@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from cohortml.drift.baseline import Baseline
 from cohortml.drift.monitor import drift_rows
+from cohortml.drift.volume import VOLUME_SIGNALS
 from cohortml.engine.queries import run_sql
 from cohortml.flows.job import Job
 from cohortml.phenotypes.definition import Phenotype
@@ -22,7 +23,9 @@ def stage_drift(
     job.stage("drift", rows, phenotype.name)
     for row in rows:
         if row["alarm"]:
-            job.alarm(f"{row['name']}, {row['signal']} at {row['site']}: {row['detail']}.")
+            # A site's volume is the same news for every phenotype.
+            about = "" if row["signal"] in VOLUME_SIGNALS else f"{row['name']}, "
+            job.alarm(f"{about}{row['signal']} at {row['site']}: {row['detail']}.")
 
 
 @lru_cache(maxsize=1)

@@ -77,7 +77,8 @@ class Job:
         self.notes.append(message)
 
     def alarm(self, message: str) -> None:
-        self.alarms.append(message)
+        if message not in self.alarms:
+            self.alarms.append(message)
 
     def _stop_spark(self) -> None:
         if self._session and self._owns_session and not self._session.exception():

@@ -137,7 +137,12 @@ def _stage_cohort(study: Study, scored: pa.Table, version: Version | None) -> No
         if job.warehouse.has_results():
             query = f"select {', '.join(cohort.COMPARED)} from cohort where phenotype = $1"
             before = job.warehouse.query(query, [name]).read_all()
-        job.stage("cohort_changes", cohort.change_rows(phenotype, before, rows), name)
+        job.stage("cohort_changes", changes := cohort.change_rows(phenotype, before, rows), name)
+        if share := cohort.share_lost(before, changes):
+            job.alarm(
+                f"{name}: {share:.0%} of the last run's candidates are gone. Check that the "
+                "extract is whole and that its ids are unchanged."
+            )
 
 
 def _stage_accuracy(

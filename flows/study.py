@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.engine.queries import materialise, spark_path
+from cohortml.errors import DataError
 from cohortml.flows.job import Job
 from cohortml.flows.tracking import run_step
 from cohortml.phenotypes.candidates import chart_rows, coded_patients
@@ -34,12 +35,32 @@ class Study:
         self.frame = coded.where("in_period and in_age")
         self.coded = pq.read_table(self.folder / "coded").sort_by("patient_id")
         self.candidates = self.coded.filter(_IS_CANDIDATE)
+        if self.phenotype.candidates.has_age_limit:
+            self._check_ages()
         self.supplied = records.labels.where(F.col("phenotype") == name).toArrow()
         reviews = job.project.state / "reviews"
         self.gathered = gather_labels(self.phenotype, self.supplied, reviews, self.candidates)
         is_candidate = pc.is_in(self.supplied["patient_id"], self.candidates["patient_id"])
         if unused := len(self.supplied) - len(self.supplied.filter(is_candidate)):
             job.note(f"{name}: labels of patients who are not candidates are unused: {unused:,}.")
+        if unused := self.gathered.unused_reviews:
+            job.note(
+                f"{name}: reviews of patients who are no longer candidates are kept but unused: "
+                f"{unused:,}. If ids have changed (a spreadsheet drops leading zeros), export "
+                "them as they were."
+            )
+
+    def _check_ages(self) -> None:
+        """An age limit leaves out everyone whose age is unknown."""
+        in_period, name = self.coded.filter(pc.field("in_period")), self.phenotype.name
+        if not (unknown := in_period["age_days"].null_count):
+            return
+        if unknown == len(in_period):
+            raise DataError(
+                f"{name} has an age limit, and no patient with its code has a known age. "
+                "Give patients a column called birth_date, and codes a date or an encounter."
+            )
+        self.job.note(f"{name}: the age limit leaves out patients of unknown age: {unknown:,}.")
 
     @classmethod
     def find(cls, job: Job, records: Records, name: str) -> Self:

@@ -7,7 +7,6 @@ from pathlib import Path
 from cohortml.flows.job import start_job
 from cohortml.flows.report import headline, write_report
 from cohortml.flows.tracking import post_summary
-from cohortml.phenotypes.catalogue import check_model_name
 from cohortml.progress import say
 from cohortml.project import Project
 
@@ -15,8 +14,7 @@ from cohortml.project import Project
 def surveil(project: Path, as_of: date | None = None) -> None:
     """Classify every listed phenotype, score every listed outcome, and publish the results."""
     opened = Project.open(project)
-    for name in opened.settings.phenotypes:
-        check_model_name(opened.phenotype_settings(name).model, opened.phenotype(name))
+    opened.check_models()
     with start_job(opened, "surveillance", as_of) as job:
         # Imported here, so that a wrong call fails at once and Spark starts meanwhile.
         job.start_spark()

@@ -14,13 +14,14 @@ import psutil
 BIN = Path(sys.executable).parent
 
 
-def command(program, *arguments, env=None, cwd=None, bin=BIN):
+def command(program, *arguments, env=None, cwd=None, bin=BIN, input=None):
     return subprocess.run(
         [str(bin / program), *map(str, arguments)],
         capture_output=True,
         text=True,
         env=os.environ | (env or {}),
         cwd=cwd,
+        input=input,
         timeout=900,
     )
 

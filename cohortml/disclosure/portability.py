@@ -41,4 +41,5 @@ def drift(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Naming a site says that it has candidates, so only those with a shown count are named."""
     sites = where(tables["case_counts"], stratifier="site", year=None)
     named = {row["stratum"] for row in sites if rounding.show(row["candidates"])}
-    yield from (row for row in tables["drift"] if row["site"] in named)
+    # Without its value, a signal that could not be judged would read as "no alarm".
+    yield from (row for row in tables["drift"] if row["site"] in named and row["value"] is not None)

@@ -16,6 +16,7 @@ from scipy import stats
 from cohortml.drift.signal import Signal, worst
 from cohortml.records.extent import last_day
 
+VOLUME_SIGNALS = ("volume", "note_volume", "note_types")
 # In days, and whole weeks. A large site's silence shows in the first, a small one's in the last.
 PERIODS = (7, 28, 91, 364)
 BLOCK, BLOCKS, LEAST_BLOCKS = 28, 13, 3

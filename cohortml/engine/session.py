@@ -73,9 +73,7 @@ def start_spark(
     settings: SparkSettings, spill: Path | None = None, small: bool = False
 ) -> SparkSession:
     """The process's Spark session. `spill` takes its shuffle files, which hold patients' rows."""
-    # These quote the cell that a failed expression was given.
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        logging.getLogger(name).disabled = True
+    _silence_loggers()
     if session := running_session():
         return session
     if settings.master.startswith("sc://"):
@@ -101,6 +99,19 @@ def start_spark(
     conf = SparkConf(loadDefaults=False).setAll(list(config.items()))
     SparkContext(conf=conf, gateway=SparkContext._gateway or _launch_java(conf))
     return SparkSession.Builder().getOrCreate()
+
+
+def _silence_loggers() -> None:
+    # These quote the cell that a failed expression was given.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    # When Java dies, py4j logs the whole chain of errors, partly through the root logger.
+    logging.getLogger("py4j").setLevel(logging.CRITICAL)
+    logging.getLogger().addFilter(_is_not_py4js)
+
+
+def _is_not_py4js(record: logging.LogRecord) -> bool:
+    return Path(record.pathname).parent.name != "py4j"
 
 
 def _launch_java(conf: SparkConf) -> JavaGateway:

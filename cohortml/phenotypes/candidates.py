@@ -13,9 +13,7 @@ from cohortml.records.values import AGE_GROUPS
 
 def coded_patients(phenotype: Phenotype, records: Records) -> DataFrame:
     """Everyone with a qualifying code; those with `in_period` and `in_age` are the candidates."""
-    if records.shifted_dates and (
-        phenotype.candidates.period_start or phenotype.candidates.period_end
-    ):
+    if records.shifted_dates and phenotype.candidates.has_period:
         raise SettingsError(
             f"{phenotype.name} has a period, which a source with shifted dates cannot keep."
         )

@@ -11,6 +11,7 @@ _AS_THEY_ARE = (
     *("index_date", "site", "age_group", "sex", "race", "ethnicity"),
 )
 COMPARED = ("patient_id", "label", "basis", "model_version", "definition_hash")
+FEWEST_LOST, LEAST_SHARE_LOST = 20, 0.1
 
 
 def probability_matrix(phenotype: Phenotype, scored: pa.Table) -> np.ndarray:
@@ -76,6 +77,12 @@ def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table) -> pa.Tab
     )
 
 
+def share_lost(before: pa.Table, changes: pa.Table) -> float | None:
+    """The share of the last cohort whose records are gone, if it is too large to be routine."""
+    lost = len(changes.filter(pc.field("label").is_null() & (pc.field("cause") == "records")))
+    return lost / len(before) if lost >= max(FEWEST_LOST, LEAST_SHARE_LOST * len(before)) else None
+
+
 def attrition_rows(
     phenotype: Phenotype, in_source: int, usable: int, coded: pa.Table
 ) -> list[dict[str, object]]:
@@ -87,10 +94,10 @@ def attrition_rows(
         ("With a qualifying code", len(coded)),
     ]
     left = coded.filter(pc.field("in_period"))
-    if limits.period_start or limits.period_end:
+    if limits.has_period:
         steps.append(("Coded within the period", len(left)))
     left = left.filter(pc.field("in_age"))
-    if limits.min_age is not None or limits.max_age is not None:
+    if limits.has_age_limit:
         steps.append(("Within the age limits", len(left)))
     steps.append(("Candidates, all classified", len(left)))
     return [

@@ -1,8 +1,11 @@
 """What a phenotype looks for in notes."""
 
-from pydantic import Field
+from typing import Self
 
-from cohortml.strict import Section
+from pydantic import Field, model_validator
+
+from cohortml.records.values import OTHER, SPELLINGS
+from cohortml.strict import Section, suggestion
 from cohortml.text.mentions.terms import Terms
 
 
@@ -21,3 +24,12 @@ class Specialists(Section):
 
     specialties: tuple[str, ...] = ()
     note_types: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        """Notes hold only the documented values, so any other would match none."""
+        for column, values in (("specialty", self.specialties), ("note_type", self.note_types)):
+            known = [*SPELLINGS[column], OTHER]
+            for value in (value for value in values if value not in known):
+                raise ValueError(f"no {column} '{value}': {suggestion(value, known)}")
+        return self

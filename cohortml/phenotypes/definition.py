@@ -30,6 +30,14 @@ class Candidates(Section):
     period_start: date | None = None
     period_end: date | None = None
 
+    @property
+    def has_age_limit(self) -> bool:
+        return self.min_age is not None or self.max_age is not None
+
+    @property
+    def has_period(self) -> bool:
+        return bool(self.period_start or self.period_end)
+
 
 class Level(Section):
     """One yes-or-no question. The next level divides whichever side still has several classes."""

@@ -72,7 +72,7 @@ def _findings(
 ) -> Iterator[Finding]:
     total = round(results["listed"].observed)
     if needed:
-        why = "the table has no usable rows"
+        why = "the table is missing, or has no usable rows"
         yield Finding(table, "empty_table", why, "fatal", total, 0, results["kept"].passed)
     if total == 0:
         return

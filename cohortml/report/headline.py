@@ -15,7 +15,7 @@ def summarise(found: Findings, redact_up_to: int) -> str:
     name, classes = found.phenotype.name, found.phenotype.classes
     rows = [found.counts(label) for label in classes]
     if not rows[0].get("candidates"):
-        return f"{name}: no patient has a qualifying code."
+        return f"{name}: no candidates. The table `attrition` shows which step left none."
     least = redact_up_to + 3  # The least count that cannot round to a small one.
     with_small = {
         column

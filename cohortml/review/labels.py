@@ -40,6 +40,8 @@ class Gathered(NamedTuple):
     # For each candidate: could a sample that is in use have drawn them?
     in_frame: Mask
     agreement: Agreement | None
+    # Patients with an answer in the store who are no longer candidates.
+    unused_reviews: int
 
 
 def gather_labels(
@@ -89,7 +91,8 @@ def gather_labels(
                 }
             )
     agreement = measure_agreement(chart.independent_labels for chart in charts.values())
-    return Gathered(pa.Table.from_pylist(labels, LABELS), design.in_frame, agreement)
+    gone = len(by_patient(answers).keys() - places.keys())
+    return Gathered(pa.Table.from_pylist(labels, LABELS), design.in_frame, agreement, gone)
 
 
 def _overrule(charts: dict[str, Chart], later: dict[str, Chart]) -> None:

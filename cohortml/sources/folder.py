@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 
 from cohortml.errors import DataError, UnavailableError
 from cohortml.progress import say
-from cohortml.sources.definition import SourceTable
+from cohortml.sources.definition import Layout, SourceTable
 from cohortml.sources.delimited import read_delimited
 from cohortml.sources.parts import Part, bind, name_key, numbered
 from cohortml.sources.settings import SourceSettings
@@ -40,11 +41,11 @@ _DAMAGE = (
 
 
 class FolderSource:
-    def __init__(self, root: Path, subfolders: tuple[str, ...], settings: SourceSettings) -> None:
+    def __init__(self, root: Path, layout: Layout, settings: SourceSettings) -> None:
         self._root, self._settings = root, settings
         try:
             top = _entries(root)
-            inner = [path for path in top if path.name.lower() in subfolders and path.is_dir()]
+            inner = [path for path in top if path.name.lower() in layout.folders and path.is_dir()]
             self._entries = [p for p in top if p not in inner] + [
                 p for f in inner for p in _entries(f)
             ]
@@ -53,6 +54,8 @@ class FolderSource:
                 f"Cannot open the source folder {root}: {error.strerror}. "
                 "Check `location` under [source]."
             ) from None
+        read = set(map(name_key, layout.tables))
+        self._unread = [path for path in self._entries if _table_of(path) not in read]
 
     def how_to_add(self, name: str) -> str:
         return f"Put {name}{_FORMS} in {self._root}, or check `layout` under [source]."
@@ -65,8 +68,13 @@ class FolderSource:
                 f"{' and '.join(map(self._name, usable))} each claim to be the table {name}. "
                 "Keep one, or put the parts of one table in a folder of that name."
             )
+        if strays := [self._name(p) for p in self._unread if self._may_be_part(p, name, table)]:
+            raise DataError(
+                f"{', '.join(strays)}: named like the table {name}, but would not be read. Put all "
+                f"its parts in a folder called {name}, and move any other copy out of the source."
+            )
         if not found and not table.undeclared:
-            others = {_table_of(path): self._name(path) for path in self._entries}
+            others = {_table_of(path): self._name(path) for path in self._unread}
             for close in get_close_matches(name_key(name), others, n=1, cutoff=0.88):
                 say(f"{others[close]} is not read. If it is the table {name}, rename it.")
         files = {self._name(file): file for path in usable or found for file in _files(path)}
@@ -74,13 +82,27 @@ class FolderSource:
             Part(n, partial(read_file, file, n, table, self._settings)) for n, file in files.items()
         ]
 
+    def _may_be_part(self, path: Path, name: str, table: SourceTable) -> bool:
+        """codes_2.csv could be more codes or the same ones again, and either guess miscounts."""
+        before, named, after = _table_of(path).partition(name_key(name))
+        files = [file for file in _files(path) if _READABLE.search(file.name)] if named else []
+        if not files or (before + after).isdigit():
+            return bool(files)
+        # Otherwise only its columns can tell it from another table, such as OMOP's note_nlp.
+        # A table that is not about patients, such as its vocabulary, often has a local namesake.
+        if not table.of_kind("patient"):
+            return False
+        with suppress(DataError), closing(read_file(files[0], name, table, self._settings)) as rows:
+            return next(rows, None) is not None
+        return False
+
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
 
 
 def read_file(
     path: Path, name: str, table: SourceTable, settings: SourceSettings
-) -> Iterator[pa.RecordBatch]:
+) -> Generator[pa.RecordBatch, None, None]:
     """The table's columns that the file has, then `_line`. Messages call the file `name`."""
     form = _READABLE.search(path.name)
     extension = (form[1] or form[2]).lower() if form else None

@@ -34,6 +34,8 @@ class LandedTable:
     columns: list[str]
     path: Path | None = None
     rows: int = 0
+    # Optional columns that no part has.
+    absent: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def _open(
 ) -> AbstractContextManager[Source]:
     if settings.kind == "folder":
         root = project_dir / Path(settings.location).expanduser()
-        return nullcontext(FolderSource(root, layout.folders, settings))
+        return nullcontext(FolderSource(root, layout, settings))
     if settings.kind == "postgres":
         from cohortml.sources.postgres import open_postgres
 
@@ -120,24 +122,26 @@ class _Copier:
             self.problems.append(f"The required table {name} is missing. {source.how_to_add(name)}")
         if not parts and table.undeclared:
             return None
-        landed = LandedTable([] if table.undeclared else list(table.columns))
-        batches = self._rows(parts, table, landed.columns, patients)
+        declared = [] if table.undeclared else list(table.columns)
+        landed = LandedTable(declared, absent=list(declared))
+        batches = self._rows(parts, table, landed, patients)
         if is_notes:
             batches = self._within_limit(batches, name, table.of_kind("patient")[0])
         self._write(batches, self.folder / f"{name}.parquet", landed)
         return landed
 
     def _rows(
-        self, parts: list[Part], table: SourceTable, columns: list[str], patients: pa.Array | None
+        self, parts: list[Part], table: SourceTable, landed: LandedTable, patients: pa.Array | None
     ) -> Iterator[pa.RecordBatch]:
         for part in parts:
             try:
                 for batch in Cleaner(part, table, self.settings, self.shifted).batches():
                     # An undeclared table has the columns of its first part.
-                    columns[:] = columns or batch.schema.names[:-1]
+                    landed.columns = landed.columns or batch.schema.names[:-1]
+                    landed.absent = [c for c in landed.absent if c not in batch.schema.names]
                     if patients is not None:
                         batch = batch.filter(pc.is_in(batch[table.of_kind("patient")[0]], patients))
-                    whole = _with_all(columns, batch, part.name)
+                    whole = _with_all(landed.columns, batch, part.name)
                     if self.needed and not table.of_kind("note"):
                         self.needed.watch(table, whole)
                     yield whole

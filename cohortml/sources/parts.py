@@ -15,6 +15,15 @@ from cohortml.progress import say
 from cohortml.sources.definition import SourceTable
 
 LINE = "_line"
+# Usual headings that no spelling check would connect. They are suggested, never assumed.
+_ALSO_CALLED = {
+    "patient_id": ("mrn", "personid", "subjectid"),
+    "birth_date": ("dob", "dateofbirth"),
+    "death_date": ("dod", "dateofdeath"),
+    "sex": ("gender",),
+    "site": ("facility", "hospital"),
+    "text": ("notetext",),
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,7 @@ def bind(found: Sequence[str], table: SourceTable, where: str) -> dict[str, int]
             continue
         # With no known name among them, the "headings" could be a patient's values.
         close = get_close_matches(key, others, n=1, cutoff=0.85) if positions else []
+        close += [other for other in _ALSO_CALLED.get(name, ()) if other in others]
         if table.columns[name].required:
             mend = f"If that is '{others[close[0]]}', rename it." if close else "Add or rename one."
             problems.append(f"{where}: the required column {name} is missing. {mend}")

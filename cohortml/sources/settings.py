@@ -2,12 +2,11 @@
 
 import io
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
 from cohortml.databases import is_postgres, refuse_password
-from cohortml.strict import Section
+from cohortml.strict import Section, TimeZone
 
 PASSWORD_VARIABLE = "COHORTML_SOURCE_PASSWORD"
 SHIPPED_LAYOUTS = ("native", "omop", "mimic3", "mimic4", "fhir")
@@ -24,7 +23,7 @@ class SourceSettings(Section):
     # By default these two are worked out for each file.
     encoding: str | None = None
     date_order: Literal["month_first", "day_first"] | None = None
-    time_zone: str = "UTC"
+    time_zone: TimeZone = "UTC"
     missing_values: tuple[str, ...] = (
         "NULL",
         "null",
@@ -76,12 +75,3 @@ class SourceSettings(Section):
         except LookupError:
             raise ValueError("not a known encoding; try utf-8, cp1252 or utf-16") from None
         return encoding
-
-    @field_validator("time_zone")
-    @classmethod
-    def _check_time_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError("not a known time zone; write one like America/New_York") from None
-        return name

@@ -47,10 +47,19 @@ def _options(
 
 
 def main() -> None:
-    # A stopped job then unwinds, and removes its working copies of patient data.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stopped = []
+
+    def stop(number: int, frame: object) -> None:
+        """The job then unwinds, and removes its working copies of patient data."""
+        stopped.append(number)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, stop)
     try:
         guarded(app)
     except CohortmlError as error:
+        # Java is often stopped by the same signal, and its loss is then no fault to report.
+        if stopped:
+            sys.exit(128 + stopped[0])
         print(f"cohortml: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -18,10 +18,11 @@ class Format(StrEnum):
     JSON = "json"
 
 
-@app.command()
+# A file of SQL often opens with "--", which is a comment and no option.
+@app.command(context_settings={"ignore_unknown_options": True})
 def query(
     context: typer.Context,
-    sql: str,
+    sql: Annotated[str, typer.Argument(help="One statement, or - to read it from standard input.")],
     output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
 ) -> None:
     """Read the warehouse with SQL."""
@@ -30,7 +31,7 @@ def query(
     from cohortml.project import Project
     from cohortml.spreadsheet import write_csv
 
-    result = warehouse_of(Project.open(context.obj)).query(sql)
+    result = warehouse_of(Project.open(context.obj)).query(sys.stdin.read() if sql == "-" else sql)
     if output is Format.CSV:
         write_csv(result, sys.stdout)
         return

@@ -87,8 +87,8 @@ def test_a_small_site_is_not_even_named():
     patients = make_patients(200)
     tables = results_of(with_values(patients, site=["Tiny clinic"] * 3 + ["east"] * 197))
     tables["drift"] = [
-        {"name": "chd-asd", "signal": "volume", "site": site, "alarm": False}
-        for site in ("Tiny clinic", "east")
+        {"name": "chd-asd", "signal": "volume", "site": site, "alarm": False, "value": value}
+        for site, value in [("Tiny clinic", 0), ("east", 0), ("east", None)]
     ]
     release = release_of(tables)
     assert "Tiny clinic" not in repr(release)

@@ -1,12 +1,15 @@
 import json
+import os
 import re
 import shutil
+import signal
+import subprocess
 
 import pytest
 from filelock import FileLock
 
 from cohortml.project import Project
-from tests.commands import command
+from tests.commands import BIN, command
 from tests.extracts import ask, make_project
 
 
@@ -35,6 +38,27 @@ def test_query_formats(surveilled):
     assert printed["table"].splitlines()[2].split() == ["a", "2", "0.5", "2020-01-02", "NULL"]
 
 
+def test_query_takes_a_file_that_opens_with_a_comment(surveilled):
+    sql = "-- How many?\nselect 7 as n"
+    query = "-C", surveilled, "query", "--format", "csv"
+    assert cohortml(*query, sql).stdout == cohortml(*query, "-", input=sql).stdout == "n\n7\n"
+
+
+def test_a_command_stopped_along_with_its_java_leaves_quietly(simulated, tmp_path):
+    make_project(tmp_path, simulated)
+    check = subprocess.Popen(
+        [BIN / "cohortml", "-C", tmp_path, "run"],
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+    )
+    assert any("Validating" in line for line in check.stderr)
+    os.killpg(check.pid, signal.SIGTERM)
+    said = check.communicate()[1]
+    assert (check.returncode, "Traceback" in said, "fault" in said) == (143, False, False)
+    assert list((tmp_path / "state" / "work").glob("*/landed")) == []
+
+
 def test_models_list_and_promote(surveilled, tmp_path):
     folder = shutil.copytree(surveilled, tmp_path / "project", symlinks=True)
     shutil.copytree(folder / "state/models/chd-asd/v1", folder / "state/models/chd-asd/v2")
@@ -60,6 +84,8 @@ def test_init_keeps_awkward_paths_and_never_overwrites(tmp_path):
     ("settings", "arguments", "code", "message"),
     [
         ("[validation]\nmax_bad_shar = 1", ["run"], 2, "did you mean 'max_bad_share'?"),
+        ("[schedule]\nrun = 'nightly'", ["check"], 2, "write a cron expression"),
+        ("[phenotype.chd-asd]\nmodel = 'svm'", ["check"], 2, "as in svm-svm"),
         ("", ["train", "chd_asd"], 2, "did you mean 'chd-asd'?"),
         ("", ["train", "--model", "svm"], 2, "as in svm-svm"),
         ("", ["run", "--as-of", "03/04/2020"], 2, "--as-of"),
@@ -94,7 +120,8 @@ def test_check_lists_every_problem_and_publishes_nothing(tmp_path):
     for problem in (
         "birth_date is not a date (1 of 2 rows; first at patients.csv, line 3)",
         "patient_id is not in patients",
-        "codes: the table has no usable rows",
+        "codes: the table is missing, or has no usable rows",
     ):
         assert problem in done.stderr
+    assert "notes: not given" in done.stdout and "patients: no column for sex" in done.stdout
     assert not (tmp_path / "warehouse.duckdb").exists()

@@ -2,8 +2,10 @@
 
 import pytest
 
+from cohortml.errors import DataError
 from cohortml.flows.job import start_job
 from cohortml.flows.surveillance import surveil
+from cohortml.phenotypes.definition import SHIPPED
 from tests.extracts import ask, make_project, write_extract
 
 CODES = {"focal": "G40.209", "generalized": "G40.309", "asd": "Q21.1"}
@@ -78,6 +80,17 @@ def test_no_candidates_for_one_phenotype_and_some_notes_for_another(spark, tmp_p
     assert ask(tmp_path, "select min(patients) from attrition where phenotype = 'chd-asd'") == [
         (0,)
     ]
+
+
+def test_an_age_limit_without_birth_dates_is_refused(spark, tmp_path):
+    make_project(tmp_path, extract(tmp_path, ["asd"]))
+    (tmp_path / "phenotypes").mkdir()
+    limited = (
+        (SHIPPED / "chd-asd.toml").read_text().replace("[candidates]", "[candidates]\nmin_age = 18")
+    )
+    (tmp_path / "phenotypes" / "chd-asd.toml").write_text(limited)
+    with pytest.raises(DataError, match="birth_date"):
+        surveil(tmp_path)
 
 
 def test_an_interrupted_job_is_recorded_and_any_flows_copies_are_deleted(tmp_path):

@@ -20,7 +20,14 @@ def tables():
     patients = make_patients(600, sites={"east": 0.5, HOSTILE: 0.5}, years=(2014, 2016, 2023))
     tables = results_of(patients)
     tables["drift"] = [
-        {"name": "chd-asd", "signal": "volume", "site": HOSTILE, "alarm": True, "detail": HOSTILE}
+        {
+            "name": "chd-asd",
+            "signal": "volume",
+            "site": HOSTILE,
+            "alarm": True,
+            "detail": HOSTILE,
+            "value": 1,
+        }
     ]
     trial = {"phenotype": "chd-asd", "model": "default", "classes": 2}
     figures = {"f1_train": 0.9, "f1_train_sd": 0.1, "f1_test": 0.6, "f1_test_sd": 0.1}
@@ -110,7 +117,7 @@ def test_day_one_has_no_model_and_is_not_validated(project, size):
     text = words(project, tables)
     assert "Not validated." in text and "There is no model yet" in text
     assert "Corrected" not in text and "None" not in text
-    assert ("Too few patients" in words(project, release_of(tables))) == (size == 1)
+    assert ("too few candidates" in words(project, release_of(tables))) == (size == 1)
 
 
 def test_a_sample_too_small_to_correct_by_says_so(project):
@@ -129,5 +136,5 @@ def test_undecided_charts_are_accounted_for(project, tables):
 
 def test_a_run_without_results_still_has_a_page(project, tables):
     empty = {name: [] for name in tables} | {"runs": tables["runs"]}
-    assert "No patient has a qualifying code" in words(project, empty)
-    assert "Too few patients" in words(project, release_of(empty))
+    assert "There are no candidates" in words(project, empty)
+    assert "too few candidates" in words(project, release_of(empty))

@@ -7,6 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from cohortml.review.agreement import measure_agreement
 from tests.cohorts import gather, labels_of, make_cohort
+from tests.review.desk import Desk
 
 COHORT = make_cohort(1000)
 
@@ -95,6 +96,16 @@ def test_a_charts_answers_give_one_verdict(tmp_path, answers, label, status):
     (row,) = gather(COHORT, tmp_path, [*answers, stranger]).labels.to_pylist()
     assert (row["label"], row["status"], row["origin"]) == (label, status, "random")
     assert row["weight"] == pytest.approx(1000)
+
+
+def test_reviews_of_patients_whose_ids_changed_are_counted_as_unused(tmp_path):
+    cohort = make_cohort(200)
+    desk = Desk(tmp_path, cohort)
+    desk.review(30)
+    ids = pa.array([f"0{patient}" for patient in cohort["patient_id"].to_pylist()])
+    renamed = cohort.drop_columns("patient_id").append_column("patient_id", ids)
+    unused = [gather(each, desk.store.path.parent, ()).unused_reviews for each in (cohort, renamed)]
+    assert unused == [0, 30]
 
 
 def test_kappa_equals_scikit_learns():

@@ -233,6 +233,10 @@ REFUSED = {
     "thousands or decimals": {"denominators.csv": "year,kind,persons\n2020,population,12.500\n"},
     "more than one sheet": {"notes.xlsx": as_xlsx([HEADER, NOTES[0]], [HEADER, NOTES[1]])},
     "each claim to be the table notes": {"notes.csv": TOP, "notes.tsv": TOP},
+    "notes_2.csv: named like the table notes": {"notes.csv": TOP, "notes_2.csv": TOP},
+    "Notes 2027-01.csv: named like the table notes": {"Notes 2027-01.csv": MARKER},
+    "clinic notes.csv: named like the table notes": {"notes.csv": TOP, "clinic notes.csv": TOP},
+    "patient_id is missing. If that is 'MRN'": {"patients.csv": "MRN,sex\n1,f\n"},
     "notes.xls: not a kind of file": {"notes.xls": MARKER},
     "notes.parquet: damaged": {"notes.parquet": MARKER},
     "notes.xlsx: damaged": {"notes.xlsx": MARKER},
@@ -246,6 +250,16 @@ def test_what_cannot_be_read_is_refused_without_quoting_it(read, message):
     with pytest.raises(DataError, match=message) as caught:
         read(REFUSED[message])
     assert MARKER not in str(caught.value)
+
+
+def test_another_table_with_a_like_name_is_left_alone(read):
+    files = {"notes.csv": as_csv(), "notes_summary.csv": "note_id,words\nn1,7\n"}
+    assert read(files, columns=["note_id"]) == [["n1"], ["n2"]]
+
+
+def test_usual_headings_are_suggested(read, capfd):
+    read({"patients.csv": "patient_id,DOB\n007,2000-01-02\n"}, "patients", ["patient_id"])
+    assert "'DOB' is not read. Did you mean birth_date?" in capfd.readouterr().err
 
 
 def test_every_problem_is_listed_at_once(read):
