@@ -1,6 +1,6 @@
 """Who is eligible, what their label is, and what a model may read: small tables and answers."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -102,6 +102,31 @@ def test_readmission_counts_from_discharge_and_needs_follow_up(stays_of):
         "soon": False,
         "recent-1": None,  # readmitted, but with 20 days of follow-up
     }
+
+
+def test_follow_up_ends_where_a_busy_site_leaves_the_source(spark, tmp_path):
+    days = {"stays": range(200), "leaves": range(60), "quiet": (0, 59)}
+    visits = [
+        (f"{site}{n}", site, date(2020, 1, 1) + timedelta(n)) for site in days for n in days[site]
+    ]
+    source = write_extract(
+        tmp_path / "source",
+        patients="\n".join(["patient_id", *(who for who, _, _ in visits)]),
+        encounters="\n".join(
+            ["encounter_id,patient_id,site,started_at,ended_at,encounter_type"]
+            + [f"{who},{who},{site},{day},{day},inpatient" for who, site, day in visits]
+        ),
+    )
+    with extracted(make_project(tmp_path, source, top=LISTED)) as (job, records):
+        found = labels(Stays(job, records, load_outcome("readmission-30d")))
+    expected = {
+        "leaves29": False,
+        "leaves30": None,
+        "quiet59": False,
+        "stays169": False,
+        "stays170": None,
+    }
+    assert {key: found[key] for key in expected} == expected
 
 
 def test_death_counts_from_admission(stays_of):
