@@ -48,10 +48,14 @@ def timed(work: Callable[[], Any], repeats: int = 1, elsewhere: bool = False) ->
     With `elsewhere`, child processes do the work, and this one's memory is not counted.
     """
     this, peak, driver, done = psutil.Process(), 0, 0, threading.Event()
+    earlier: set[psutil.Process] = set()
 
     def look() -> None:
-        nonlocal peak, driver
-        family = this.children(recursive=True) + ([] if elsewhere else [this])
+        nonlocal peak, driver, earlier
+        # Only those seen twice: until its exec, Hadoop's `chmod` shows all of Java's memory again.
+        now = set(this.children(recursive=True))
+        family = [*now & {*earlier, *this.children()}] + ([] if elsewhere else [this])
+        earlier = now
         peak = max(peak, _resident_bytes(family))
         driver = max(driver, _resident_bytes(this.children()) if elsewhere else 0)
 
