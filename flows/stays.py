@@ -20,6 +20,11 @@ from cohortml.strict import suggestion
 
 # Generous: text is cut to this in Spark, and to the exact number of words by the model.
 CHARACTERS_PER_WORD = 20
+# A discharge with a day but no time comes after that day's admissions and notes. For a prediction
+# during the stay it stays at midnight, or the note of a death could be read.
+_LATEST_END = (
+    "if(ended_at = date_trunc('day', ended_at), timestampadd(second, 86399, ended_at), ended_at)"
+)
 _NEEDS = {
     "death_in_hospital": "`died` in the encounters table",
     "death": "`death_date` in the patients table",
@@ -41,6 +46,9 @@ class Stays:
     def __init__(self, job: Job, records: Records, outcome: Outcome) -> None:
         self.job, self.records, self.outcome = job, records, outcome
         self.folder = job.scratch / "outcomes" / outcome.name
+        self._encounters = records.encounters
+        if outcome.prediction.after == "end":
+            self._encounters = self._encounters.withColumn("ended_at", F.expr(_LATEST_END))
         limits = outcome.eligible
         self.eligible = run_sql(
             "outcomes/eligible",
@@ -48,7 +56,7 @@ class Stays:
             | outcome.prediction.model_dump()
             | {"encounter_types": ",".join(limits.encounter_types)}
             | {"data_through": job.data_through},
-            encounters=records.encounters,
+            encounters=self._encounters,
             patients=records.patients,
         )
         notes = self._entries(records.note_index, "written_at")
@@ -76,7 +84,7 @@ class Stays:
     def labels(self) -> DataFrame:
         """Raises TooFewLabelsError where the source cannot tell the outcome at all."""
         name, label, records = self.outcome.name, self.outcome.label, self.records
-        tables = {"encounters": records.encounters, "outcomes": records.outcomes}
+        tables = {"encounters": self._encounters, "outcomes": records.outcomes}
         query = run_sql("outcomes/evidence", {"outcome": name}, patients=records.patients, **tables)
         holds = query.collect()[0]
         if not (holds[label.event] or holds["supplied"]):

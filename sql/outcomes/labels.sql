@@ -1,6 +1,7 @@
 -- Each eligible encounter's label, or NULL. Without the whole window of follow-up there is none,
 -- even if the event has happened: keeping only the early events would inflate the rate.
 -- A stay that runs on into another, by the day on which it ends, is a transfer and no discharge.
+-- Nor is one that lies within another, such as days in intensive care.
 with followed as (
     select
         e.encounter_id,
@@ -9,8 +10,14 @@ with followed as (
     join {encounters} next on next.patient_id = e.patient_id
     where :event = 'readmission'
         and find_in_set(next.encounter_type, :encounter_types) > 0
-        and next.started_at > e.started_at
-        and (next.ended_at <= e.ended_at) is not true
+        and (
+            next.ended_at > e.ended_at
+            or (next.ended_at is null and next.started_at > e.started_at)
+            or (
+                next.ended_at = e.ended_at
+                and (next.started_at, next.encounter_id) < (e.started_at, e.encounter_id)
+            )
+        )
         and datediff(next.started_at, e.ended_at) <= :within_days
     group by 1
 ),

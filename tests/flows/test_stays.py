@@ -159,8 +159,36 @@ def test_a_transfer_is_no_discharge_and_a_death_in_a_later_stay_counts(spark, tm
             labels(Stays(job, records, load_outcome(name)))
             for name in ("readmission-30d", "death-30d")
         )
-    assert (readmitted["first"], readmitted["second"]) == (None, True)
+    assert [readmitted[stay] for stay in ("first", "second", "within")] == [None, True, None]
     assert died == {"first": True, "second": True, "last": True, "other": None}
+
+
+def test_a_discharge_without_a_time_follows_that_days_admission_and_notes(spark, tmp_path):
+    source = write_extract(
+        tmp_path / "source",
+        patients="patient_id\np",
+        encounters="""
+            encounter_id, patient_id, started_at,       ended_at,   encounter_type
+            day-case,     p,          2020-01-01 10:00, 2020-01-01, inpatient
+            whole,        p,          2020-01-10 10:00, 2020-01-15, inpatient
+            last-part,    p,          2020-01-13 10:00, 2020-01-15, inpatient
+            much-later,   p,          2020-06-01 10:00, 2020-06-02, inpatient
+        """,
+        notes="""
+            note_id, patient_id, encounter_id, written_at,       text
+            1,       p,          whole,        2020-01-15 16:00, summary
+            2,       p,          whole,        2020-01-16 09:00, addendum
+        """,
+    )
+    with extracted(make_project(tmp_path, source, top=LISTED)) as (job, records):
+        stays = Stays(job, records, load_outcome("readmission-30d"))
+        assert labels(stays) == {
+            "day-case": True,
+            "whole": False,
+            "last-part": None,
+            "much-later": None,
+        }
+        assert contents(stays)["whole"]["text"] == "summary"
 
 
 @pytest.mark.parametrize(("keep", "word"), [("first", "first"), ("last", "second")])
