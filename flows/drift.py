@@ -17,8 +17,7 @@ from cohortml.quality.validated import Records
 def stage_drift(
     job: Job, records: Records, phenotype: Phenotype, baseline: Baseline | None, cohort: pa.Table
 ) -> None:
-    # Dates that were shifted patient by patient have no recent period.
-    daily = None if records.shifted_dates else _daily(records.encounters, records.note_index)
+    daily = daily_records(records)
     rows = drift_rows(phenotype, daily, baseline, cohort) if daily else []
     job.stage("drift", rows, phenotype.name)
     for row in rows:
@@ -26,6 +25,11 @@ def stage_drift(
             # A site's volume is the same news for every phenotype.
             about = "" if row["signal"] in VOLUME_SIGNALS else f"{row['name']}, "
             job.alarm(f"{about}{row['signal']} at {row['site']}: {row['detail']}.")
+
+
+def daily_records(records: Records) -> pa.Table | None:
+    """None for dates that were shifted patient by patient, which follow no calendar."""
+    return None if records.shifted_dates else _daily(records.encounters, records.note_index)
 
 
 @lru_cache(maxsize=1)

@@ -12,7 +12,7 @@ from cohortml.estimation.classes import UNDECIDED_CLASS, class_indices, side_mem
 from cohortml.estimation.comparison import Scored, comparison_rows
 from cohortml.estimation.counts import MISMATCH, count_rows
 from cohortml.estimation.curves import confusion_rows, curve_rows
-from cohortml.estimation.denominators import observed_period
+from cohortml.estimation.observed import ALWAYS, Observed
 from cohortml.flows.job import Job
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.answers import DISPUTED, PENDING
@@ -62,10 +62,10 @@ def stage_counts(
     gathered: Gathered,
     denominators: pa.Table,
     shifted_dates: bool,
+    observed: Observed = ALWAYS,
 ) -> None:
     """`cohort` has the column `in_frame` from `gathered`."""
-    period = observed_period(phenotype, cohort, job.data_through)
-    counts = count_rows(phenotype, cohort, gathered.labels, denominators, shifted_dates, period)
+    counts = count_rows(phenotype, cohort, gathered.labels, denominators, shifted_dates, observed)
     _stage(job, phenotype, "case_counts", counts.to_pylist())
     characteristics = characteristic_rows(phenotype, cohort, gathered.labels)
     _stage(job, phenotype, "cohort_characteristics", characteristics.to_pylist())

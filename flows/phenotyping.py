@@ -14,8 +14,9 @@ from cohortml.engine.scoring import Scoring, remember, score_changed
 from cohortml.errors import SettingsError, TooFewLabelsError
 from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
+from cohortml.estimation.observed import ALWAYS, observed_time
 from cohortml.flows.accuracy import choose_reference, stage_beside_rule
-from cohortml.flows.drift import stage_drift
+from cohortml.flows.drift import daily_records, stage_drift
 from cohortml.flows.estimates import stage_counts
 from cohortml.flows.study import Study, with_columns
 from cohortml.flows.tracking import run_step
@@ -42,9 +43,11 @@ def classify(study: Study) -> None:
         _stage_accuracy(study, scored, version, bool(state and state["hides_codes"]))
         records = study.records
         denominators = records.denominators.toArrow()
-        stage_counts(
-            job, study.phenotype, scored, study.gathered, denominators, records.shifted_dates
-        )
+        daily, observed = daily_records(records), ALWAYS
+        if daily and job.data_through:
+            observed = observed_time(study.phenotype, daily, job.data_through)
+        shifted = records.shifted_dates
+        stage_counts(job, study.phenotype, scored, study.gathered, denominators, shifted, observed)
         baseline = Baseline.from_state(state["baseline"]) if state else None
         stage_drift(job, records, study.phenotype, baseline, scored)
 

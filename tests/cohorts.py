@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from cohortml.estimation.counts import count_rows
-from cohortml.estimation.denominators import ALWAYS
+from cohortml.estimation.observed import ALWAYS
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.review.labels import gather_labels
 
@@ -66,7 +66,7 @@ def gather(cohort, store, supplied=()):
     return gather_labels(CHD, pa.Table.from_pylist(list(supplied), SUPPLIED), store, candidates)
 
 
-def counts(cohort, store, supplied=(), denominators=(), shifted_dates=False, period=ALWAYS):
+def counts(cohort, store, supplied=(), denominators=(), shifted_dates=False, observed=ALWAYS):
     """`case_counts` by (label, year, stratifier, stratum)."""
     gathered = gather(cohort, store, supplied)
     rows = count_rows(
@@ -75,7 +75,7 @@ def counts(cohort, store, supplied=(), denominators=(), shifted_dates=False, per
         gathered.labels,
         pa.Table.from_pylist(list(denominators), DENOMINATORS),
         shifted_dates,
-        period,
+        observed,
     ).to_pylist()
     by_key = {(r["label"], r["year"], r["stratifier"], r["stratum"]): r for r in rows}
     assert len(by_key) == len(rows)

@@ -1,87 +1,90 @@
 """Finding the persons behind a rate in the `denominators` table."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
-from datetime import date
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from cohortml.estimation.strata import ALL, DEMOGRAPHICS
-from cohortml.phenotypes.definition import Phenotype
-from cohortml.records.extent import last_day
+from cohortml.estimation.observed import Observed
+from cohortml.estimation.strata import ALL, DEMOGRAPHICS, groups
 
-# A first year that would start so late less often than this was not recorded from its start.
-LATE_START = 1e-3
-
-
-class Period(NamedTuple):
-    """The days on which a patient could become a candidate."""
-
-    first: date
-    last: date
-
-    def share_of(self, year: int) -> float:
-        start, end = date(year, 1, 1), date(year, 12, 31)
-        days = (min(end, self.last) - max(start, self.first)).days + 1
-        return max(days, 0) / ((end - start).days + 1)
+# A site with this share of the candidates, unseen for this share of a year, moves a rate.
+NOTICEABLE = 0.1
+Cell = dict[str, str | None]
+Stratum = tuple[str, str | None]
 
 
-ALWAYS = Period(date.min, date.max)
-
-
-def observed_period(phenotype: Phenotype, cohort: pa.Table, data_through: date | None) -> Period:
-    """The definition's period, as far as the records cover it."""
-    limits = phenotype.candidates
-    first, last = limits.period_start or date.min, limits.period_end or date.max
-    days = Counter(cohort["index_date"].drop_null().to_pylist())
-    if data_through:
-        # Codes with dates of their own may go on after the last encounter.
-        last = min(last, max(data_through, last_day(days) or data_through))
-    if days:
-        earliest = min(days)
-        patients = sum(count for day, count in days.items() if day.year == earliest.year)
-        seen, whole = (Period(start, last).share_of(earliest.year) for start in (earliest, first))
-        if whole and (seen / whole) ** patients < LATE_START:
-            first = earliest
-    return Period(first, last)
+class Persons(NamedTuple):
+    number: float
+    # Whether they include the people of a large site for a time in which it sent no records.
+    overstated: bool = False
 
 
 class Denominators:
     """One kind's rows. Totals and their parts may both be given: nothing is counted twice."""
 
-    def __init__(
-        self, table: pa.Table, kind: str, needed: Mapping[str, Collection[str]], period: Period
-    ) -> None:
-        """`needed` has the values that the cohort takes in each column. Parts add up to a total
-        only if they include all of these, so that one site's births never pass for everyone's.
-        """
-        self._period = period
-        self._needed = {column: set(values) - {"unknown"} for column, values in needed.items()}
+    def __init__(self, table: pa.Table, kind: str, cohort: pa.Table, observed: Observed) -> None:
+        self._observed = observed
+        distinct = cohort.select(DEMOGRAPHICS).group_by(DEMOGRAPHICS).aggregate([])
+        # For each stratum, the combinations in which it has a candidate.
+        self._occupied: dict[Stratum, list[Cell]] = defaultdict(list)
+        for cell in map(_cell, distinct.to_pylist()):
+            for stratum in [(ALL, ALL), *cell.items()]:
+                self._occupied[stratum].append(cell)
+        self._large_sites = [
+            site
+            for site, rows in groups(cohort["site"]).items()
+            if len(rows) >= NOTICEABLE * len(cohort)
+        ]
         # By year, then by the columns that are filled in.
-        self._rows: dict[int, dict[tuple[str, ...], list[dict]]] = {}
+        self._rows: dict[int, dict[tuple[str, ...], list[tuple[Cell, float]]]] = {}
         for row in table.to_pylist():
             if row["kind"] == kind:
                 filled = tuple(column for column in DEMOGRAPHICS if row[column])
-                self._rows.setdefault(row["year"], defaultdict(list))[filled].append(row)
+                by_columns = self._rows.setdefault(row["year"], defaultdict(list))
+                by_columns[filled].append((_cell(row), row["persons"]))
 
     def __bool__(self) -> bool:
         return bool(self._rows)
 
-    def persons(self, years: Collection[int], stratifier: str, stratum: str) -> float | None:
-        """The sum over `years`, each by its share in the period; None if any is lacking."""
-        yearly = [self._in_year(year, stratifier, stratum) for year in years]
-        shares = map(self._period.share_of, years)
-        total = sum(persons * share for persons, share in zip(yearly, shares, strict=True))
-        return total if total and all(yearly) else None
+    def mentions(self, year: int | None, stratifier: str) -> bool:
+        """Whether the user gave rows from which they could expect this rate."""
+        return any(stratifier in (ALL, *filled) for filled in self._rows.get(year or 0, ()))
 
-    def _in_year(self, year: int, stratifier: str, stratum: str) -> float:
-        tables = self._rows.get(year, {})
-        for filled in sorted(tables, key=len):
+    def persons(self, years: Collection[int], stratifier: str, stratum: str) -> Persons | None:
+        """The sum over `years`, each by its share that was observed; None if any is lacking."""
+        period = self._observed.at(stratum if stratifier == "site" else None)
+        wanted = stratifier, stratum.casefold()
+        yearly = [self._in_year(year, wanted) for year in years if period.share_of(year)]
+        found = [persons for persons in yearly if persons and persons.number]
+        if not found or len(found) < len(yearly):
+            return None
+        return Persons(sum(each.number for each in found), any(each.overstated for each in found))
+
+    def _in_year(self, year: int, wanted: Stratum) -> Persons | None:
+        @cache
+        def share(site: str | None) -> float:
+            return self._observed.at(site).share_of(year)
+
+        if not (tables := self._rows.get(year)):
+            return None
+        partly_seen = any(share(site) < share(None) - NOTICEABLE for site in self._large_sites)
+        needed = [c for c in self._occupied[wanted] if share(c["site"])]
+        # Only rows by site can leave out the time in which one was not seen.
+        for filled in sorted(tables, key=lambda by: (partly_seen and "site" not in by, len(by))):
             rows = [
-                row for row in tables[filled] if stratifier == ALL or row[stratifier] == stratum
+                (cell, n) for cell, n in tables[filled] if wanted in ((ALL, ALL), *cell.items())
             ]
-            summed_over = set(filled) - {stratifier}
-            if rows and all(self._needed[c] <= {row[c] for row in rows} for c in summed_over):
-                return sum(row["persons"] for row in rows)
-        return 0.0
+            # Parts make a total only if every candidate is in one, or one site would pass for all.
+            given = {tuple(cell[column] for column in filled) for cell, _ in rows}
+            keys = {tuple(cell[column] for column in filled) for cell in needed}
+            if rows and all(key in given or "unknown" in key or None in key for key in keys):
+                count = sum(persons * share(cell["site"]) for cell, persons in rows)
+                return Persons(count, partly_seen and "site" not in filled)
+        return None
+
+
+def _cell(row: dict) -> Cell:
+    return {column: row[column] and row[column].casefold() for column in DEMOGRAPHICS}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from cohortml.estimation.cells import SITE_UNSEEN
 from cohortml.phenotypes.catalogue import CODE_RULE
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.report.results import Row, Tables, about, first, where
@@ -57,6 +58,10 @@ class Findings:
     @property
     def has_rates(self) -> bool:
         return any(row["rate"] is not None for row in self.tables["case_counts"])
+
+    @property
+    def misses_a_site(self) -> bool:
+        return bool(where(self.tables["case_counts"], reason=SITE_UNSEEN))
 
     @property
     def is_doubtful(self) -> bool:

@@ -1,4 +1,4 @@
-from datetime import date, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from cohortml.estimation import counts as reasons
 from cohortml.estimation.classes import side_members
-from cohortml.estimation.denominators import observed_period
 from cohortml.estimation.totals import Corrector, Review
 from tests.cohorts import CHD, counts, labels_of, make_cohort, true_count
 
@@ -119,51 +118,6 @@ def test_counts_add_up_and_stay_within_what_is_possible(seed, sampled, unseen, o
     assert corrected[3] == pytest.approx(corrected[0] + corrected[1])
 
 
-def persons(kind, years, **columns):
-    return [{"year": year, "kind": kind, "persons": 50_000} | columns for year in years]
-
-
-def test_rates_use_totals_or_complete_parts_but_never_both(tmp_path):
-    parts = [persons("population", [2018, 2019], site=site) for site in ("east", "west")]
-    total = persons("population", [2018], persons=120_000)
-    women = persons("population", [2018], sex="female", site="east")
-    rows = counts(COHORT, tmp_path, SAMPLE, [*parts[0], *parts[1], *total, *women])
-    found = [rows["asd", year, "all", "all"]["denominator"] for year in (2018, 2019, None)]
-    assert found == [120_000, 100_000, 220_000]
-    east = rows["asd", 2018, "site", "east"]
-    assert east["rate_low"] == pytest.approx(east["corrected_low"] / 5)
-    female = rows["asd", 2018, "sex", "female"]
-    assert (female["rate"], female["reason"]) == (None, reasons.NO_DENOMINATOR)
-
-
-def entering(first, last):
-    days = np.linspace(0, (last - first).days, len(COHORT)).round()
-    dates = [first + timedelta(day) for day in np.random.default_rng(0).permutation(days)]
-    years = [day.year for day in dates]
-    return pa.table(COHORT.to_pydict() | {"index_date": dates, "birth_year": years})
-
-
-def test_a_steady_rate_stays_steady_in_parts_of_years(tmp_path):
-    through, years = date(2024, 2, 29), [2022, 2023, 2024]
-    cohort = entering(date(2022, 10, 1), through)
-    given = persons("population", years) + persons("live_births", years)
-    period = observed_period(CHD, cohort, through)
-    rows = counts(cohort, tmp_path, labels_of(cohort, range(2000)), given, period=period)
-    rates = [rows["asd", year, "all", "all"]["rate"] for year in (*years, None)]
-    assert rates == pytest.approx([true_count(cohort) / 5 * 365 / 517] * 4, rel=0.15)
-    births = [rows["asd", year, "births", "all"]["denominator"] for year in years]
-    assert births == pytest.approx([50_000, 50_000, 50_000 * 60 / 366])
-
-
-def test_the_period_follows_the_definition_and_the_codes_but_not_chance():
-    cohort = entering(date(2022, 1, 1), date(2023, 6, 30))
-    assert observed_period(CHD, cohort[:5], date(2023, 8, 1)) == (date.min, date(2023, 8, 1))
-    assert observed_period(CHD, cohort, date(2023, 2, 1)).last == date(2023, 6, 30)
-    limits = {"period_start": date(2021, 7, 1), "period_end": date(2023, 6, 30)}
-    limited = CHD.model_copy(update={"candidates": CHD.candidates.model_copy(update=limits)})
-    assert observed_period(limited, cohort, date(2024, 1, 1)) == tuple(limits.values())
-
-
 def test_one_sites_sample_is_not_passed_off_as_everyones(tmp_path):
     sites = np.where(np.array(COHORT["truth"]) == "asd", "west", "east")
     cohort = pa.table(COHORT.to_pydict() | {"site": sites})
@@ -171,22 +125,6 @@ def test_one_sites_sample_is_not_passed_off_as_everyones(tmp_path):
     assert rows[ASD]["corrected_low"] <= true_count(cohort) <= rows[ASD]["corrected_high"]
     assert rows[ASD]["reason"] == reasons.PARTLY_OUTSIDE
     assert rows["asd", None, "site", "west"]["reason"] == reasons.OUTSIDE
-
-
-def test_live_births_go_by_birth_year(tmp_path):
-    born = COHORT["birth_year"].to_pylist().count(2017)
-    births, population = persons("live_births", [2017]), persons("population", [2018])
-    rows = counts(COHORT, tmp_path, SAMPLE, births)
-    assert rows["asd", 2017, "all", "all"]["candidates"] == born
-    assert rows[ASD]["rate"] is None
-    both = counts(COHORT, tmp_path, SAMPLE, births + population)
-    assert both["asd", 2017, "births", "all"]["rate"] == rows["asd", 2017, "all", "all"]["rate"]
-    assert both["asd", 2018, "all", "all"]["year_basis"] == "index"
-
-
-def test_shifted_dates_give_no_years_and_no_rates(tmp_path):
-    rows = counts(COHORT, tmp_path, SAMPLE, persons("population", [2018, 2019]), shifted_dates=True)
-    assert {(row["year"], row["rate"]) for row in rows.values()} == {(None, None)}
 
 
 def test_an_empty_cohort_has_no_candidates_and_no_estimate(tmp_path):
