@@ -91,7 +91,7 @@ def _validate(job: Job, landed: Landed) -> Records:
         )
     if total := sum(rejected.values()):
         job.note(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
-    elif warnings := sum(not finding.passed for finding in findings):
+    if warnings := sum(f.severity == "warning" and not f.passed for f in findings):
         say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
 
     notes = native_tables(job.spark, landed)["notes"]

@@ -56,6 +56,8 @@ def _entry(stated: str | None, written: str) -> dict[str, object]:
             "well_formed": system and is_well_formed(system, written),
         }
     possible = possible_systems(written)
+    if len(possible) == 1:
+        entry["normalised"] = unpadded(possible[0], normalise(written))
     eras = {
         "in_any_era": possible,
         "in_icd9_era": [system for system in possible if not system.startswith("ICD10")],

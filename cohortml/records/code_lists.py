@@ -65,5 +65,7 @@ def possible_systems(written: str) -> list[System]:
     ]
     cut_short = [system for system in fitting if code in _inner_nodes(system)]
     new = [system for system in fitting if len(code) in _NEW_CODE_LENGTHS.get(system, ())]
+    # Without its dot, a padded code could as well be another system's.
+    padded = [system for system in fitting if "." in written and unpadded(system, code) != code]
     # Level I of HCPCS is CPT.
-    return known or cut_short or [s for s in new if s != "HCPCS" or "CPT" not in new]
+    return known or cut_short or [s for s in new if s != "HCPCS" or "CPT" not in new] or padded

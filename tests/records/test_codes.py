@@ -32,6 +32,7 @@ def test_a_code_is_never_denied_its_own_system_however_it_is_written(data, syste
     ("written", "systems"),
     [
         ("745.5", ["ICD9CM"]),
+        ("745.50", ["ICD9CM"]),
         ("35.51", ["ICD9PROC"]),
         ("Q21.12", ["ICD10CM"]),
         ("02U53JZ", ["ICD10PCS"]),

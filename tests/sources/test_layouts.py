@@ -71,6 +71,16 @@ def test_the_native_layout_has_every_column_and_costs_no_job(population, landed,
     assert not spark.sparkContext.statusTracker().getJobIdsForGroup("native")
 
 
+def test_omop_reads_detailed_races(tmp_path, native):
+    files = {
+        "person.csv": "person_id,year_of_birth,gender_concept_id,race_concept_id\n1,2000,8532,38003574\n",
+        "visit_occurrence.csv": "visit_occurrence_id,person_id,visit_concept_id,visit_start_date\n",
+        "condition_occurrence.csv": "person_id,condition_start_date,condition_source_value\n",
+    }
+    (patients,) = native(write(tmp_path / "omop", files), "patients", layout="omop")
+    assert columns(patients, "race") == [("asian",)]
+
+
 def test_mimic_iii(tmp_path, native):
     files = {
         "PATIENTS.csv": "SUBJECT_ID,GENDER,DOB,DOD\n1,F,1850-02-01 00:00:00,\n",

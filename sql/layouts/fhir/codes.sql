@@ -13,7 +13,7 @@ parsed AS (
             verificationStatus STRUCT<coding ARRAY<STRUCT<code STRING>>>,
             code STRUCT<coding ARRAY<STRUCT<system STRING, code STRING>>>,
             subject STRUCT<reference STRING>, encounter STRUCT<reference STRING>,
-            recordedDate STRING, onsetDateTime STRING,
+            recordedDate STRING, onsetDateTime STRING, onsetPeriod STRUCT<start STRING>,
             performedDateTime STRING, performedPeriod STRUCT<start STRING>
         ') AS r,
         _file,
@@ -42,7 +42,7 @@ SELECT
     -- An onset can be years before the coding, so an encounter's date is the better guess.
     coalesce(
         r.recordedDate, r.performedDateTime, r.performedPeriod.start,
-        if(r.encounter.reference IS NULL, r.onsetDateTime, NULL)
+        if(r.encounter.reference IS NULL, coalesce(r.onsetDateTime, r.onsetPeriod.start), NULL)
     ) AS coded_at,
     (system IS NULL AND r.resourceType IS NOT NULL)
         OR r.status IN ('not-done', 'preparation', 'entered-in-error')

@@ -17,12 +17,13 @@ SELECT
         WHEN '8507' THEN 'male'
         ELSE p.gender_source_value
     END AS sex,
-    CASE p.race_concept_id
-        WHEN '8527' THEN 'white'
-        WHEN '8516' THEN 'black'
-        WHEN '8515' THEN 'asian'
-        WHEN '8657' THEN 'american_indian'
-        WHEN '8557' THEN 'pacific_islander'
+    -- Each race's detailed concepts, such as Asian Indian, have a block of ids.
+    CASE
+        WHEN p.race_id IN (8527, 38003614) THEN 'white'
+        WHEN p.race_id = 8516 OR p.race_id BETWEEN 38003598 AND 38003609 THEN 'black'
+        WHEN p.race_id = 8515 OR p.race_id BETWEEN 38003574 AND 38003597 THEN 'asian'
+        WHEN p.race_id = 8657 OR p.race_id BETWEEN 38003572 AND 38003573 THEN 'american_indian'
+        WHEN p.race_id = 8557 OR p.race_id BETWEEN 38003610 AND 38003613 THEN 'pacific_islander'
         ELSE p.race_source_value
     END AS race,
     CASE p.ethnicity_concept_id
@@ -33,5 +34,5 @@ SELECT
     d.death_date,
     p._file,
     p._line
-FROM person p
+FROM (SELECT *, try_cast(race_concept_id AS BIGINT) AS race_id FROM person) p
 LEFT JOIN died d ON d.person_id = p.person_id
