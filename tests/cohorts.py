@@ -66,11 +66,13 @@ def gather(cohort, store, supplied=()):
     return gather_labels(CHD, pa.Table.from_pylist(list(supplied), SUPPLIED), store, candidates)
 
 
-def counts(cohort, store, supplied=(), denominators=(), shifted_dates=False, observed=ALWAYS):
+def counts(
+    cohort, store, supplied=(), denominators=(), shifted_dates=False, observed=ALWAYS, phenotype=CHD
+):
     """`case_counts` by (label, year, stratifier, stratum)."""
     gathered = gather(cohort, store, supplied)
     rows = count_rows(
-        CHD,
+        phenotype,
         cohort.append_column("in_frame", pa.array(gathered.in_frame)),
         gathered.labels,
         pa.Table.from_pylist(list(denominators), DENOMINATORS),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cohortml.disclosure.rounding import BASE, REACH, Estimate, Rounding
-from cohortml.estimation.cells import SITE_UNSEEN
+from cohortml.estimation.denominators import TOO_LOW
 from cohortml.report.results import Row, Tables
 
 HIDDEN = "Hidden, because it is small or would reveal a small count"
@@ -53,8 +53,8 @@ def case_counts(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             released["reason"] = HIDDEN if sampled else NO_SAMPLE
         elif (row["reason"] or "").startswith("Doubtful"):
             released["reason"] = DOUBTFUL
-        elif row["reason"] == SITE_UNSEEN:
-            released["reason"] = SITE_UNSEEN
+        elif (row["reason"] or "").startswith(TOO_LOW):
+            released["reason"] = row["reason"]
         yield released
 
 

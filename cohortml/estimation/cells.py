@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.estimation.classes import Indices
-from cohortml.estimation.denominators import Denominators
+from cohortml.estimation.denominators import TOO_LOW, Denominators
 from cohortml.estimation.observed import Observed
 from cohortml.estimation.strata import ALL, DEMOGRAPHICS, strata
+from cohortml.phenotypes.definition import Candidates
 
 # Patients from outside the observed time are in the count, and have nobody in the denominator.
 MOST_UNOBSERVED = 0.05
@@ -21,17 +22,21 @@ UNOBSERVED = (
     "No rate: many of these patients were first coded, or born, outside the time that their "
     "site's encounters cover"
 )
-SITE_UNSEEN = (
-    "The rate may be too low: a large site sent no records for part of this time, and "
-    "`denominators` is not by site"
-)
+UNASSIGNED = f"{TOO_LOW}: many candidates are in this stratifier's `unknown`"
+# Fewer would be a small count, and a release repeats the caveat.
+FEWEST_UNASSIGNED = 20
 
 
 def count_cells(
-    cohort: pa.Table, table: pa.Table, shifted_dates: bool, observed: Observed
+    cohort: pa.Table, table: pa.Table, shifted_dates: bool, observed: Observed, limits: Candidates
 ) -> Iterator[tuple[dict[str, Any], Indices, str | None]]:
     """Each cell's columns of `case_counts`, its rows of `cohort`, and any word on its rate."""
-    kinds = {k: Denominators(table, k, cohort, observed) for k in ("population", "live_births")}
+    kinds = {
+        k: Denominators(table, k, cohort, observed, limits) for k in ("population", "live_births")
+    }
+    cut = list(strata(cohort, DEMOGRAPHICS))
+    many = max(FEWEST_UNASSIGNED, MOST_UNOBSERVED * len(cohort))
+    unassigned = {by for by, stratum, rows in cut if stratum == "unknown" and len(rows) >= many}
     given = [kind for kind in kinds if kinds[kind] and not shifted_dates]
     for kind in given or ["population"]:
         by_birth = kind == "live_births"
@@ -41,12 +46,16 @@ def count_cells(
         span = _all_years(years, observed)
         # A second kind must not repeat the first one's keys.
         second = kind in given[1:]
-        for stratifier, stratum, members in strata(cohort, DEMOGRAPHICS):
+        for stratifier, stratum, members in cut:
             name = f"births_{stratifier}".removesuffix(f"_{ALL}") if second else stratifier
-            for year in [None, *np.unique(years[members][years[members] > 0]).tolist()]:
+            listed = set(np.unique(years[members]).tolist()) - {0}
+            # An observed year without a candidate is a zero, not a gap.
+            listed |= set(span) if listed and stratifier == ALL else set()
+            for year in [None, *sorted(listed)]:
                 rows = members[years[members] == year] if year else members
                 persons = kinds[kind].persons([year] if year else span, stratifier, stratum)
-                reason = SITE_UNSEEN if persons and persons.overstated else None
+                reason = persons.caveat if persons else None
+                reason = reason or (UNASSIGNED if stratifier in unassigned else None)
                 if unobserved[rows].sum() > MOST_UNOBSERVED * len(rows):
                     persons, reason = None, UNOBSERVED
                 elif not persons:

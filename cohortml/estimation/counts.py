@@ -48,8 +48,11 @@ def count_rows(
     gap = abs(review.weights.sum() - review.in_frame.sum())
     mismatch = gap > 4 * np.sqrt(review.variance_weights.sum()) + 0.02 * cohort.num_rows
     result = []
-    for cell, rows, about_rate in count_cells(cohort, denominators, shifted_dates, observed):
-        tally, totals = corrector.tally(rows), corrector.totals(rows)
+    cells = count_cells(cohort, denominators, shifted_dates, observed, phenotype.candidates)
+    nobody = Totals(*np.zeros((len(Totals._fields), len(phenotype.sides))))
+    for cell, rows, about_rate in cells:
+        tally = corrector.tally(rows)
+        totals = nobody if has_sample and not len(rows) else corrector.totals(rows)
         reason = None
         if totals is None:
             reason = OUTSIDE if tally["outside_frame"] > len(rows) / 2 else TOO_FEW

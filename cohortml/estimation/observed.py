@@ -30,13 +30,20 @@ class Period(NamedTuple):
         return Period(max(self.first, other.first), min(self.last, other.last))
 
 
+_NEVER = Period(date.max, date.min)
+
+
 class Observed(NamedTuple):
     whole: Period
     # By casefolded name.
     sites: Mapping[str, Period]
+    # Whether nearly every encounter names its site, so that any other site sent none.
+    sites_are_known: bool = False
 
     def at(self, site: str | None) -> Period:
-        return self.sites.get((site or "").casefold(), self.whole)
+        if site is None or site.casefold() == "unknown":
+            return self.whole
+        return self.sites.get(site.casefold(), _NEVER if self.sites_are_known else self.whole)
 
     def misses(self, sites: pa.ChunkedArray, days: np.ndarray) -> np.ndarray:
         """Whether each day lies outside its site's period."""
@@ -63,7 +70,11 @@ def observed_time(phenotype: Phenotype, daily: pa.Table, data_through: date) -> 
         for site, rows in groups(pc.utf8_lower(daily["site"])).items()
         if site != "unknown"
     }
-    return Observed(whole.within(defined), {site.casefold(): sites[site] for site in sites})
+    unsited = (
+        pc.sum(daily.filter(pc.utf8_lower(pc.field("site")) == "unknown")["records"]).as_py() or 0
+    )
+    known = unsited < TRICKLE * pc.sum(daily["records"]).as_py()
+    return Observed(whole.within(defined), {site.casefold(): sites[site] for site in sites}, known)
 
 
 def _busy(daily: pa.Table) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from cohortml.estimation.cells import SITE_UNSEEN
+from cohortml.estimation.denominators import TOO_LOW
 from cohortml.phenotypes.catalogue import CODE_RULE
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.report.results import Row, Tables, about, first, where
@@ -60,8 +60,10 @@ class Findings:
         return any(row["rate"] is not None for row in self.tables["case_counts"])
 
     @property
-    def misses_a_site(self) -> bool:
-        return bool(where(self.tables["case_counts"], reason=SITE_UNSEEN))
+    def rate_caveats(self) -> list[str]:
+        """Why some of the whole cohort's rates may be too low."""
+        reasons = {row["reason"] or "" for row in where(self.tables["case_counts"], stratum="all")}
+        return sorted(r.removeprefix(TOO_LOW) for r in reasons if r.startswith(TOO_LOW))
 
     @property
     def is_doubtful(self) -> bool:

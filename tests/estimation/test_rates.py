@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cohortml.estimation import cells as reasons
+from cohortml.estimation.denominators import OTHER_AGES, SITE_UNSEEN
 from cohortml.estimation.observed import observed_time
 from tests.cohorts import CHD, counts, labels_of, make_cohort, true_count
 
@@ -101,7 +102,49 @@ def test_a_site_that_joins_late_is_charged_for_its_own_time_only(tmp_path):
 
     rows = rates_of(cohort, tmp_path, total)
     found = [rows["asd", year, "all", "all"]["reason"] for year in (2022, 2023)]
-    assert found == [reasons.SITE_UNSEEN, None]
+    assert found == [SITE_UNSEEN, None]
+
+
+def test_a_site_that_sent_nothing_is_not_in_the_denominator(tmp_path):
+    parts = [persons("population", [2023], site=site)[0] for site in ("east", "west", "north")]
+    rows = rates_of(entering(), tmp_path, parts + persons("population", [2023], persons=150_000))
+    assert rows["asd", 2023, "all", "all"]["denominator"] == 100_000
+
+
+@pytest.mark.parametrize(
+    ("max_age", "groups", "expected"),
+    [
+        (10, ["<1", "1-10", "65+"], (1e5, None)),
+        (5, ["<1", "1-10", "65+"], (1e5, OTHER_AGES)),
+        (10, [], (9e5, OTHER_AGES)),
+    ],
+)
+def test_age_limits_limit_the_population(tmp_path, max_age, groups, expected):
+    limits = CHD.candidates.model_copy(update={"max_age": max_age})
+    supplied = [persons("population", [2018], age_group=group)[0] for group in groups]
+    supplied += persons("population", [2018], persons=9e5)
+    children = CHD.model_copy(update={"candidates": limits})
+    row = counts(COHORT, tmp_path, SAMPLE, supplied, phenotype=children)["asd", 2018, "all", "all"]
+    assert (row["denominator"], row["reason"]) == expected
+
+
+def test_many_candidates_without_a_site_put_the_sites_rates_in_doubt(tmp_path):
+    cohort = pa.table(COHORT.to_pydict() | {"site": ["unknown"] * 200 + ["east"] * 1800})
+    sample = labels_of(cohort, range(0, 2000, 5))
+    rows = counts(cohort, tmp_path, sample, persons("population", [2018, 2019], site="east"))
+    assert (rows["asd", None, "site", "east"]["reason"], rows[ASD]["reason"]) == (
+        reasons.UNASSIGNED,
+        None,
+    )
+
+
+def test_a_year_without_candidates_is_a_zero(tmp_path):
+    cohort = make_cohort(400, years=(2018, 2020))
+    rows = counts(
+        cohort, tmp_path, labels_of(cohort, range(99)), persons("population", [2018, 2019, 2020])
+    )
+    empty = rows["asd", 2019, "all", "all"]
+    assert (empty["candidates"], empty["corrected"], empty["rate"]) == (0, 0, 0)
 
 
 def test_those_born_before_the_records_begin_give_no_rate(tmp_path):
