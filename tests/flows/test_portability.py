@@ -22,10 +22,11 @@ def test_portability_on_labels_from_codes(spark, tmp_path, capsys):
     assert not any("intractable" in ngram for ngram in ngrams)
 
 
-def test_a_silent_site_raises_an_alarm_without_a_model(spark, simulated, tmp_path):
+def test_a_silent_site_raises_one_alarm_without_a_model(spark, simulated, tmp_path):
     extract = drifting.changed(simulated, tmp_path / "extract", drifting.SILENCE)
     project = make_project(tmp_path / "project", extract, top=LISTED)
     with extracted(project) as (job, records):
-        stage_drift(job, records, project.phenotype("epilepsy"), None, None)
+        for name in ("epilepsy", "chd-asd"):
+            stage_drift(job, records, project.phenotype(name), None, None)
     (alarm,) = job.alarms
-    assert alarm.startswith(f"epilepsy, volume at {drifting.SITE}: encounters since 2024")
+    assert alarm.startswith(f"volume at {drifting.SITE}: encounters since 2024")
