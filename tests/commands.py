@@ -26,10 +26,10 @@ def command(program, *arguments, env=None, cwd=None, bin=BIN, input=None):
     )
 
 
-def run_deployment(name, env, *options):
+def run_deployment(name, env):
     """Returns when the flow run has ended."""
     watch = "--watch", "--watch-interval", "1"
-    return command("prefect", "deployment", "run", name, *watch, *options, env=env)
+    return command("prefect", "deployment", "run", name, *watch, env=env)
 
 
 def free_port():
