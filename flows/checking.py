@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from cohortml.errors import DataError
+from cohortml.config.project import Project
 from cohortml.flows.job import start_job
 from cohortml.flows.tracking import run_step
-from cohortml.project import Project
 from cohortml.quality.findings import describe
+from cohortml.runtime.errors import DataError
 
 
 def check(project: Path) -> None:

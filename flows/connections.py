@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from cohortml.errors import SettingsError
-from cohortml.project import Project
+from cohortml.config.project import Project
+from cohortml.runtime.errors import SettingsError
 from cohortml.warehouse.connect import Warehouse, open_warehouse
 
 if TYPE_CHECKING:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from cohortml.errors import SettingsError
+from cohortml.config.project import SETTINGS_FILE
+from cohortml.config.scaffold import create_project
 from cohortml.flows.cli.launch import launch
 from cohortml.flows.surveillance import surveil
 from cohortml.phenotypes.definition import phenotype_files
-from cohortml.progress import step
-from cohortml.project import SETTINGS_FILE
-from cohortml.scaffold import create_project
+from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.progress import step
 from cohortml.simulation.hospital import simulate
 
 _EXTRACT = "simulated"

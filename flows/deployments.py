@@ -9,10 +9,10 @@ from prefect import State, flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import deployment
 
-from cohortml.errors import UnavailableError
-from cohortml.faults import guarded
+from cohortml.config.project import Project
 from cohortml.portability.settings import Design
-from cohortml.project import Project
+from cohortml.runtime.errors import UnavailableError
+from cohortml.runtime.redaction import guarded
 
 
 @flow(name="surveillance", persist_result=False, log_prints=False)

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame
 
+from cohortml.config.project import Project
 from cohortml.engine.queries import materialise
-from cohortml.errors import DataError, SettingsError
 from cohortml.flows.connections import password
 from cohortml.flows.job import Job
 from cohortml.flows.tracking import run_step
 from cohortml.phenotypes.definition import UNDECIDED, phenotype_files
-from cohortml.progress import say
-from cohortml.project import Project
 from cohortml.quality.checking import check_tables
 from cohortml.quality.expectations import judge
 from cohortml.quality.findings import Finding, describe
 from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.validated import Records
 from cohortml.records.codes import normalise
+from cohortml.runtime.errors import DataError, SettingsError
+from cohortml.runtime.progress import say
 from cohortml.sources.landing import Landed, land
 from cohortml.sources.layouts import native_tables, skipped_rows
 

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from cohortml import __version__
-from cohortml.faults import retold
+from cohortml.config.project import Project
 from cohortml.flows.connections import registry_of, warehouse_of
 from cohortml.flows.leftovers import Notice, scratch_folder
 from cohortml.flows.tracking import emit_alarm, run_step
 from cohortml.outcomes.definition import load_outcome
-from cohortml.progress import say
-from cohortml.project import Project
+from cohortml.runtime.progress import say
+from cohortml.runtime.redaction import redact
 from cohortml.warehouse.connect import Result
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def _published(job: Job, notice: Notice) -> Iterator[None]:
         # If the warehouse is what failed, the first error is still the one to report, and the
         # notice stays for the next run to record.
         with suppress(Exception):
-            job._publish(str(retold(error)))
+            job._publish(str(redact(error)))
             notice.withdraw()
         raise
     notice.withdraw()

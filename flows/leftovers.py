@@ -10,8 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from cohortml.errors import UnavailableError
 from cohortml.flows.tracking import flow_run_id, mark_crashed
+from cohortml.runtime.errors import UnavailableError
 from cohortml.warehouse.connect import Result, Warehouse
 
 _DIED = "The run was killed, or lost the warehouse, before it published."

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cohortml.errors import SettingsError, TooFewLabelsError
+from cohortml.config.project import Project
+from cohortml.config.strict import suggestion
 from cohortml.flows.job import start_job
 from cohortml.outcomes.settings import MODELS as OUTCOME_MODELS
 from cohortml.phenotypes.catalogue import CODE_RULE, check_model_name, models_without_download
-from cohortml.project import Project
-from cohortml.strict import suggestion
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 
 
 def train(

@@ -22,9 +22,9 @@ from cohortml.outcomes.learner import Learner
 from cohortml.outcomes.model import OutcomeModel
 from cohortml.outcomes.pretraining import Pretraining
 from cohortml.outcomes.settings import OutcomeTraining
-from cohortml.progress import say
 from cohortml.registry.state import State
 from cohortml.registry.versions import Version
+from cohortml.runtime.progress import say
 
 TEST_FOLD = 0
 

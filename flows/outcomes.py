@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from cohortml.engine.queries import materialise, run_sql
 from cohortml.engine.scoring import Scoring, remember, score_changed
-from cohortml.errors import SettingsError, TooFewLabelsError
 from cohortml.flows.job import Job
 from cohortml.flows.stays import Sample, Stays
 from cohortml.flows.tracking import run_step
@@ -16,6 +15,7 @@ from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.quality.validated import Records
 from cohortml.registry.state import State
 from cohortml.registry.versions import Version
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 
 if TYPE_CHECKING:
     from cohortml.flows.outcome_training import OutcomeTrial

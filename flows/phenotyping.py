@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 from cohortml.drift.baseline import Baseline
 from cohortml.engine.queries import materialise
 from cohortml.engine.scoring import Scoring, remember, score_changed
-from cohortml.errors import SettingsError, TooFewLabelsError
 from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
 from cohortml.estimation.observed import ALWAYS, observed_time
@@ -24,9 +23,10 @@ from cohortml.phenotypes import cohort
 from cohortml.phenotypes.candidates import chart_rows
 from cohortml.phenotypes.scorer import SCORE, ChartScorer
 from cohortml.phenotypes.trained import left_to_rule
-from cohortml.progress import say
 from cohortml.registry.state import State
 from cohortml.registry.versions import Version
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
+from cohortml.runtime.progress import say
 
 
 def classify(study: Study) -> None:

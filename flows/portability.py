@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.errors import SettingsError
+from cohortml.config.project import Project
 from cohortml.flows.job import start_job
 from cohortml.flows.tracking import post_summary, run_step
 from cohortml.phenotypes.catalogue import check_model_name, make_model
 from cohortml.portability.settings import MODELS, Design
-from cohortml.project import Project
+from cohortml.runtime.errors import SettingsError
 
 if TYPE_CHECKING:
     from cohortml.flows.study import Study

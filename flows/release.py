@@ -3,17 +3,17 @@
 import shutil
 from pathlib import Path
 
-from cohortml.databases import read_sql
+from cohortml.config.project import Project
+from cohortml.databases.sql import read_sql
 from cohortml.disclosure.key import rounding_key
 from cohortml.disclosure.release import RELEASED, protect
 from cohortml.disclosure.rounding import Rounding
-from cohortml.errors import SettingsError
 from cohortml.flows.job import start_job
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.project import Project
 from cohortml.report.page import render
 from cohortml.report.results import Tables, read_results, read_rows, where
-from cohortml.spreadsheet import write_csv
+from cohortml.report.spreadsheet import write_csv
+from cohortml.runtime.errors import SettingsError
 from cohortml.warehouse.base import Warehouse
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from cohortml.config.project import Project
 from cohortml.flows.connections import registry_of, warehouse_of
-from cohortml.project import Project
 from cohortml.report.findings import Findings
 from cohortml.report.headline import summarise
 from cohortml.report.page import render

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.dataset
 
-from cohortml.errors import SettingsError
+from cohortml.config.project import Project
+from cohortml.config.strict import suggestion
 from cohortml.estimation.classes import class_indices
 from cohortml.estimation.intervals import Floats
 from cohortml.flows.job import start_job
 from cohortml.flows.tracking import run_step
-from cohortml.project import Project
 from cohortml.review.folder import ReviewFolder
 from cohortml.review.packet import packet_pages
 from cohortml.review.sampling import Sampler
 from cohortml.review.store import ReviewStore, Sample
-from cohortml.strict import suggestion
+from cohortml.runtime.errors import SettingsError
 
 if TYPE_CHECKING:
     from cohortml.flows.study import Study

@@ -12,9 +12,9 @@ from typing import Any
 
 import httpx
 
-from cohortml.errors import SettingsError, UnavailableError
-from cohortml.progress import say, step
-from cohortml.project import Project
+from cohortml.config.project import Project
+from cohortml.runtime.errors import SettingsError, UnavailableError
+from cohortml.runtime.progress import say, step
 
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 180

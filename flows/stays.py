@@ -10,13 +10,13 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from cohortml.config.strict import suggestion
 from cohortml.engine.queries import materialise, run_sql
-from cohortml.errors import TooFewLabelsError
 from cohortml.flows.job import Job
 from cohortml.outcomes.definition import Outcome, outcome_files
 from cohortml.outcomes.sampling import chances
 from cohortml.quality.validated import Records
-from cohortml.strict import suggestion
+from cohortml.runtime.errors import TooFewLabelsError
 
 # Generous: text is cut to this in Spark, and to the exact number of words by the model.
 CHARACTERS_PER_WORD = 20

@@ -11,7 +11,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.engine.queries import materialise, spark_path
-from cohortml.errors import DataError
 from cohortml.flows.job import Job
 from cohortml.flows.tracking import run_step
 from cohortml.phenotypes.candidates import chart_rows, coded_patients
@@ -19,6 +18,7 @@ from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.teaching import Teaching
 from cohortml.quality.validated import Records
 from cohortml.review.labels import gather_labels
+from cohortml.runtime.errors import DataError
 
 _IS_CANDIDATE = pc.field("in_period") & pc.field("in_age")
 

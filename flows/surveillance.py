@@ -4,11 +4,11 @@ import shutil
 from datetime import date
 from pathlib import Path
 
+from cohortml.config.project import Project
 from cohortml.flows.job import start_job
 from cohortml.flows.report import headline, write_report
 from cohortml.flows.tracking import post_summary
-from cohortml.progress import say
-from cohortml.project import Project
+from cohortml.runtime.progress import say
 
 
 def surveil(project: Path, as_of: date | None = None) -> None:

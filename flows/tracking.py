@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import TypeVar
 from uuid import UUID
 
-from cohortml.faults import guarded
-from cohortml.progress import step
+from cohortml.runtime.progress import step
+from cohortml.runtime.redaction import guarded
 
 T = TypeVar("T")
 

@@ -21,8 +21,8 @@ from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.model import Prediction
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.phenotypes.trained import TrainedModel, left_to_rule, or_rule, without_label_codes
-from cohortml.progress import say
 from cohortml.registry.versions import Version
+from cohortml.runtime.progress import say
 
 
 class Trial:

@@ -46,8 +46,8 @@ def simulated(tmp_path_factory):
 @pytest.fixture(scope="session")
 def surveilled(spark, simulated, tmp_path_factory):
     """A project on which `run` has completed once. To change it, copy it with `symlinks=True`."""
+    from cohortml.config.scaffold import create_project
     from cohortml.flows.surveillance import surveil
-    from cohortml.scaffold import create_project
 
     folder = tmp_path_factory.mktemp("surveilled")
     create_project(

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import openpyxl
 
+from cohortml.config.project import Project
 from cohortml.flows.connections import warehouse_of
 from cohortml.flows.job import start_job
-from cohortml.project import Project
 
 
 def write_extract(folder, **tables):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cohortml.postgres import connect
+from cohortml.databases.postgres import connect
 
 # With characters that a URL gives a meaning to.
 PASSWORD = "s3cret-MARKER/@&= %?"

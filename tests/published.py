@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortml.config.project import Project
 from cohortml.disclosure.release import protect
 from cohortml.disclosure.rounding import Rounding
 from cohortml.estimation.classes import class_indices
@@ -16,7 +17,6 @@ from cohortml.estimation.comparison import Scored
 from cohortml.flows.connections import warehouse_of
 from cohortml.flows.estimates import stage_accuracy, stage_counts
 from cohortml.phenotypes.cohort import probability_matrix
-from cohortml.project import Project
 from cohortml.warehouse.connect import Result
 from cohortml.warehouse.schema import declared_tables
 from tests.cohorts import CHD, DENOMINATORS, gather, labels_of, make_cohort

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from cohortml.config.strict import read_toml
 from cohortml.flows.cli import app
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.strict import read_toml
 from tests.extracts import ask, fill_in
 
 ROOT = Path(__file__).parents[1]

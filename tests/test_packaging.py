@@ -56,7 +56,7 @@ def importers(module):
             "pyspark",
             ("engine/", "quality/", "sources/", "phenotypes/candidates.py"),
         ),
-        ("torch", ("accelerator.py", "outcomes/", "text/transformer.py")),
+        ("torch", ("runtime/devices.py", "outcomes/", "text/transformer.py")),
     ],
 )
 def test_engines_stay_at_the_edges(module, allowed):

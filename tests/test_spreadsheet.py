@@ -4,7 +4,7 @@ import io
 import pyarrow as pa
 import pytest
 
-from cohortml.spreadsheet import write_csv
+from cohortml.report.spreadsheet import write_csv
 
 
 def written(batches):

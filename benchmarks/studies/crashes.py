@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from cohortml.config.project import Project
 from cohortml.flows.connections import registry_of
-from cohortml.project import Project
 from cohortml.simulation.hospital import simulate
 from tests.commands import BIN
 from tests.extracts import ask, make_project

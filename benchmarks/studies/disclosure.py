@@ -6,7 +6,7 @@ python -m benchmarks.studies.disclosure [COHORTS]
 import sys
 from collections import Counter
 
-from cohortml.progress import track
+from cohortml.runtime.progress import track
 from tests.published import release_of, results_of
 from tests.reference.solving_reader import pinned, read, simple_patients
 

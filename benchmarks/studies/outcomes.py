@@ -25,7 +25,7 @@ from cohortml.outcomes.learner import Learner
 from cohortml.outcomes.metrics import resampled_areas
 from cohortml.outcomes.pretraining import Pretraining
 from cohortml.outcomes.settings import Dcca, OutcomeTraining
-from cohortml.progress import step
+from cohortml.runtime.progress import step
 
 MODELS = ("default", "dcca", "plain", "linear")
 FEW_LABELS = 5000

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from cohortml.errors import SettingsError
+from cohortml.runtime.errors import SettingsError
 
 FORMAT_VERSION = 1
 

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 # Wording or a figure that fewer patients share could point to one of them.
 LEAST_PATIENTS = 11

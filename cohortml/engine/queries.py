@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from cohortml.databases import read_sql
+from cohortml.databases.sql import read_sql
 
 
 def run_sql(name: str, values: Mapping[str, Any] | None = None, **tables: DataFrame) -> DataFrame:

@@ -13,7 +13,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from cohortml import __version__
 from cohortml.engine.queries import materialise, read_parquet
-from cohortml.faults import for_driver
+from cohortml.runtime.redaction import for_driver
 
 # Takes some input rows, and gives one row for each, in the same order.
 Scorer = Callable[[pa.RecordBatch], pa.Table]

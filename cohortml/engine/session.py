@@ -15,7 +15,7 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from cohortml.engine.settings import SparkSettings
-from cohortml.errors import SettingsError
+from cohortml.runtime.errors import SettingsError
 
 _EVERYWHERE = {
     "spark.app.name": "cohortml",

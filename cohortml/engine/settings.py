@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 
 class SparkSettings(Section):

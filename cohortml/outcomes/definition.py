@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from cohortml.errors import SettingsError
+from cohortml.config.strict import Section, parse_toml, read_toml, suggestion
 from cohortml.phenotypes.definition import Name
 from cohortml.records.codes import System
 from cohortml.records.values import OTHER, SPELLINGS
-from cohortml.strict import Section, parse_toml, read_toml, suggestion
+from cohortml.runtime.errors import SettingsError
 
 SHIPPED = Path(__file__).with_name("shipped")
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cohortml.outcomes.settings import Dcca, FineTuning
-from cohortml.progress import track
+from cohortml.runtime.progress import track
 
 INFERENCE_ROWS = 2048
 # A node is in few batches, so its vector takes longer steps than the weights that all share.

@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 
-from cohortml.errors import TooFewLabelsError
 from cohortml.outcomes.blend import Blend
 from cohortml.outcomes.boosting import Boosted
 from cohortml.outcomes.encounters import (
@@ -24,6 +23,7 @@ from cohortml.outcomes.model import Member, OutcomeModel, Predictor
 from cohortml.outcomes.network import ViewNetwork
 from cohortml.outcomes.pretraining import Pretraining
 from cohortml.outcomes.settings import OutcomeTraining
+from cohortml.runtime.errors import TooFewLabelsError
 
 # In a taught target, the share of the encounter's own label where it has one.
 OWN_LABEL = 0.3

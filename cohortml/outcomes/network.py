@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cohortml.accelerator import device, seeded
 from cohortml.outcomes.branch import Branch
 from cohortml.outcomes.cca import Projection
 from cohortml.outcomes.code_encoder import CodeEncoder
@@ -19,6 +18,7 @@ from cohortml.outcomes.settings import FineTuning
 from cohortml.outcomes.text_encoder import TextEncoder
 from cohortml.outcomes.thinning import Thinning
 from cohortml.registry.state import State
+from cohortml.runtime.devices import device, seeded
 
 ENCODERS: dict[str, type[TextEncoder | CodeEncoder]] = {"text": TextEncoder, "codes": CodeEncoder}
 NON_EVENTS_PER_EVENT = 6

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from cohortml.accelerator import device, seeded
-from cohortml.errors import TooFewLabelsError
 from cohortml.outcomes import cca
 from cohortml.outcomes.branch import Branch
 from cohortml.outcomes.code_encoder import CodeEncoder
@@ -20,6 +18,8 @@ from cohortml.outcomes.graph import CodeGraph
 from cohortml.outcomes.settings import Dcca, Network, OutcomeTraining
 from cohortml.outcomes.text_encoder import TextEncoder
 from cohortml.outcomes.word_vectors import word_vectors
+from cohortml.runtime.devices import device, seeded
+from cohortml.runtime.errors import TooFewLabelsError
 
 LEAST_PAIRS = 100
 # Enough training pairs to fix the projections that a checkpoint is judged by.

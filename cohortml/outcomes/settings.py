@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 from cohortml.text.settings import TransformerSettings
 
 ModelName = Literal["default", "dcca", "plain", "linear", "bert"]

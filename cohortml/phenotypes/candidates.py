@@ -4,11 +4,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.engine.queries import run_sql
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.definition import Clause, Phenotype
 from cohortml.quality.validated import Records
 from cohortml.records.codes import CodeRange
 from cohortml.records.values import AGE_GROUPS
+from cohortml.runtime.errors import SettingsError
 
 
 def coded_patients(phenotype: Phenotype, records: Records) -> DataFrame:

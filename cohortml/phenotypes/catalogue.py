@@ -3,10 +3,10 @@
 from itertools import product
 from typing import TYPE_CHECKING
 
-from cohortml.errors import SettingsError
+from cohortml.phenotypes.cascade.settings import KINDS
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.paper.settings import KINDS
 from cohortml.phenotypes.settings import PhenotypeSettings
+from cohortml.runtime.errors import SettingsError
 
 if TYPE_CHECKING:
     from cohortml.phenotypes.model import Classifier
@@ -43,6 +43,6 @@ def make_model(name: str, phenotype: Phenotype, settings: PhenotypeSettings) -> 
         from cohortml.phenotypes.ngram_svm.model import NgramSvm
 
         return NgramSvm(phenotype)
-    from cohortml.phenotypes.paper.cascade import Cascade
+    from cohortml.phenotypes.cascade.model import Cascade
 
     return Cascade(phenotype, name.split("-"), settings.paper)

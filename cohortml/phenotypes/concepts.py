@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from cohortml.config.strict import Section, suggestion
 from cohortml.records.values import OTHER, SPELLINGS
-from cohortml.strict import Section, suggestion
 from cohortml.text.mentions.terms import Terms
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.model import Classifier, Labels, Prediction
-from cohortml.progress import track
 from cohortml.registry.state import State
+from cohortml.runtime.progress import track
 
 FOLDS = 5
 

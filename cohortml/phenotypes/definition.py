@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from cohortml.errors import SettingsError
+from cohortml.config.strict import Section, read_toml, suggestion
 from cohortml.phenotypes.concepts import Concept, Specialists
 from cohortml.records.codes import CodeRange
-from cohortml.strict import Section, read_toml, suggestion
+from cohortml.runtime.errors import SettingsError
 
 SHIPPED = Path(__file__).with_name("shipped")
 # What a reviewer may answer instead of a class.

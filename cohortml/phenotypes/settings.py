@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from cohortml.config.strict import Section
+from cohortml.phenotypes.cascade.settings import PaperSettings
 from cohortml.phenotypes.default.settings import OperatingPoint
-from cohortml.phenotypes.paper.settings import PaperSettings
-from cohortml.strict import Section
 
 
 class PhenotypeSettings(Section):

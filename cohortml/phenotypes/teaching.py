@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.errors import TooFewLabelsError
 from cohortml.phenotypes.crossfit import FOLDS, patient_keys
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Labels
 from cohortml.phenotypes.settings import PhenotypeSettings
+from cohortml.runtime.errors import TooFewLabelsError
 
 # Fewer patients than this cannot calibrate a model on their own.
 _LEAST_TARGET = 20

@@ -14,7 +14,7 @@ from cohortml.phenotypes.model import Classifier, Floats, Labels
 from cohortml.phenotypes.ngram_svm.grid import class_f1
 from cohortml.phenotypes.ngram_svm.model import NgramSvm
 from cohortml.portability.sample import Sample
-from cohortml.progress import track
+from cohortml.runtime.progress import track
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from cohortml.errors import SettingsError, TooFewLabelsError
+from cohortml.config.strict import suggestion
 from cohortml.phenotypes.crossfit import patient_keys
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.portability.settings import LEAST_TEST, LEAST_TRAIN, Design
-from cohortml.strict import suggestion
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 
 LEAST = LEAST_TRAIN + LEAST_TEST
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cohortml.errors import SettingsError
+from cohortml.runtime.errors import SettingsError
 
 MODELS = ("ngram-svm", "default")
 # Patients of each class. With fewer, F1 is mostly noise.

@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
+from cohortml.config.strict import Section, suggestion
 from cohortml.records.values import SPELLINGS
-from cohortml.strict import Section, suggestion
 
 
 class ValidationSettings(Section):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 System = Literal["ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "CPT", "HCPCS", "SNOMED"]
 SYSTEMS: tuple[System, ...] = get_args(System)

@@ -11,9 +11,9 @@ from typing import Any
 from filelock import FileLock
 
 from cohortml import __version__
-from cohortml.errors import SettingsError
+from cohortml.config.strict import Section, suggestion
 from cohortml.registry.state import State, pack, unpack
-from cohortml.strict import Section, suggestion
+from cohortml.runtime.errors import SettingsError
 
 FORMAT = 1
 

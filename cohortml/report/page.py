@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from cohortml.config.project import Project
 from cohortml.disclosure.rounding import BASE, most_hidden
-from cohortml.project import Project
 from cohortml.registry.versions import Version
 from cohortml.report import plots, wording
 from cohortml.report.curves import curve_plots

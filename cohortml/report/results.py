@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cohortml.databases import read_sql
+from cohortml.databases.sql import read_sql
 from cohortml.warehouse.base import Warehouse, nothing_published
 
 Row = dict[str, Any]

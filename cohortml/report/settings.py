@@ -1,4 +1,4 @@
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 
 class ReportSettings(Section):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cohortml.errors import DataError, SettingsError
 from cohortml.phenotypes.definition import UNDECIDED, Phenotype, load_phenotype
 from cohortml.review.answers import READINGS, Answer, Chart, by_patient
 from cohortml.review.store import ReviewStore, Sample
 from cohortml.review.worksheet import WIDTHS, choices
+from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.sources.definition import SourceColumn, SourceTable
 from cohortml.sources.folder import read_file
 from cohortml.sources.parts import LINE, name_key

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.agreement import Agreement, measure_agreement
 from cohortml.review.answers import DECIDED, PENDING, STATUSES, Answer, Chart, by_patient
 from cohortml.review.store import ReviewStore, Sample
 from cohortml.review.supplied import supplied_answers, supplied_rounds, supplied_rows
 from cohortml.review.weights import Mask, Round, design_weights
+from cohortml.runtime.errors import SettingsError
 
 # From the least trusted to the most.
 ORIGINS = ("registry", "targeted", "random")

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.errors import SettingsError
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices
 from cohortml.estimation.intervals import Floats
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.frame import Frame, expected_errors
 from cohortml.review.labels import Gathered
 from cohortml.review.store import MEMBERS, Sample
+from cohortml.runtime.errors import SettingsError
 
 
 class Sampler:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from cohortml.errors import SettingsError, UnavailableError
 from cohortml.review.answers import Answer
+from cohortml.runtime.errors import SettingsError, UnavailableError
 
 FORMAT = 1
 MEMBERS = pa.schema(

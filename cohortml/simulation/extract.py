@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from cohortml.errors import SettingsError
 from cohortml.records.schema import TABLES
+from cohortml.runtime.errors import SettingsError
 
 WRITERS = {"csv": pyarrow.csv.CSVWriter, "parquet": pyarrow.parquet.ParquetWriter}
 BATCH_ROWS = 4096

@@ -8,8 +8,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from cohortml.errors import SettingsError
-from cohortml.progress import track
+from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.progress import track
 from cohortml.simulation.admissions import admit
 from cohortml.simulation.chart import Chart, Truth
 from cohortml.simulation.clinic import appointments, first_visit, routine_visit

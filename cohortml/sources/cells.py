@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.errors import DataError
+from cohortml.runtime.errors import DataError
 from cohortml.sources.dates import map_distinct, orders_shown, read_dates
 from cohortml.sources.definition import Kind, SourceTable
 from cohortml.sources.parts import LINE, Part

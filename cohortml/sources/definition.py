@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from cohortml.errors import SettingsError
+from cohortml.config.strict import Section, read_text, read_toml, suggestion
 from cohortml.records import schema
+from cohortml.runtime.errors import SettingsError
 from cohortml.sources.settings import SHIPPED_LAYOUTS
-from cohortml.strict import Section, read_text, read_toml, suggestion
 
 Kind = Literal[
     "text", "id", "patient", "code", "concept", "note", "json",

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cohortml.errors import DataError
+from cohortml.runtime.errors import DataError
 from cohortml.sources import text_files
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.grid import ASIDE, HEADER_SEARCH_ROWS, Header, header_score, no_header

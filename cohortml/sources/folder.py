@@ -13,8 +13,8 @@ from zipfile import BadZipFile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cohortml.errors import DataError, UnavailableError
-from cohortml.progress import say
+from cohortml.runtime.errors import DataError, UnavailableError
+from cohortml.runtime.progress import say
 from cohortml.sources.definition import Layout, SourceTable
 from cohortml.sources.delimited import read_delimited
 from cohortml.sources.parts import Part, bind, name_key, numbered

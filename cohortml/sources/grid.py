@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from cohortml.errors import DataError
+from cohortml.runtime.errors import DataError
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.parts import LINE, bind, name_key
 

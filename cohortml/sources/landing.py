@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cohortml.errors import DataError, UnavailableError
+from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources.cells import Cleaner
 from cohortml.sources.definition import Layout, SourceTable, load_layout
 from cohortml.sources.folder import FolderSource

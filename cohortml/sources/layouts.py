@@ -7,12 +7,12 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from cohortml.config.strict import suggestion
 from cohortml.engine.queries import read_parquet
-from cohortml.errors import SettingsError
 from cohortml.records.schema import TABLES, Table
+from cohortml.runtime.errors import SettingsError
 from cohortml.sources.landing import FILE, Landed, LandedTable
 from cohortml.sources.parts import LINE
-from cohortml.strict import suggestion
 
 # A SELECT marks with this column the rows that are no fault and no use, such as a chart string.
 SKIPPED = "_skipped"

@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from cohortml.errors import DataError
-from cohortml.progress import say
+from cohortml.runtime.errors import DataError
+from cohortml.runtime.progress import say
 from cohortml.sources.definition import SourceTable
 
 LINE = "_line"

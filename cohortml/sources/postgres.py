@@ -7,9 +7,9 @@ from functools import partial
 import adbc_driver_manager as adbc
 import pyarrow as pa
 
-from cohortml.databases import quoted, read_sql
-from cohortml.errors import DataError, UnavailableError
-from cohortml.postgres import Connection, cause, connect
+from cohortml.databases.postgres import Connection, cause, connect
+from cohortml.databases.sql import quoted, read_sql
+from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources.cells import numeric_codes
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.parts import Part, bind, name_key, numbered

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from cohortml.databases import is_postgres, refuse_password
-from cohortml.strict import Section, TimeZone
+from cohortml.config.strict import Section, TimeZone
+from cohortml.databases.sql import is_postgres, refuse_password
 
 PASSWORD_VARIABLE = "COHORTML_SOURCE_PASSWORD"
 SHIPPED_LAYOUTS = ("native", "omop", "mimic3", "mimic4", "fhir")

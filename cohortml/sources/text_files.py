@@ -11,7 +11,7 @@ import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from cohortml.errors import DataError
+from cohortml.runtime.errors import DataError
 from cohortml.sources.parts import LINE
 from cohortml.sources.settings import SourceSettings
 

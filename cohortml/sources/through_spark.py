@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cohortml.engine.queries import spark_path
-from cohortml.errors import SettingsError, UnavailableError
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.folder import parquet_batches
 from cohortml.sources.layouts import backticked

@@ -11,7 +11,7 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 
-from cohortml.errors import DataError
+from cohortml.runtime.errors import DataError
 from cohortml.sources.cells import numeric_codes
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.grid import HEADER_SEARCH_ROWS, Header, header_score, no_header

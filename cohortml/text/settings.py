@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 
 class TransformerSettings(Section):

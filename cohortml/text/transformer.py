@@ -10,10 +10,10 @@ from scipy.stats import entropy
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from cohortml.accelerator import device, seeded
-from cohortml.errors import SettingsError, UnavailableError
-from cohortml.progress import track
 from cohortml.registry.state import State
+from cohortml.runtime.devices import device, seeded
+from cohortml.runtime.errors import SettingsError, UnavailableError
+from cohortml.runtime.progress import track
 from cohortml.text.settings import TransformerSettings
 from cohortml.text.windows import Cutter, Windows
 

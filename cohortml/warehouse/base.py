@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from cohortml.errors import UnavailableError
+from cohortml.runtime.errors import UnavailableError
 from cohortml.warehouse import store
 from cohortml.warehouse.results import Result
 from cohortml.warehouse.settings import WarehouseSettings

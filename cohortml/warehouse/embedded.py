@@ -19,8 +19,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from cohortml.databases import quoted
-from cohortml.errors import SettingsError, UnavailableError
+from cohortml.databases.sql import quoted
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse import store
 from cohortml.warehouse.base import Warehouse, not_published, nothing_published
 from cohortml.warehouse.settings import WarehouseSettings

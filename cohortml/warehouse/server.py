@@ -8,9 +8,9 @@ import adbc_driver_manager as adbc
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.databases import quoted
-from cohortml.errors import SettingsError, UnavailableError
-from cohortml.postgres import Connection, cause, connect
+from cohortml.databases.postgres import Connection, cause, connect
+from cohortml.databases.sql import quoted
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse import store
 from cohortml.warehouse.base import Warehouse, not_published, nothing_published
 from cohortml.warehouse.settings import WarehouseSettings

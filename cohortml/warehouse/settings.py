@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
-from cohortml.databases import is_postgres, refuse_password
-from cohortml.strict import Section
+from cohortml.config.strict import Section
+from cohortml.databases.sql import is_postgres, refuse_password
 
 PASSWORD_VARIABLE = "COHORTML_WAREHOUSE_PASSWORD"
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 
-from cohortml.databases import quoted
-from cohortml.errors import UnavailableError
+from cohortml.databases.sql import quoted
+from cohortml.runtime.errors import UnavailableError
 from cohortml.warehouse.results import Result, conform
 from cohortml.warehouse.schema import TYPES, Column, Table, declared_tables, table_like
 from cohortml.warehouse.transaction import Transaction, columns_in, statement

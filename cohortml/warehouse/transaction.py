@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from cohortml.databases import read_sql
+from cohortml.databases.sql import read_sql
 
 
 class Transaction(Protocol):

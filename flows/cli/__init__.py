@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from cohortml import __version__
-from cohortml.errors import CohortmlError
-from cohortml.faults import guarded
 from cohortml.flows.cli import models, portability, query, release, review, running, starting
+from cohortml.runtime.errors import CohortmlError
+from cohortml.runtime.redaction import guarded
 
 app = typer.Typer(
     help="Cohort surveillance from a hospital's codes and notes.",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cohortml.errors import UnavailableError
+from cohortml.runtime.errors import UnavailableError
 
 
 def launch(flow: str, body: Callable[..., None], project: Path, **arguments: Any) -> None:

@@ -49,9 +49,9 @@ def evaluate(
 @registry.command("list")
 def list_models(context: typer.Context) -> None:
     """List every version."""
+    from cohortml.config.project import Project
     from cohortml.flows.cli.tables import print_table
     from cohortml.flows.connections import registry_of
-    from cohortml.project import Project
 
     project = Project.open(context.obj)
     models = registry_of(project)
@@ -79,8 +79,8 @@ def list_models(context: typer.Context) -> None:
 @registry.command()
 def promote(context: typer.Context, name: Name, version: str) -> None:
     """Make a version current. Promoting an older one rolls back."""
+    from cohortml.config.project import Project
     from cohortml.flows.connections import registry_of
-    from cohortml.project import Project
 
     chosen = registry_of(Project.open(context.obj)).promote(name, version)
     print(f"{name} {chosen.version} ({chosen.model}) is current. The next run uses it.")

@@ -26,10 +26,10 @@ def query(
     output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
 ) -> None:
     """Read the warehouse with SQL."""
+    from cohortml.config.project import Project
     from cohortml.flows.cli.tables import print_table
     from cohortml.flows.connections import warehouse_of
-    from cohortml.project import Project
-    from cohortml.spreadsheet import write_csv
+    from cohortml.report.spreadsheet import write_csv
 
     result = warehouse_of(Project.open(context.obj)).query(sys.stdin.read() if sql == "-" else sql)
     if output is Format.CSV:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cohortml.errors import SettingsError
 from cohortml.flows.cli.tables import print_table
+from cohortml.runtime.errors import SettingsError
 
 if TYPE_CHECKING:
+    from cohortml.config.project import Project
     from cohortml.phenotypes.definition import Phenotype
-    from cohortml.project import Project
 
 app = typer.Typer()
 review = typer.Typer(help="Draw charts for review; take the answers back.", no_args_is_help=True)
@@ -39,8 +39,8 @@ def draw(
     """Draw a probability sample, and write its worksheet and chart packet."""
     if dry_run and targeted:
         raise SettingsError("A targeted draw buys no precision: leave out --dry-run or --targeted.")
+    from cohortml.config.project import Project
     from cohortml.flows import review as flow
-    from cohortml.project import Project
 
     project = Project.open(context.obj)
     if dry_run:
@@ -56,7 +56,7 @@ def import_(
     reviewer: Annotated[str, typer.Option(metavar="WHO", help="For rows that name nobody.")] = "",
 ) -> None:
     """Take back a worksheet's answers, all of them or none."""
-    from cohortml.project import Project
+    from cohortml.config.project import Project
     from cohortml.review.importing import import_worksheet
     from cohortml.review.store import ReviewStore
 
@@ -82,7 +82,7 @@ def import_(
 @review.command()
 def status(context: typer.Context, name: Name) -> None:
     """Show each sample's progress, agreement, and the disagreements to settle."""
-    from cohortml.project import Project
+    from cohortml.config.project import Project
 
     project = Project.open(context.obj)
     _print_status(project, project.phenotype(name))
@@ -93,8 +93,8 @@ def reprint(
     context: typer.Context, sample: Annotated[str, typer.Argument(metavar="SAMPLE")]
 ) -> None:
     """Write a sample's lost worksheets or chart packet again."""
+    from cohortml.config.project import Project
     from cohortml.flows import review as flow
-    from cohortml.project import Project
 
     flow.reprint(Project.open(context.obj), sample)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cohortml.defaults import PHENOTYPES
+from cohortml.config.defaults import PHENOTYPES
 
 app = typer.Typer()
 
@@ -56,8 +56,8 @@ def init(
     ] = None,
 ) -> None:
     """Make a project: a folder with a commented cohortml.toml."""
-    from cohortml.project import SETTINGS_FILE
-    from cohortml.scaffold import create_project
+    from cohortml.config.project import SETTINGS_FILE
+    from cohortml.config.scaffold import create_project
 
     create_project(folder, source, layout, warehouse, phenotype or PHENOTYPES, outcome or [])
     print(f"Wrote {folder / SETTINGS_FILE}. Next: cohortml -C {folder} run")

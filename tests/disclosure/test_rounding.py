@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from cohortml.disclosure.key import rounding_key
 from cohortml.disclosure.rounding import Estimate, Rounding, most_hidden
-from cohortml.errors import SettingsError
 from cohortml.estimation.intervals import proportion
+from cohortml.runtime.errors import SettingsError
 
 keys = st.binary(min_size=1, max_size=8)
 ROUNDING = Rounding(10, b"key")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from filelock import FileLock
 
-from cohortml.project import Project
+from cohortml.config.project import Project
 from tests.commands import BIN, command
 from tests.extracts import ask, make_project
 

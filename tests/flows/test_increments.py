@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from cohortml.errors import DataError
 from cohortml.flows.surveillance import surveil
+from cohortml.runtime.errors import DataError
 from tests.extracts import ask, make_project
 
 TABLES = ("patients", "encounters", "codes", "notes", "labels", "denominators")

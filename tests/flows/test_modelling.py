@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cohortml.errors import TooFewLabelsError
+from cohortml.config.project import Project
 from cohortml.flows.connections import registry_of
 from cohortml.flows.modelling import evaluate, train
-from cohortml.project import Project
+from cohortml.runtime.errors import TooFewLabelsError
 from tests.extracts import ask, make_project, write_extract
 
 

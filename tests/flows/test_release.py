@@ -4,14 +4,14 @@ import shutil
 import pyarrow as pa
 import pytest
 
+from cohortml.config.project import Project
 from cohortml.disclosure.release import RELEASED
-from cohortml.errors import SettingsError, UnavailableError
 from cohortml.flows.connections import registry_of, warehouse_of
 from cohortml.flows.release import release
 from cohortml.flows.report import write_report
 from cohortml.phenotypes.settings import PhenotypeSettings
-from cohortml.project import Project
 from cohortml.report.results import read_rows
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse.connect import Result
 from cohortml.warehouse.settings import PASSWORD_VARIABLE
 from tests.cohorts import CHD

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from cohortml.config.scaffold import create_project
 from cohortml.flows.surveillance import surveil
 from cohortml.phenotypes.definition import load_phenotype
-from cohortml.scaffold import create_project
 from tests.extracts import ask
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cohortml.errors import DataError
 from cohortml.flows.job import start_job
 from cohortml.flows.surveillance import surveil
 from cohortml.phenotypes.definition import SHIPPED
+from cohortml.runtime.errors import DataError
 from tests.extracts import ask, make_project, write_extract
 
 CODES = {"focal": "G40.209", "generalized": "G40.309", "asd": "Q21.1"}

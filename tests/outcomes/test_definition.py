@@ -1,7 +1,7 @@
 import pytest
 
-from cohortml.errors import SettingsError
 from cohortml.outcomes.definition import load_outcome, outcome_files
+from cohortml.runtime.errors import SettingsError
 
 
 def written(folder, text):

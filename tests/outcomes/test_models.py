@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from cohortml.errors import TooFewLabelsError
 from cohortml.outcomes.encounters import VIEWS, Encounters, Split, hold_out
 from cohortml.outcomes.experiments import Results, code_splits, compare_on_unseen_codes
 from cohortml.outcomes.learner import Learner
@@ -18,6 +17,7 @@ from cohortml.outcomes.pretraining import Pretraining
 from cohortml.outcomes.scorer import EncounterScorer
 from cohortml.outcomes.settings import Experiments, Grid, Network, OutcomeTraining
 from cohortml.registry.state import pack, unpack
+from cohortml.runtime.errors import TooFewLabelsError
 from tests.outcomes.stays import SMALL, stays, table_of
 from tests.text.tiny_transformer import tiny_transformer
 

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.definition import SHIPPED, load_phenotype, phenotype_files
 from cohortml.records.code_lists import titles
+from cohortml.runtime.errors import SettingsError
 
 ORIGINAL = (SHIPPED / "chd-asd.toml").read_text()
 

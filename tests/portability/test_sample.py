@@ -3,12 +3,12 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from cohortml.errors import SettingsError, TooFewLabelsError
 from cohortml.phenotypes.charts import CHART
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.portability.office_notes import office_notes
 from cohortml.portability.sample import draw_samples
 from cohortml.portability.settings import Design
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 
 EPILEPSY = load_phenotype("epilepsy")
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.definition import Phenotype, load_phenotype
 from cohortml.registry.state import pack, unpack
 from cohortml.registry.versions import Registry
+from cohortml.runtime.errors import SettingsError
 
 DEFINITION = load_phenotype("chd-asd")
 

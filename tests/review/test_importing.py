@@ -8,9 +8,9 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from cohortml.errors import DataError, SettingsError
 from cohortml.review.folder import ReviewFolder
 from cohortml.review.status import Status
+from cohortml.runtime.errors import DataError, SettingsError
 from tests.cohorts import CHD, make_cohort
 from tests.review.desk import Desk, fill, rows_of
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from cohortml.errors import SettingsError
+from cohortml.runtime.errors import SettingsError
 from tests.cohorts import counts, labels_of, make_cohort, true_count
 from tests.review.desk import Desk
 

@@ -9,10 +9,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 
-from cohortml.errors import SettingsError
 from cohortml.records.code_lists import titles
 from cohortml.records.codes import normalise
 from cohortml.records.values import documented_value
+from cohortml.runtime.errors import SettingsError
 from cohortml.simulation.hospital import PRESETS, simulate
 from cohortml.simulation.world import sites
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from cohortml.errors import DataError, UnavailableError
+from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources.postgres import PostgresSource
 
 DRIVER = Path("/usr/share/java/postgresql.jar")

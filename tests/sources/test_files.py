@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cohortml.errors import DataError, UnavailableError
+from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources import text_files
 from cohortml.sources.definition import load_layout
 from cohortml.sources.delimited import read_delimited

@@ -5,9 +5,9 @@ from collections import Counter
 import pyarrow.parquet as pq
 import pytest
 
-from cohortml.errors import SettingsError
 from cohortml.records.schema import TABLES
 from cohortml.records.values import SPELLINGS, documented_value
+from cohortml.runtime.errors import SettingsError
 from cohortml.simulation.hospital import simulate
 from cohortml.sources.layouts import native_tables
 from tests.sources.exports import write_fhir, write_omop

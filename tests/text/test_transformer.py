@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cohortml.errors import SettingsError, UnavailableError
 from cohortml.registry.state import pack, unpack
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.text.settings import TransformerSettings
 from cohortml.text.transformer import Examples, FineTuned, pretrained_cutter
 from tests.text.tiny_transformer import tiny_transformer

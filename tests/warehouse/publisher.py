@@ -5,7 +5,7 @@ import resource
 
 import pyarrow as pa
 
-from cohortml.errors import UnavailableError
+from cohortml.runtime.errors import UnavailableError
 from cohortml.warehouse.connect import Result
 
 ROWS = 20_000

@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
-from cohortml.errors import SettingsError, UnavailableError
+from cohortml.config.strict import parse_toml
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.sources.settings import SourceSettings
-from cohortml.strict import parse_toml
 from cohortml.warehouse.connect import open_warehouse
 from cohortml.warehouse.settings import WarehouseSettings
 

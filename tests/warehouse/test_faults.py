@@ -8,7 +8,7 @@ import time
 import duckdb
 import pytest
 
-from cohortml.errors import SettingsError, UnavailableError
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse.connect import Result, open_warehouse
 from cohortml.warehouse.settings import WarehouseSettings
 from tests.warehouse import publisher

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cohortml.errors import SettingsError, UnavailableError
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse.connect import Result, open_warehouse
 from cohortml.warehouse.schema import Column, Table, declared_tables
 from cohortml.warehouse.settings import WarehouseSettings

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.stance import Weighed, pointers, weigh
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.code_counts import CodeCounts, code_sets
 from cohortml.records.codes import dotted
 from cohortml.text.mentions.status import Status
 

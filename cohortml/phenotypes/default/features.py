@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.logistic import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.stance import mention_features
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.paper.code_counts import CodeCounts, code_sets
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary
 from cohortml.text.tfidf import inverse_document_frequency, tfidf

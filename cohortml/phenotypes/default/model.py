@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from cohortml.errors import SettingsError
+from cohortml.config.strict import suggestion
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.features import Columns
 from cohortml.phenotypes.default.head import Head
@@ -14,7 +14,7 @@ from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Labels, Prediction
 from cohortml.registry.state import State
-from cohortml.strict import suggestion
+from cohortml.runtime.errors import SettingsError
 
 BEST_F1 = OperatingPoint()
 

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 
 class OperatingPoint(Section):

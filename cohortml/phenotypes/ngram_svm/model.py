@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.model_selection import StratifiedKFold
 
-from cohortml.errors import TooFewLabelsError
+from cohortml.phenotypes.cascade.calibration import Calibration
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.crossfit import FOLDS, patient_keys
 from cohortml.phenotypes.definition import Phenotype
@@ -15,8 +15,8 @@ from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.phenotypes.ngram_svm.grid import Grid, Setting, class_margins, search
 from cohortml.phenotypes.ngram_svm.machine import Machine
 from cohortml.phenotypes.ngram_svm.reading import LONGEST, read_words
-from cohortml.phenotypes.paper.calibration import Calibration
 from cohortml.registry.state import State
+from cohortml.runtime.errors import TooFewLabelsError
 from cohortml.text.ngrams import Vocabulary
 
 PAPER_GRID = Grid()

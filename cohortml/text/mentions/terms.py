@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 
 SKIP = "..."
 MOST_PHRASES = 20_000

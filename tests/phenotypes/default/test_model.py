@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from cohortml.errors import SettingsError
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.default.model import DefaultModel
@@ -10,6 +9,7 @@ from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.phenotypes.model import Labels
 from cohortml.registry.state import pack, unpack
+from cohortml.runtime.errors import SettingsError
 from tests.charts import load_charts, load_labels
 from tests.phenotypes.default.small_charts import (
     ASD,

@@ -2,7 +2,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from cohortml.errors import TooFewLabelsError
 from cohortml.phenotypes.charts import CHART, Charts
 from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.definition import load_phenotype
@@ -11,6 +10,7 @@ from cohortml.phenotypes.ngram_svm.grid import Grid, class_f1
 from cohortml.phenotypes.ngram_svm.model import NgramSvm
 from cohortml.phenotypes.ngram_svm.reading import read_words
 from cohortml.registry.state import pack, unpack
+from cohortml.runtime.errors import TooFewLabelsError
 from tests.charts import load_charts, load_labels
 
 EPILEPSY = load_phenotype("epilepsy")

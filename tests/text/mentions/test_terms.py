@@ -1,7 +1,7 @@
 import pytest
 
-from cohortml.errors import SettingsError
-from cohortml.strict import parse_toml
+from cohortml.config.strict import parse_toml
+from cohortml.runtime.errors import SettingsError
 from cohortml.text.mentions.terms import Terms, spell_out
 
 

@@ -11,10 +11,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from cohortml.phenotypes.charts import Charts
-from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.code_counts import CodeCounts, CodeSets, code_sets
-from cohortml.phenotypes.paper.question import (
+from cohortml.phenotypes.cascade.code_counts import CodeCounts, CodeSets, code_sets
+from cohortml.phenotypes.cascade.question import (
     Flags,
     NothingToLearnError,
     Question,
@@ -22,6 +20,8 @@ from cohortml.phenotypes.paper.question import (
     balanced_weights,
     inner_splits,
 )
+from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
 
 TREES = 100

@@ -7,16 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from cohortml.phenotypes.cascade.boosting import Boosting
+from cohortml.phenotypes.cascade.calibration import Calibration
+from cohortml.phenotypes.cascade.ngram_judges import NaiveBayes, Svm
+from cohortml.phenotypes.cascade.no_skill import NoSkill
+from cohortml.phenotypes.cascade.question import FEWEST, Judge, NothingToLearnError, Question
+from cohortml.phenotypes.cascade.roberta import Roberta
+from cohortml.phenotypes.cascade.settings import PaperSettings
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.definition import Level, Phenotype
 from cohortml.phenotypes.model import Floats, Labels, Prediction
-from cohortml.phenotypes.paper.boosting import Boosting
-from cohortml.phenotypes.paper.calibration import Calibration
-from cohortml.phenotypes.paper.ngram_judges import NaiveBayes, Svm
-from cohortml.phenotypes.paper.no_skill import NoSkill
-from cohortml.phenotypes.paper.question import FEWEST, Judge, NothingToLearnError, Question
-from cohortml.phenotypes.paper.roberta import Roberta
-from cohortml.phenotypes.paper.settings import PaperSettings
 from cohortml.registry.state import State
 
 JUDGES: dict[str, type[Judge]] = {

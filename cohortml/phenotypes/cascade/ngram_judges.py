@@ -5,17 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from cohortml.phenotypes.charts import Charts
-from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.ngram_features import NgramFeatures
-from cohortml.phenotypes.paper.question import (
+from cohortml.phenotypes.cascade.ngram_features import NgramFeatures
+from cohortml.phenotypes.cascade.question import (
     Flags,
     Question,
     Verdicts,
     balanced_weights,
     inner_splits,
 )
-from cohortml.phenotypes.paper.surface import Surface
+from cohortml.phenotypes.cascade.surface import Surface
+from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
 
 
@@ -39,7 +39,7 @@ class NgramJudge:
 class Svm(NgramJudge):
     @classmethod
     def fit(cls, question: Question) -> tuple[Self, Floats]:
-        from cohortml.phenotypes.paper.svm import search  # loads scikit-learn
+        from cohortml.phenotypes.cascade.svm import search  # loads scikit-learn
 
         features = NgramFeatures.fit(question.charts, question.options.ngrams)
         X = features.transform(question.charts)

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, logit
 
+from cohortml.phenotypes.cascade.question import Flags
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.question import Flags
 
 
 class Calibration(NamedTuple):

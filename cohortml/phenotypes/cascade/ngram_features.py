@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from cohortml.phenotypes.cascade.question import NothingToLearnError
 from cohortml.phenotypes.charts import Charts, Rows
-from cohortml.phenotypes.paper.question import NothingToLearnError
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary, commonest
 from cohortml.text.tfidf import dense_tfidf, inverse_document_frequency

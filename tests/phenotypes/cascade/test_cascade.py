@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from cohortml.phenotypes.cascade.model import Cascade
+from cohortml.phenotypes.cascade.settings import PaperSettings
 from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.definition import Level
 from cohortml.phenotypes.model import Labels
-from cohortml.phenotypes.paper.cascade import Cascade
-from cohortml.phenotypes.paper.settings import PaperSettings
 from cohortml.registry.state import pack, unpack
-from tests.phenotypes.paper.patients import (
+from tests.phenotypes.cascade.patients import (
     ASD,
     CHD,
     CODES,
@@ -124,7 +124,7 @@ def test_scoring_notes_loads_no_training_library(tmp_path):
     (tmp_path / "model").write_bytes(pack(cascade("svm-nb").fit(*cohort(EVEN)).to_state()))
     script = f"""
 import pathlib, sys
-from cohortml.phenotypes.paper.cascade import Cascade, PaperSettings
+from cohortml.phenotypes.cascade.model import Cascade, PaperSettings
 from cohortml.registry.state import unpack
 from {cohort.__module__} import CHD, cohort
 state = unpack(pathlib.Path(sys.argv[1]).read_bytes())

@@ -4,9 +4,9 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import ParameterGrid, cross_val_predict
 from sklearn.svm import SVC
 
-from cohortml.phenotypes.paper.question import inner_splits
-from cohortml.phenotypes.paper.settings import PaperSettings
-from cohortml.phenotypes.paper.svm import search
+from cohortml.phenotypes.cascade.question import inner_splits
+from cohortml.phenotypes.cascade.settings import PaperSettings
+from cohortml.phenotypes.cascade.svm import search
 
 X = np.random.default_rng(0).normal(size=(200, 5)).astype(np.float32)
 
@@ -34,7 +34,7 @@ def test_search_equals_scikit_learns(answers):
 
 
 def test_many_patients_are_sampled_for_the_search_but_all_train(monkeypatch):
-    monkeypatch.setattr("cohortml.phenotypes.paper.svm.MOST_SEARCHED", 50)
+    monkeypatch.setattr("cohortml.phenotypes.cascade.svm.MOST_SEARCHED", 50)
     answers = X[:, 0] > 1
     surface, held_out = search(X, answers, PaperSettings(costs=(2,), kernels=("rbf",)))
     assert 48 <= np.isfinite(held_out).sum() <= 50

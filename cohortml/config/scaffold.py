@@ -6,13 +6,13 @@ from pathlib import Path
 
 import jinja2
 
-from cohortml import defaults
-from cohortml.errors import SettingsError, UnavailableError
+from cohortml.config import defaults
+from cohortml.config.project import SETTINGS_FILE, Project, Settings
+from cohortml.config.strict import parse_toml, suggestion
 from cohortml.outcomes.definition import load_outcome
 from cohortml.phenotypes.definition import load_phenotype
-from cohortml.project import SETTINGS_FILE, Project, Settings
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.sources.settings import SHIPPED_LAYOUTS
-from cohortml.strict import parse_toml, suggestion
 
 
 def create_project(

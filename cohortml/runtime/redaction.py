@@ -1,4 +1,4 @@
-"""Unexpected errors, retold without their messages: any library's message may quote a patient."""
+"""Unexpected errors, redact without their messages: any library's message may quote a patient."""
 
 import errno
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from cohortml.errors import CohortmlError, UnavailableError
+from cohortml.runtime.errors import CohortmlError, UnavailableError
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _GPU_FULL = (
 )
 
 
-def retold(error: Exception) -> CohortmlError:
+def redact(error: Exception) -> CohortmlError:
     """An error that is safe to print, log and send to Prefect."""
     if isinstance(error, CohortmlError):
         return type(error)(str(error))
@@ -51,15 +51,15 @@ def retold(error: Exception) -> CohortmlError:
 
 
 def guarded(work: Callable[[], T]) -> T:
-    """`work()`, with any error retold."""
+    """`work()`, with any error redact."""
     try:
         return work()
     except Exception as error:
-        safe = retold(error)
+        safe = redact(error)
     # Raised out here, so that it does not carry the original as its context.
     raise safe
 
 
 def for_driver(error: Exception) -> RuntimeError:
-    """What an executor raises, marked so that `retold` can find it in Spark's own message."""
-    return RuntimeError(f"{_OPEN}{retold(error)}{_CLOSE}")
+    """What an executor raises, marked so that `redact` can find it in Spark's own message."""
+    return RuntimeError(f"{_OPEN}{redact(error)}{_CLOSE}")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cohortml.phenotypes.paper.code_counts import CodeCounts, code_sets
-from cohortml.phenotypes.paper.ngram_features import NgramFeatures
-from tests.phenotypes.paper.patients import CHD, chart, charts_of
+from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
+from cohortml.phenotypes.cascade.ngram_features import NgramFeatures
+from tests.phenotypes.cascade.patients import CHD, chart, charts_of
 from tests.reference import ngrams as reference
 
 

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import logit
 
+from cohortml.phenotypes.cascade.ngram_features import note_texts
+from cohortml.phenotypes.cascade.question import Question, Verdicts, balanced_weights, inner_splits
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.ngram_features import note_texts
-from cohortml.phenotypes.paper.question import Question, Verdicts, balanced_weights, inner_splits
 from cohortml.registry.state import State
 from cohortml.text.windows import Cutter, Windows
 

@@ -5,11 +5,11 @@ from sklearn import config_context
 from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
+from cohortml.phenotypes.cascade.question import FEWEST, Flags, inner_splits
+from cohortml.phenotypes.cascade.settings import PaperSettings
+from cohortml.phenotypes.cascade.surface import Surface, rbf
 from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.question import FEWEST, Flags, inner_splits
-from cohortml.phenotypes.paper.settings import PaperSettings
-from cohortml.phenotypes.paper.surface import Surface, rbf
 
 # A Gram matrix grows as the square of its patients: this many take 128 MB.
 MOST_SEARCHED = 4000

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
-from cohortml.errors import SettingsError
+from cohortml.runtime.errors import SettingsError
 
 _IN_TOMLS_WORDS = {
     "tuple_type": "should be a list, in square brackets",

@@ -12,7 +12,7 @@ import adbc_driver_manager as adbc
 import adbc_driver_postgresql
 import pyarrow as pa
 
-from cohortml.errors import UnavailableError
+from cohortml.runtime.errors import UnavailableError
 
 _BATCH_BYTES = 8 << 20
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cohortml.phenotypes.cascade.settings import PaperSettings
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.definition import Level, Phenotype
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.settings import PaperSettings
 from cohortml.registry.state import State
 
 Flags = NDArray[np.bool_]

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from cohortml.phenotypes.cascade.question import Question, Verdicts
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.crossfit import patient_keys
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.paper.question import Question, Verdicts
 from cohortml.registry.state import State
 
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from cohortml.engine.scoring import Scoring, score_changed
-from cohortml.errors import CohortmlError, UnavailableError
-from cohortml.faults import guarded
+from cohortml.runtime.errors import CohortmlError, UnavailableError
+from cohortml.runtime.redaction import guarded
 
 # Built from parts, so that no source line in a traceback holds it.
 SECRET = "jane" + "doe"

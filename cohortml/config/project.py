@@ -7,18 +7,18 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
-from cohortml import defaults
+from cohortml.config import defaults
+from cohortml.config.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
-from cohortml.errors import SettingsError
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.phenotypes.catalogue import check_model_name
 from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings
 from cohortml.report.settings import ReportSettings
+from cohortml.runtime.errors import SettingsError
 from cohortml.sources.settings import SourceSettings
-from cohortml.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.warehouse.settings import WarehouseSettings
 
 SETTINGS_FILE = "cohortml.toml"

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field, PositiveFloat
 
-from cohortml.strict import Section
+from cohortml.config.strict import Section
 from cohortml.text.settings import TransformerSettings
 
 Kind = Literal["svm", "xgboost", "roberta", "nb", "noskill"]

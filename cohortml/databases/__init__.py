@@ -1,0 +1,1 @@
+"""What sources and the warehouse share about databases."""

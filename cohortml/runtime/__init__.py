@@ -1,0 +1,1 @@
+"""Errors, redaction, progress and devices."""
