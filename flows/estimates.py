@@ -16,7 +16,7 @@ from cohortml.estimation.observed import ALWAYS, Observed
 from cohortml.flows.job import Job
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.answers import DISPUTED, PENDING
-from cohortml.review.labels import Gathered, sample_rows
+from cohortml.review.labels import ReferenceLabels, sample_rows
 
 Rows = list[dict[str, Any]]
 
@@ -59,7 +59,7 @@ def stage_counts(
     job: Job,
     phenotype: Phenotype,
     cohort: pa.Table,
-    gathered: Gathered,
+    gathered: ReferenceLabels,
     denominators: pa.Table,
     shifted_dates: bool,
     observed: Observed = ALWAYS,

@@ -17,7 +17,7 @@ from cohortml.phenotypes.candidates import chart_rows, coded_patients
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.teaching import Teaching
 from cohortml.quality.validated import Records
-from cohortml.review.labels import gather_labels
+from cohortml.review.labels import reference_labels
 from cohortml.runtime.errors import DataError
 
 _IS_CANDIDATE = pc.field("in_period") & pc.field("in_age")
@@ -39,7 +39,7 @@ class Study:
             self._check_ages()
         self.supplied = records.labels.where(F.col("phenotype") == name).toArrow()
         reviews = job.project.state / "reviews"
-        self.gathered = gather_labels(self.phenotype, self.supplied, reviews, self.candidates)
+        self.gathered = reference_labels(self.phenotype, self.supplied, reviews, self.candidates)
         is_candidate = pc.is_in(self.supplied["patient_id"], self.candidates["patient_id"])
         if unused := len(self.supplied) - len(self.supplied.filter(is_candidate)):
             job.note(f"{name}: labels of patients who are not candidates are unused: {unused:,}.")

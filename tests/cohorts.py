@@ -8,7 +8,7 @@ import pyarrow as pa
 from cohortml.estimation.counts import count_rows
 from cohortml.estimation.observed import ALWAYS
 from cohortml.phenotypes.definition import load_phenotype
-from cohortml.review.labels import gather_labels
+from cohortml.review.labels import reference_labels
 
 CHD = load_phenotype("chd-asd")
 CLASSES = np.array(CHD.classes)
@@ -63,7 +63,7 @@ def labels_of(cohort, rows, **columns):
 
 def gather(cohort, store, supplied=()):
     candidates = cohort.drop_columns("truth")
-    return gather_labels(CHD, pa.Table.from_pylist(list(supplied), SUPPLIED), store, candidates)
+    return reference_labels(CHD, pa.Table.from_pylist(list(supplied), SUPPLIED), store, candidates)
 
 
 def counts(

@@ -76,7 +76,7 @@ def count_rows(
 
 
 def _align_review(phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Table) -> Review:
-    """Spread `gather_labels`' rows over the cohort's."""
+    """Spread `reference_labels`' rows over the cohort's."""
     labels = reviewed.take(pc.index_in(cohort["patient_id"], reviewed["patient_id"]))
     weights, variance_weights = (
         np.asarray(labels[name].fill_null(0), np.float64) for name in ("weight", "variance_weight")

@@ -17,7 +17,7 @@ class Answer:
     # A class, or one of UNDECIDED.
     label: str
     sample_id: str | None
-    # A `final` reading settles a disagreement.
+    # A `final` reading adjudicates a disagreement.
     reading: str
     reviewer: str = ""
     comment: str = ""

@@ -34,7 +34,7 @@ LABELS = pa.schema(
 )
 
 
-class Gathered(NamedTuple):
+class ReferenceLabels(NamedTuple):
     # One row per sampled or labelled candidate, in the candidates' order.
     labels: pa.Table
     # For each candidate: could a sample that is in use have drawn them?
@@ -44,9 +44,9 @@ class Gathered(NamedTuple):
     unused_reviews: int
 
 
-def gather_labels(
+def reference_labels(
     phenotype: Phenotype, supplied: pa.Table, store_folder: Path, candidates: pa.Table
-) -> Gathered:
+) -> ReferenceLabels:
     """An answer in the store wins over a supplied label, and any review over a registry."""
     places = {patient: at for at, patient in enumerate(candidates["patient_id"].to_pylist())}
     samples, answers = ReviewStore(store_folder).read(phenotype.name)
@@ -92,7 +92,7 @@ def gather_labels(
             )
     agreement = measure_agreement(chart.independent_labels for chart in charts.values())
     gone = len(by_patient(answers).keys() - places.keys())
-    return Gathered(pa.Table.from_pylist(labels, LABELS), design.in_frame, agreement, gone)
+    return ReferenceLabels(pa.Table.from_pylist(labels, LABELS), design.in_frame, agreement, gone)
 
 
 def _overrule(charts: dict[str, Chart], later: dict[str, Chart]) -> None:

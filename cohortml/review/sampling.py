@@ -11,7 +11,7 @@ from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices
 from cohortml.estimation.intervals import Floats
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.frame import Frame, expected_errors
-from cohortml.review.labels import Gathered
+from cohortml.review.labels import ReferenceLabels
 from cohortml.review.store import MEMBERS, Sample
 from cohortml.runtime.errors import SettingsError
 
@@ -20,11 +20,15 @@ class Sampler:
     """`cohort` has patient_id, site and note_count, and `probabilities` a row for each of its."""
 
     def __init__(
-        self, phenotype: Phenotype, cohort: pa.Table, probabilities: Floats, gathered: Gathered
+        self,
+        phenotype: Phenotype,
+        cohort: pa.Table,
+        probabilities: Floats,
+        reference: ReferenceLabels,
     ) -> None:
         self._phenotype, self._cohort, self._probabilities = phenotype, cohort, probabilities
-        found = pc.index_in(cohort["patient_id"], gathered.labels["patient_id"])
-        labels = gathered.labels.take(found)
+        found = pc.index_in(cohort["patient_id"], reference.labels["patient_id"])
+        labels = reference.labels.take(found)
         self._asked_before = np.asarray(found.is_valid())
         classes = class_indices(phenotype, labels["label"])
         weights = np.asarray(labels["weight"].fill_null(0))
@@ -36,7 +40,7 @@ class Sampler:
             earlier=np.asarray(labels["drawn"].fill_null(False)),
             used=weights > 0,
             labelled=classes != UNDECIDED_CLASS,
-            in_frame=gathered.in_frame,
+            in_frame=reference.in_frame,
         )
 
     def margins(self, charts: int) -> dict[str, float]:

@@ -39,7 +39,7 @@ def write_worksheet(
     answers_so_far: Mapping[str, str],
     file: BinaryIO,
 ) -> None:
-    """`charts` gives each chart id's patient. `answers_so_far` is for settling disagreements."""
+    """`charts` gives each chart id's patient. `answers_so_far` is for adjudication."""
     book = Workbook()
     sheet, guide = book.worksheets[0], book.create_sheet("Guide")
     sheet.title = "Charts"

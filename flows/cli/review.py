@@ -81,7 +81,7 @@ def import_(
 
 @review.command()
 def status(context: typer.Context, name: Name) -> None:
-    """Show each sample's progress, agreement, and the disagreements to settle."""
+    """Show each sample's progress, agreement, and the disagreements to adjudicate."""
     from cohortml.config.project import Project
 
     project = Project.open(context.obj)
@@ -117,7 +117,7 @@ def _print_status(project: "Project", phenotype: "Phenotype") -> None:
             f"Cohen's kappa {kappa}, Krippendorff's alpha {alpha}."
         )
     if status.disputed:
-        print(f"Disagreements to settle: {len(status.disputed)}.")
+        print(f"Disagreements to adjudicate: {len(status.disputed)}.")
         for chart_id, chart in status.disputed.items():
             print(f"  {chart_id}: {' or '.join(answer.label for answer in chart.latest)}")
         path = ReviewFolder(project.folder).disagreements(phenotype, status.disputed)

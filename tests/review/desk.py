@@ -20,8 +20,8 @@ class Desk:
         return gather(self.cohort, self.store.path.parent, self.supplied).labels
 
     def sampler(self):
-        gathered = gather(self.cohort, self.store.path.parent, self.supplied)
-        return Sampler(CHD, self.cohort, probability_matrix(CHD, self.cohort), gathered)
+        reference = gather(self.cohort, self.store.path.parent, self.supplied)
+        return Sampler(CHD, self.cohort, probability_matrix(CHD, self.cohort), reference)
 
     def draw(self, charts, targeted=False, double=0.0, seed=0):
         number = len(self.store.read(CHD.name)[0]) + 1

@@ -107,7 +107,7 @@ def test_a_name_is_the_same_however_it_is_punctuated(desk, names, people):
     assert bool(Status.read(desk.store, CHD.name).agreement) == (people == 2)
 
 
-def test_a_disagreement_has_no_label_until_it_is_settled(desk):
+def test_a_disagreement_has_no_label_until_it_is_adjudicated(desk):
     sample, (first, second) = desk.draw(10, double=0.3)
     desk.take_back(fill(first, ["asd"] * 10))
     assert Status.read(desk.store, CHD.name).samples[0][2:] == [10, 10, 0, 0, 0, 0, 3]
@@ -120,8 +120,8 @@ def test_a_disagreement_has_no_label_until_it_is_settled(desk):
     assert rows_of(path)[1][-1] == "first: asd\n@B: no_chd"
     desk.take_back(fill(path, ["other_chd"]))
     assert sorted(verdicts(desk, sample)) == ["asd"] * 9 + ["other_chd"]
-    settled = Status.read(desk.store, CHD.name)
-    assert (settled.disputed, settled.agreement) == ({}, status.agreement)
+    adjudicated = Status.read(desk.store, CHD.name)
+    assert (adjudicated.disputed, adjudicated.agreement) == ({}, status.agreement)
 
 
 def test_a_bad_file_names_every_row_quotes_no_cell_and_imports_nothing(desk):
