@@ -31,7 +31,7 @@ def model_card(
     """Markdown. `crossfit` was fitted on `charts` and `labels`, from models built by `make`."""
     predicted = crossfit.predict(charts).classes
     folds = crossfit.folds_of(charts.patients["patient_id"].to_pylist())
-    judged = labels if labels.weights.any() else Labels(labels.classes, np.ones(len(charts)))
+    evaluated = labels if labels.weights.any() else Labels(labels.classes, np.ones(len(charts)))
     scope = (
         "On patients of the target population, with their weights"
         if labels.weights.any()
@@ -41,7 +41,7 @@ def model_card(
     if "roberta" in model_name.split("-"):
         curve = "Not drawn: each point would be another fine-tuning run."
     else:
-        curve = _learning_curve(charts, labels, judged, predicted, make)
+        curve = _learning_curve(charts, labels, evaluated, predicted, make)
     parts = [
         f"# {phenotype.title}: `{model_name}`",
         f"Phenotype `{phenotype.name}`, definition `{phenotype.digest}`. The model sorts patients "
@@ -53,7 +53,7 @@ def model_card(
         "## Accuracy",
         f"{scope}, each scored by the fold model that never saw them, with 95% intervals. "
         "Where the labels come from codes, this is agreement with codes.",
-        _accuracy(phenotype, judged, predicted),
+        _accuracy(phenotype, evaluated, predicted),
         "## Learning curve",
         curve,
         "## Top features",
@@ -118,7 +118,7 @@ def _accuracy(phenotype: Phenotype, labels: Labels, predicted: np.ndarray) -> st
 def _learning_curve(
     charts: Charts,
     labels: Labels,
-    judged: Labels,
+    evaluated: Labels,
     predicted: np.ndarray,
     make: Callable[[], Classifier],
 ) -> str:
@@ -127,12 +127,12 @@ def _learning_curve(
     order = np.random.default_rng(0).permutation(by_id)
     rows = []
     for size in (int(share * len(charts)) for share in CURVE_SHARES):
-        taught, tested = order[:size], order[size:]
-        if size >= LEAST_CURVE_LABELS and judged.weights[tested].any():
-            model = make().fit(charts.take(taught), labels.take(taught))
+        training, tested = order[:size], order[size:]
+        if size >= LEAST_CURVE_LABELS and evaluated.weights[tested].any():
+            model = make().fit(charts.take(training), labels.take(training))
             calls = model.predict(charts.take(tested)).classes
-            rows.append((size, _macro_f1(judged.take(tested), calls)))
-    rows.append((len(charts) * (FOLDS - 1) // FOLDS, _macro_f1(judged, predicted)))
+            rows.append((size, _macro_f1(evaluated.take(tested), calls)))
+    rows.append((len(charts) * (FOLDS - 1) // FOLDS, _macro_f1(evaluated, predicted)))
     return (
         "One fit for each size, tested on the other labelled patients; the last row is the folds'. "
         f"More review helps while this still rises.\n\n{_table(['Labels', 'Macro F1'], rows)}"
@@ -145,7 +145,7 @@ def _top_features(phenotype: Phenotype, charts: Charts, crossfit: CrossFit) -> s
         return "Only `default` lists its features."
     effects: dict[str, np.ndarray] = {}
     for model in models:
-        features, weights = model.weighed_features(charts)
+        features, weights = model.coefficients(charts)
         values = features.values
         deviation = np.sqrt(((values * values).mean(axis=0) - values.mean(axis=0) ** 2).clip(0))
         effect = (weights - weights.mean(axis=1, keepdims=True)) * deviation[:, None] / len(models)

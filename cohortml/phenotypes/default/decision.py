@@ -44,7 +44,9 @@ class Decision:
         if label is None or not (point.min_ppv or point.min_sensitivity):
             return best
         offset = best.offset.copy()
-        offset[label] -= _handicap(point, label, best.votes(probabilities), probabilities, truth)
+        offset[label] -= _threshold_shift(
+            point, label, best.votes(probabilities), probabilities, truth
+        )
         return replace(best, offset=offset)
 
     @classmethod
@@ -73,7 +75,7 @@ class Decision:
         return decision
 
 
-def _handicap(
+def _threshold_shift(
     point: OperatingPoint, label: int, votes: Floats, probabilities: Floats, truth: Labels
 ) -> float:
     """The least change to the class's vote that meets the target, both as counted and as expected.

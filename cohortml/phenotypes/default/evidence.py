@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
 from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.default.assertions import WeightedMentions, pointers, weight_mentions
 from cohortml.phenotypes.default.reading import chart_text
-from cohortml.phenotypes.default.stance import Weighed, pointers, weigh
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats
 from cohortml.records.codes import dotted
@@ -21,7 +21,7 @@ MOST_SUPPORTING, MOST_CONTRADICTING = 3, 2
 # class, and one that explains why a term does not count.
 FOR_ANOTHER, AGAINST_ANOTHER, EXPLAINS = 0.5, 0.2, 0.05
 # A superseded finding is still what a reviewer most needs to weigh.
-LEAST_FRESHNESS = 0.5
+LEAST_RECENCY = 0.5
 # Of the chart's strongest passage. A weaker one would only cost the reviewer time.
 LEAST_SHARE = 0.1
 CHARACTERS_BEFORE, LONGEST_PASSAGE = 110, 280
@@ -56,7 +56,7 @@ def _places(groups: np.ndarray) -> np.ndarray:
     return places
 
 
-def _support(phenotype: Phenotype, found: Weighed, label: np.ndarray) -> Floats:
+def _support(phenotype: Phenotype, found: WeightedMentions, label: np.ndarray) -> Floats:
     """How much each mention supports (+) or contradicts (-) its chart's label."""
     own, others = found.force[np.arange(len(label)), label], found.force.sum(axis=1)
     support = np.where(own != 0, own, -others * np.where(others > 0, FOR_ANOTHER, AGAINST_ANOTHER))
@@ -67,12 +67,12 @@ def _support(phenotype: Phenotype, found: Weighed, label: np.ndarray) -> Floats:
     is_vague = (found.status == Status.AFFIRMED) & is_left
     explains = np.where(pointing.any(axis=1), is_not_theirs, is_vague)
     support = np.where(explains, EXPLAINS * found.trust, support)
-    return support * (LEAST_FRESHNESS + (1 - LEAST_FRESHNESS) * found.freshness)
+    return support * (LEAST_RECENCY + (1 - LEAST_RECENCY) * found.recency)
 
 
 def _passages(phenotype: Phenotype, charts: Charts, labels: np.ndarray) -> pa.Table:
     text = chart_text(phenotype, charts, needs_words=False)
-    found = weigh(phenotype, text)
+    found = weight_mentions(phenotype, text)
     support = _support(phenotype, found, labels[found.chart])
     best = np.lexsort((-found.row, -np.abs(support), found.chart))
     strongest = np.zeros(len(charts))

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
 from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.default.assertions import mention_features
 from cohortml.phenotypes.default.logistic import Features
 from cohortml.phenotypes.default.reading import chart_text
-from cohortml.phenotypes.default.stance import mention_features
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary
@@ -24,11 +24,11 @@ FEWEST_PATIENTS = 3
 AGES = {"1 month": 30, "1 year": 365, "11 years": 4018, "18 years": 6575, "45 years": 16436}
 # What the code-only rule's sets count for before any label is seen, in log odds.
 RULE_WEIGHT = 0.5
-# How far labels may move a weight, in log odds. Single codes and wording differ most from one
-# hospital to the next, so they start tightly held, and are let out where the concepts fall short.
-SET_SPREAD, AGE_SPREAD = 0.7, 0.5
-CODE_SPREAD, NEAR_SPREAD, FAR_SPREAD = 0.15, 3.0, 1.0
-CODE_STRETCH, NEAR_STRETCH, FAR_STRETCH = 1.7, 2.0, 3.0
+# Prior standard deviations, in log odds. Single codes and wording differ most from one
+# hospital to the next, so they are strongly regularised, unless the concepts fall short.
+SET_PRIOR_SD, AGE_PRIOR_SD = 0.7, 0.5
+CODE_PRIOR_SD, NEAR_PRIOR_SD, FAR_PRIOR_SD = 0.15, 3.0, 1.0
+CODE_SD_STEP, NEAR_SD_STEP, FAR_SD_STEP = 1.7, 2.0, 3.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +44,7 @@ class Ngrams:
         terms = tuple(common.terms[column] for column in kept)
         return cls(Vocabulary(terms), inverse_document_frequency(counts)[kept])
 
-    def weigh(self, tokens: Tokens) -> sparse.csr_array:
+    def transform(self, tokens: Tokens) -> sparse.csr_array:
         counts = self.vocabulary.count(tokens)
         # On the data alone: scipy's own log1p would first sort every row, at thrice the cost.
         counts.data = np.log1p(counts.data)
@@ -74,7 +74,7 @@ class Columns:
         held, classes = counts.select(self.codes).sign(), len(self.phenotype.classes)
         return [
             _shared(_sets_and_age, self.phenotype, charts),
-            Features.of(self.codes, held, CODE_SPREAD, classes, CODE_STRETCH),
+            Features.of(self.codes, held, CODE_PRIOR_SD, classes, CODE_SD_STEP),
         ]
 
     def written(self, charts: Charts) -> list[Features]:
@@ -83,8 +83,8 @@ class Columns:
         far = [f'"{term}" elsewhere' for term in self.far.vocabulary.terms]
         return [
             _shared(mention_features, self.phenotype, charts),
-            Features.of(near, self.near.weigh(text.near), NEAR_SPREAD, classes, NEAR_STRETCH),
-            Features.of(far, self.far.weigh(text.far), FAR_SPREAD, classes, FAR_STRETCH),
+            Features.of(near, self.near.transform(text.near), NEAR_PRIOR_SD, classes, NEAR_SD_STEP),
+            Features.of(far, self.far.transform(text.far), FAR_PRIOR_SD, classes, FAR_SD_STEP),
         ]
 
     def to_state(self) -> State:
@@ -116,8 +116,12 @@ def _sets_and_age(phenotype: Phenotype, charts: Charts) -> Features:
     ages = np.asarray(charts.patients["age_days"], float)[:, None] < list(AGES.values())
     return Features.join(
         [
-            Features.of([f"any code of {name}" for name in sets], counts > 0, SET_SPREAD, expected),
-            Features.of([f"codes of {name}" for name in sets], counts.log1p(), SET_SPREAD, classes),
-            Features.of([f"younger than {age}" for age in AGES], ages, AGE_SPREAD, classes),
+            Features.of(
+                [f"any code of {name}" for name in sets], counts > 0, SET_PRIOR_SD, expected
+            ),
+            Features.of(
+                [f"codes of {name}" for name in sets], counts.log1p(), SET_PRIOR_SD, classes
+            ),
+            Features.of([f"younger than {age}" for age in AGES], ages, AGE_PRIOR_SD, classes),
         ]
     )

@@ -15,11 +15,11 @@ from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.registry.state import State
 
 INNER_FOLDS = 4
-MOST_STRETCHES = 3
+REGULARISATION_STEPS = 3
 # In standard errors of held-out log loss: what a looser fit must gain.
 CLEAR_GAIN = 1.0
 # Standard deviations of priors: of each class's bias, and of calibration's departure from none.
-BIAS_SPREAD, TURN_SPREAD, SHIFT_SPREAD = 2.0, 0.15, 1.0
+BIAS_PRIOR_SD, SLOPE_PRIOR_SD, INTERCEPT_PRIOR_SD = 2.0, 0.15, 1.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,15 +36,15 @@ class Head:
             labels = Labels(labels.classes, np.ones(len(labels.classes)))
         regression = _Regression(Features.join(parts), labels)
         best = regression.cross_validate(0)
-        for stretches in range(1, MOST_STRETCHES + 1):
-            looser = regression.cross_validate(stretches)
+        for step in range(1, REGULARISATION_STEPS + 1):
+            looser = regression.cross_validate(step)
             gains = regression.target.weights * (best.losses - looser.losses)
             if gains.sum() <= CLEAR_GAIN * np.sqrt(gains @ gains):
                 break
             best = looser
-        weights, bias = regression.fit(np.arange(len(labels.classes)), best.stretches)
+        weights, bias = regression.fit(np.arange(len(labels.classes)), best.step)
         decision = Decision.choose(point, label, best.probabilities, regression.target)
-        return cls(weights @ best.turn, bias @ best.turn + best.shift, decision)
+        return cls(weights @ best.slope, bias @ best.slope + best.intercept, decision)
 
     def predict(self, parts: Sequence[Features]) -> Prediction:
         weights = np.split(self.weights, np.cumsum([len(part.names) for part in parts[:-1]]))
@@ -61,10 +61,10 @@ class Head:
 
 
 class _HeldOut(NamedTuple):
-    stretches: int
-    # Calibrated scores are `scores @ turn + shift`.
-    turn: Floats
-    shift: Floats
+    step: int
+    # Calibrated scores are `scores @ slope + intercept`.
+    slope: Floats
+    intercept: Floats
     # A row for each patient of the target population.
     probabilities: Floats
     losses: Floats
@@ -81,30 +81,30 @@ class _Regression:
         # Patients from outside the target population get a bias of their own, which scoring
         # leaves out: a registry teaches what cases look like, not how common they are.
         classes = features.expected.shape[1]
-        outside = Features.of(["outside"], ~self._is_target[:, None], BIAS_SPREAD, classes)
+        outside = Features.of(["outside"], ~self._is_target[:, None], BIAS_PRIOR_SD, classes)
         self._features = Features.join([features, outside])
 
-    def fit(self, rows: Rows, stretches: int) -> tuple[Floats, Floats]:
+    def fit(self, rows: Rows, step: int) -> tuple[Floats, Floats]:
         own = self._features
-        spread = own.spread * own.stretch**stretches
+        prior_sd = own.spread * own.stretch**step
         weights, bias = fit_multinomial(
-            own.values[rows], self._classes[rows], own.expected, spread, BIAS_SPREAD
+            own.values[rows], self._classes[rows], own.expected, prior_sd, BIAS_PRIOR_SD
         )
         return weights[:-1], bias
 
-    def cross_validate(self, stretches: int) -> _HeldOut:
+    def cross_validate(self, step: int) -> _HeldOut:
         patients, classes = len(self._classes), self._features.expected.shape[1]
         fold = np.empty(patients, np.intp)
         fold[np.lexsort((self._classes, self._is_target))] = np.arange(patients) % INNER_FOLDS
         scores = np.empty((patients, classes))
         for held_out in (fold == number for number in range(INNER_FOLDS)):
-            weights, bias = self.fit(np.flatnonzero(~held_out), stretches)
+            weights, bias = self.fit(np.flatnonzero(~held_out), step)
             scores[held_out] = self._values[held_out] @ weights + bias
         scores, truth = scores[self._is_target], self.target
-        spread = np.full(classes, TURN_SPREAD)
-        turn, shift = fit_multinomial(
-            scores, truth.classes, np.eye(classes), spread, SHIFT_SPREAD, truth.weights
+        prior_sd = np.full(classes, SLOPE_PRIOR_SD)
+        slope, intercept = fit_multinomial(
+            scores, truth.classes, np.eye(classes), prior_sd, INTERCEPT_PRIOR_SD, truth.weights
         )
-        logs = special.log_softmax(scores @ turn + shift, axis=1)
+        logs = special.log_softmax(scores @ slope + intercept, axis=1)
         losses = -logs[np.arange(len(logs)), truth.classes]
-        return _HeldOut(stretches, turn, shift, np.exp(logs), losses)
+        return _HeldOut(step, slope, intercept, np.exp(logs), losses)

@@ -50,7 +50,7 @@ class DefaultModel:
             np.where(has_words, read.votes, unread.votes),
         )
 
-    def weighed_features(self, charts: Charts) -> tuple[Features, np.ndarray]:
+    def coefficients(self, charts: Charts) -> tuple[Features, np.ndarray]:
         """The columns of charts that have notes, and each column's weight for each class."""
         parts = self._columns.coded(charts) + self._columns.written(charts)
         return Features.join(parts), self._with_notes.weights

@@ -25,14 +25,14 @@ RELIABILITY = np.array([1.0, 0.8, 0.4, 0.15, 0.1])
 CONCLUSION_BONUS = 1.5
 # What a mention keeps of its weight once a reliable later note has spoken of the same class.
 KEPT_WHEN_SUPERSEDED = 0.4
-# How far labels may move a weight, in log odds.
-STANCE_SPREAD, CONCEPT_SPREAD = 1.0, 1.0
+# Prior standard deviations, in log odds.
+ASSERTION_PRIOR_SD, CONCEPT_PRIOR_SD = 1.0, 1.0
 # The weight of mentions at which a concept's column reaches half of its greatest value.
-HALFWAY = 1.5
+HALF_SATURATION = 1.5
 
 
 @dataclass(frozen=True)
-class Weighed:
+class WeightedMentions:
     """One entry for each mention of some charts."""
 
     chart: np.ndarray
@@ -45,7 +45,7 @@ class Weighed:
     # A column for each class: how hard the mention argues for (+) or against (-) it.
     force: Floats
     # From 1, when nothing later bears on the same classes, towards 0.
-    freshness: Floats
+    recency: Floats
 
 
 def pointers(phenotype: Phenotype) -> Floats:
@@ -58,7 +58,7 @@ def pointers(phenotype: Phenotype) -> Floats:
     return np.reshape(rows, (-1, len(phenotype.classes)))
 
 
-def weigh(phenotype: Phenotype, text: ChartText) -> Weighed:
+def weight_mentions(phenotype: Phenotype, text: ChartText) -> WeightedMentions:
     columns = ("concept", "status", "source", "in_conclusion", "note")
     chart, row, concept, status, source, in_conclusion, note = text.mentions(*columns)
     trust = RELIABILITY[source] * np.where(in_conclusion, CONCLUSION_BONUS, 1)
@@ -74,18 +74,18 @@ def weigh(phenotype: Phenotype, text: ChartText) -> Weighed:
     so_far = np.add.reduceat(np.abs(force), firsts).clip(max=1).cumsum(axis=0)
     later = so_far[note[np.searchsorted(chart, chart, "right") - 1]] - so_far[note]
     bears_on = (pointing != 0) | ~pointing.any(axis=1, keepdims=True)
-    freshness = KEPT_WHEN_SUPERSEDED ** (later * bears_on[concept]).max(axis=1)
-    return Weighed(chart, row, concept, status, source, trust, force, freshness)
+    recency = KEPT_WHEN_SUPERSEDED ** (later * bears_on[concept]).max(axis=1)
+    return WeightedMentions(chart, row, concept, status, source, trust, force, recency)
 
 
 def mention_features(phenotype: Phenotype, charts: Charts) -> Features:
     text = chart_text(phenotype, charts)
-    found = weigh(phenotype, text)
+    found = weight_mentions(phenotype, text)
     shape = (len(text), len(phenotype.concepts), len(Status))
     cells = np.ravel_multi_index((found.chart, found.concept, found.status), shape)
     size = math.prod(shape)
     ever = np.bincount(cells, found.trust, size)
-    lately = np.bincount(cells, found.trust * found.freshness, size)
+    lately = np.bincount(cells, found.trust * found.recency, size)
     counts = np.bincount(cells * len(Source) + found.source, minlength=size * len(Source))
     by_chart = sparse.csr_array(
         (np.ones(len(cells)), (found.chart, np.arange(len(cells)))), (len(text), len(cells))
@@ -95,21 +95,25 @@ def mention_features(phenotype: Phenotype, charts: Charts) -> Features:
     where = [f"{name} ({source.name.lower()})" for name, source in product(said, Source)]
     return Features.join(
         [
-            *_stances(phenotype, by_chart, found.force, "notes"),
-            *_stances(phenotype, by_chart, found.force * found.freshness[:, None], "latest notes"),
-            Features.of(said, _saturated(ever, len(text), len(said)), CONCEPT_SPREAD, classes),
+            *_assertion_features(phenotype, by_chart, found.force, "notes"),
+            *_assertion_features(
+                phenotype, by_chart, found.force * found.recency[:, None], "latest notes"
+            ),
+            Features.of(said, _saturated(ever, len(text), len(said)), CONCEPT_PRIOR_SD, classes),
             Features.of(
                 [f"{n}, lately" for n in said],
                 _saturated(lately, len(text), len(said)),
-                CONCEPT_SPREAD,
+                CONCEPT_PRIOR_SD,
                 classes,
             ),
-            Features.of(where, _saturated(counts, len(text), len(where)), CONCEPT_SPREAD, classes),
+            Features.of(
+                where, _saturated(counts, len(text), len(where)), CONCEPT_PRIOR_SD, classes
+            ),
         ]
     )
 
 
-def _stances(
+def _assertion_features(
     phenotype: Phenotype, by_chart: sparse.csr_array, force: Floats, name: str
 ) -> list[Features]:
     """For each class: how much argues for it, how much against, and the balance of the two."""
@@ -119,7 +123,7 @@ def _stances(
         Features.of(
             [f"{name} {verb} {c}" for c in phenotype.classes],
             values,
-            STANCE_SPREAD,
+            ASSERTION_PRIOR_SD,
             weight * own,
         )
         for verb, values, weight in [
@@ -134,5 +138,5 @@ def _stances(
 def _saturated(tallies: np.ndarray, rows: int, columns: int) -> sparse.csr_array:
     """From 0 towards 1: the tenth mention adds less than the first, however long the chart."""
     cells = np.flatnonzero(tallies > 0)
-    values = tallies[cells] / (tallies[cells] + HALFWAY)
+    values = tallies[cells] / (tallies[cells] + HALF_SATURATION)
     return sparse.csr_array((values, np.unravel_index(cells, (rows, columns))), (rows, columns))
