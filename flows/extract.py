@@ -17,7 +17,6 @@ from cohortml.quality.expectations import judge
 from cohortml.quality.findings import Finding, describe
 from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.validated import Records
-from cohortml.records.codes import normalise
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.runtime.progress import say
 from cohortml.sources.landing import Landed, land
@@ -106,4 +105,4 @@ def _codes_of_interest(project: Project) -> list[str] | None:
         return None
     phenotypes = map(project.phenotype, project.settings.phenotypes)
     ranges = [one for each in phenotypes for one in each.code_sets[each.candidates.codes]]
-    return [normalise(code).removesuffix("*") for one in ranges for code in one.codes]
+    return [code.removesuffix("*") for one in ranges for code in one.included]

@@ -151,7 +151,7 @@ def _definition_hash(project: Project) -> str:
     """Also the moment at which a wrong definition is refused, before any slow work."""
     definitions = [project.phenotype(name).digest for name in project.settings.phenotypes]
     definitions += [
-        load_outcome(name, project.folder).model_dump_json() for name in project.settings.outcomes
+        load_outcome(name, project.folder).canonical for name in project.settings.outcomes
     ]
     return hashlib.sha256("".join(definitions).encode()).hexdigest()[:16]
 

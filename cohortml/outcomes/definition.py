@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from cohortml.config.definitions import Definition
 from cohortml.config.strict import Section, parse_toml, read_toml, suggestion
 from cohortml.phenotypes.definition import Name
 from cohortml.records.codes import System
@@ -84,8 +85,16 @@ class Codes(Section):
     systems: tuple[System, ...] = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS")
 
 
-class Outcome(Section):
-    format: Literal[1] = 1
+class Outcome(Definition):
+    FIRST_KEYS: ClassVar = {
+        "": "name title eligible label prediction notes codes",
+        "eligible": "encounter_types survivors_only newborns min_age max_age",
+        "label": "event within_days encounter_types",
+        "prediction": "after hours",
+        "notes": "types max_words keep",
+        "codes": "systems",
+    }
+
     name: Name
     title: str = ""
     eligible: Eligible = Eligible()

@@ -6,7 +6,6 @@ from pyspark.sql import functions as F
 from cohortml.engine.queries import run_sql
 from cohortml.phenotypes.definition import Clause, Phenotype
 from cohortml.quality.validated import Records
-from cohortml.records.codes import CodeRange
 from cohortml.records.values import AGE_GROUPS
 from cohortml.runtime.errors import SettingsError
 
@@ -19,23 +18,23 @@ def coded_patients(phenotype: Phenotype, records: Records) -> DataFrame:
         )
     # Numbers stand for the sets' names, which are the user's text.
     numbers = {name: number for number, name in enumerate(phenotype.code_sets)}
-    dated = not records.shifted_dates
-    members = {
-        name: " or ".join(_in_range(one, dated) for one in ranges) or "false"
-        for name, ranges in phenotype.code_sets.items()
-    }
-    qualifying = records.codes.where(members[phenotype.candidates.codes])
-    sets = ", ".join(
-        f"if(any({members[name]}), {number}, null)" for name, number in numbers.items()
-    )
+    members = _members(phenotype, records)
+    within = "true"
+    if not records.shifted_dates:
+        within = (
+            "(valid_from is null or date(coded_at) >= valid_from) "
+            "and (valid_until is null or date(coded_at) <= valid_until)"
+        )
+    in_sets = records.codes.join(members, ["system", "code"]).where(within)
+    qualifying = in_sets.where(f"number = {numbers[phenotype.candidates.codes]}")
     # Summed like the notes' hashes in the query.
     code_hash = "shiftright(xxhash64(system, code, date(coded_at)), 22)"
     coded = (
         records.codes.join(qualifying.select("patient_id").distinct(), "patient_id", "semi")
         .groupBy("patient_id")
-        .agg(
-            F.expr(f"array_compact(array({sets})) as sets"),
-            F.expr(f"sum({code_hash}) as codes_hash"),
+        .agg(F.expr(f"sum({code_hash}) as codes_hash"))
+        .join(
+            in_sets.groupBy("patient_id").agg(F.collect_set("number").alias("sets")), "patient_id"
         )
     )
     limits = phenotype.candidates.model_dump(exclude={"codes", "isolated_from"})
@@ -82,10 +81,14 @@ def chart_rows(chosen: DataFrame, records: Records) -> DataFrame:
     )
 
 
-def _in_range(codes: CodeRange, dated: bool) -> str:
-    tests = [f"system = '{codes.system}'", f"code rlike r'{codes.pattern}'"]
-    if dated and codes.valid_from:
-        tests.append(f"date(coded_at) >= date'{codes.valid_from}'")
-    if dated and codes.valid_until:
-        tests.append(f"date(coded_at) <= date'{codes.valid_until}'")
-    return f"({' and '.join(tests)})"
+def _members(phenotype: Phenotype, records: Records) -> DataFrame:
+    """The source's distinct codes, each with the sets that hold it."""
+    rows = [
+        (system, code, number, part.valid_from, part.valid_until)
+        for system, code in records.codes.select("system", "code").distinct().collect()
+        for number, parts in enumerate(phenotype.code_sets.values())
+        for part in parts
+        if part.holds(system, code)
+    ]
+    schema = "system string, code string, number int, valid_from date, valid_until date"
+    return F.broadcast(records.codes.sparkSession.createDataFrame(rows, schema))

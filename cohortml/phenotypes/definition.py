@@ -1,15 +1,16 @@
 """A phenotype: who is a candidate, the classes, and how codes and notes decide between them."""
 
-import hashlib
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from cohortml.config.definitions import Definition
 from cohortml.config.strict import Section, read_toml, suggestion
+from cohortml.phenotypes.code_checks import heading_problems
+from cohortml.phenotypes.code_sets import CodeRange
 from cohortml.phenotypes.concepts import Concept, Specialists
-from cohortml.records.codes import CodeRange
 from cohortml.runtime.errors import SettingsError
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -64,8 +65,21 @@ class LabelSources(Section):
     hidden_codes: str | None = None
 
 
-class Phenotype(Section):
-    format: Literal[1] = 1
+class Phenotype(Definition):
+    FIRST_KEYS: ClassVar = {
+        "": "name title classes meanings code_sets candidates levels rule labels specialists "
+        "concepts",
+        "code_sets": "system codes excluding valid_from valid_until",
+        "candidates": "codes isolated_from min_age max_age period_start period_end",
+        "levels": "name positive negative",
+        "rule": "label codes also without",
+        "labels": "source from_codes hidden_codes",
+        "labels.from_codes": "label codes also without",
+        "specialists": "specialties note_types",
+        "concepts": "terms ambiguous other_meaning own_meaning points_to points_away_from "
+        "strength denial_counts",
+    }
+
     name: Name
     title: str
     classes: tuple[ClassName, ...] = Field(min_length=2)
@@ -79,10 +93,6 @@ class Phenotype(Section):
     labels: LabelSources = LabelSources()
     specialists: Specialists = Specialists()
     concepts: dict[str, Concept] = Field(default_factory=dict)
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
     @property
     def sides(self) -> dict[str, tuple[str, ...]]:
@@ -147,4 +157,7 @@ def load_phenotype(name: str, project_dir: Path | None = None) -> Phenotype:
     phenotype = read_toml(files[name], Phenotype)
     if phenotype.name != name:
         raise SettingsError(f"{files[name]} says name = '{phenotype.name}'. Make it '{name}'.")
+    # Not a validator, since a model that was stored under such a definition must still open.
+    if problems := heading_problems(phenotype.code_sets):
+        raise SettingsError("\n  ".join([f"{files[name]} needs fixing:", *problems[:20]]))
     return phenotype

@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortml.phenotypes.code_sets import CodeRange, Parts, trie
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.code_lists import titles
-from cohortml.records.codes import CodeRange, normalise
 
 # A title of more words than this, or with a comma or a bracket, is nobody's own wording.
 SPOKEN_WORDS = 6
 # RE2 refuses a pattern of many more.
-TITLES_PER_PASS = 400
+TITLES_PER_PASS, CODES_PER_PASS = 400, 1000
+_ANY_CODE = r"\b[a-z]?\d[0-9a-z]{1,2}(?:\.?[0-9a-z]{1,4})?\b"
 _WORD, _GAP = r"[^\s,()\[\]-]+", r"[\s,()\[\]-]+"
 _BULLET = r"^[ \t]*(?:[-*•·#]+|\d{1,2}[.)])?[ \t]*"
 # A list that starts on its heading's line is moved to the next, where its first item shows as one.
@@ -25,10 +26,6 @@ _LIST_HEADING = (
 _DATE = r"(?:[ \t]+[(\[]?(?:noted |since |onset )?\d[\d/-]+[)\]]?)?"
 _ITEM_END = r"[ \t]*(?:[;|\t]|\r?$)"
 _JOIN = r"[ \t:,(\[\])–-]*(?:icd-?(?:9|10)(?:-?cm)?[ :]*)?"
-
-
-# A pattern in pieces.
-_Parts = tuple[str, ...]
 
 
 class _Patterns(NamedTuple):
@@ -104,8 +101,12 @@ def _offsets(lists: pa.Array) -> np.ndarray:
 
 @cache
 def _patterns(ranges: tuple[CodeRange, ...]) -> _Patterns:
-    entries = {normalise(entry) for part in ranges for entry in part.codes}
-    code = _any_of({_written_code(entry) for entry in entries})
+    entries = sorted({entry for part in ranges for entry in part.included}, reverse=True)
+    codes = [
+        _any_of({_written_code(entry) for entry in entries[first : first + CODES_PER_PASS]})
+        for first in range(0, len(entries), CODES_PER_PASS)
+    ]
+    code = codes[0] if len(codes) == 1 else _ANY_CODE
     # Backwards, so that a title goes before its own beginning does.
     wordings = sorted({wording for part in ranges for wording in _wordings(part)}, reverse=True)
     patterns = _Patterns([], [])
@@ -121,18 +122,17 @@ def _patterns(ranges: tuple[CodeRange, ...]) -> _Patterns:
         ]
         patterns.in_prose.append("(?im)" + "|".join(printed))
         patterns.in_problem_list.append(f"(?i){title}")
-    patterns.in_prose.append(f"(?i){code}")
+    patterns.in_prose.extend(f"(?i){some}" for some in codes)
     return patterns
 
 
 def _wordings(part: CodeRange) -> set[str]:
     """Each title, and each of its beginnings up to a comma: those are its parents' titles."""
-    pattern = re.compile(part.pattern)
-    found = [title for code, title in titles(part.system).items() if pattern.match(code)]
+    found = [title for code, title in titles(part.system).items() if part.holds(part.system, code)]
     return {title[: end.start()].lower() for title in found for end in re.finditer(",|$", title)}
 
 
-def _written_title(title: str) -> _Parts:
+def _written_title(title: str) -> Parts:
     """Record systems abridge long titles, but keep the start and what follows the comma."""
     words = [re.escape(word) for word in re.findall(_WORD, title)]
     before_comma = len(re.findall(_WORD, title.partition(",")[0]))
@@ -144,7 +144,7 @@ def _written_title(title: str) -> _Parts:
     return words[0], *rest
 
 
-def _written_code(entry: str) -> _Parts:
+def _written_code(entry: str) -> Parts:
     stem = entry.removesuffix("*")
     written = stem[0], *(rf"\.?{character}" for character in stem[1:])
     if stem == entry:
@@ -155,14 +155,5 @@ def _written_code(entry: str) -> _Parts:
     return *written, r"\.?[0-9]{1,2}" if len(stem) < 4 else r"(?:\.?[0-9]{1,2})?"
 
 
-def _any_of(patterns: set[_Parts]) -> str:
-    return rf"\b{_tree(patterns)}\b" if patterns else r"[^\s\S]"
-
-
-def _tree(patterns: set[_Parts]) -> str:
-    """What patterns begin with is written once: RE2 compiles the result for every batch."""
-    by_first: dict[str, set[_Parts]] = {}
-    for parts in patterns - {()}:
-        by_first.setdefault(parts[0], set()).add(parts[1:])
-    branches = [first + _tree(rests) for first, rests in sorted(by_first.items())]
-    return f"(?:{'|'.join(branches)}){'?' if () in patterns else ''}" if branches else ""
+def _any_of(patterns: set[Parts]) -> str:
+    return rf"\b{trie(patterns)}\b" if patterns else r"[^\s\S]"

@@ -1,12 +1,8 @@
-"""Code systems and code sets. A code's identity is (system, normalised code)."""
+"""Code systems. A code's identity is (system, normalised code)."""
 
 import re
 from datetime import date
-from typing import Annotated, Literal, Self, get_args
-
-from pydantic import BeforeValidator, Field, model_validator
-
-from cohortml.config.strict import Section
+from typing import Literal, get_args
 
 System = Literal["ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "CPT", "HCPCS", "SNOMED"]
 SYSTEMS: tuple[System, ...] = get_args(System)
@@ -59,41 +55,3 @@ def is_well_formed(system: System, written: str) -> bool:
 
 def plain_system(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name)).upper()
-
-
-class CodeRange(Section):
-    """Codes of one system: exact ("745.5") or by prefix ("Q21.1*"), perhaps for a period."""
-
-    system: Annotated[System, BeforeValidator(plain_system)]
-    codes: tuple[str, ...] = Field(min_length=1)
-    excluding: tuple[str, ...] = ()
-    valid_from: date | None = None
-    valid_until: date | None = None
-
-    @model_validator(mode="after")
-    def _check_forms(self) -> Self:
-        for entry in self.codes + self.excluding:
-            form = r"[0-9A-Z]+\*" if entry.endswith("*") else FORMS[self.system]
-            if not re.fullmatch(form, normalise(entry)):
-                raise ValueError(
-                    f"'{entry}' is not a code of {self.system}; "
-                    "write each code in full, or a prefix with * at its end"
-                )
-        return self
-
-    @property
-    def pattern(self) -> str:
-        """A regular expression over normalised codes, read alike by Python and by Spark."""
-
-        def any_of(entries: tuple[str, ...]) -> str:
-            return "|".join(normalise(entry).replace("*", ".*") for entry in entries)
-
-        refused = f"(?!(?:{any_of(self.excluding)})$)" if self.excluding else ""
-        return f"^{refused}(?:{any_of(self.codes)})$"
-
-    def holds(self, system: str, code: str, on: date | None = None) -> bool:
-        """Whether a normalised code is in the range. Without a date, the period is not checked."""
-        in_period = on is None or (
-            (self.valid_from or date.min) <= on <= (self.valid_until or date.max)
-        )
-        return system == self.system and in_period and bool(re.match(self.pattern, code))

@@ -4,8 +4,10 @@ import pytest
 
 from cohortml.phenotypes.candidates import chart_rows, coded_patients
 from cohortml.phenotypes.charts import CHART
+from cohortml.phenotypes.code_sets import CodeRange
 from cohortml.phenotypes.cohort import attrition_rows
 from cohortml.phenotypes.definition import Candidates, load_phenotype
+from cohortml.records.code_lists import titles
 from tests.extracts import extracted, make_project, write_extract
 
 CHD = load_phenotype("chd-asd")
@@ -81,3 +83,10 @@ def test_charts_hold_codes_and_notes_in_time_order(records):
     assert [code["code"] for code in charts["pfo_and_vsd"]["codes"]] == ["Q2112", "Q210"]
     assert charts["pfo"]["notes"] == []
     assert len(charts) == 8
+
+
+def test_a_set_of_50_000_codes_finds_the_same_candidates(records):
+    others = [code for code in titles("ICD10CM") if not code.startswith("Q")][:50_000]
+    parts = (*CHD.code_sets["atrial_septum"], CodeRange(system="ICD10CM", codes=others))
+    large = CHD.model_copy(update={"code_sets": CHD.code_sets | {"atrial_septum": parts}})
+    assert coded_patients(large, records).count() == 8

@@ -1,8 +1,9 @@
 import re
+import tomllib
 
 import pytest
 
-from cohortml.phenotypes.definition import SHIPPED, load_phenotype, phenotype_files
+from cohortml.phenotypes.definition import SHIPPED, Phenotype, load_phenotype, phenotype_files
 from cohortml.records.code_lists import titles
 from cohortml.runtime.errors import SettingsError
 
@@ -59,3 +60,10 @@ def test_a_projects_own_definition_takes_the_place_of_a_shipped_one(tmp_path):
 def test_a_mistake_is_named(tmp_path, old, new, message):
     with pytest.raises(SettingsError, match=re.escape(message)):
         load_edited(tmp_path, old, new)
+
+
+def test_a_heading_is_refused_in_a_file_but_not_in_a_stored_model(tmp_path):
+    with pytest.raises(SettingsError, match=re.escape('Write "745.1*"')):
+        load_edited(tmp_path, '"745*"', '"745.1"')
+    stored = Phenotype.model_validate(tomllib.loads(ORIGINAL.replace('"745*"', '"745.1"')))
+    assert "745.1" in stored.code_sets["other_chd"][0].codes

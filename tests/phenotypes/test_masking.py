@@ -5,10 +5,11 @@ import pyarrow as pa
 import pytest
 
 from cohortml.phenotypes.charts import CHART
+from cohortml.phenotypes.code_sets import CodeRange
 from cohortml.phenotypes.definition import LabelSources, load_phenotype
 from cohortml.phenotypes.masking import hide_label_codes
 from cohortml.records.code_lists import titles
-from cohortml.records.codes import CodeRange, dotted
+from cohortml.records.codes import dotted
 
 CHD, EPILEPSY = load_phenotype("chd-asd"), load_phenotype("epilepsy")
 
@@ -102,3 +103,10 @@ def test_nothing_to_hide():
     assert hide_label_codes(plain, charts) == charts
     assert hide_label_codes(CHD, charts)["notes"] == charts["notes"]
     assert hide_label_codes(CHD, batch()).num_rows == 0
+
+
+def test_thousands_of_codes_are_hidden():
+    fractures = [code for code in titles("ICD10CM") if code.startswith("S8")]
+    sets = CHD.code_sets | {"atrial_septum": (CodeRange(system="ICD10CM", codes=fractures),)}
+    text = "Fell S80.00XA Walks S89.92XS"
+    assert words_left(CHD.model_copy(update={"code_sets": sets}), text) == "Fell Walks"

@@ -1,13 +1,11 @@
 import re
-from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from cohortml.records.code_lists import possible_systems, titles, unpadded
-from cohortml.records.codes import FORMS, CodeRange, dotted, normalise
+from cohortml.records.codes import FORMS, dotted, normalise
 
 LISTED = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS")
 
@@ -59,22 +57,3 @@ def test_possible_systems(written, systems):
 )
 def test_only_padding_is_stripped(system, code, meant):
     assert unpadded(system, code) == meant
-
-
-def test_a_range_is_exact_unless_it_has_a_star():
-    codes = CodeRange(system="icd-10-cm", codes=("Q21.1", "q22*"), excluding=("Q22.1*",))
-    held = [c for c in ("Q21", "Q211", "Q2111", "Q22", "Q220", "Q221") if codes.holds("ICD10CM", c)]
-    assert held == ["Q211", "Q22", "Q220"]
-    assert not codes.holds("ICD9CM", "Q211")
-
-
-def test_a_range_holds_only_within_its_dates():
-    codes = CodeRange(system="ICD10CM", codes=("Q21.11",), valid_from=date(2022, 10, 1))
-    assert codes.holds("ICD10CM", "Q2111", date(2022, 10, 1))
-    assert not codes.holds("ICD10CM", "Q2111", date(2022, 9, 30))
-
-
-@pytest.mark.parametrize("entry", ["Q21.1", "745-747", "74*5", "*", "7' or '1"])
-def test_a_range_refuses_what_is_not_a_code_of_its_system(entry):
-    with pytest.raises(ValidationError, match="is not a code of ICD9CM"):
-        CodeRange(system="ICD9CM", codes=(entry,))

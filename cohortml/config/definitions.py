@@ -1,0 +1,74 @@
+"""What phenotype and outcome definitions share: a format with migrations, and a stable hash."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from pydantic import model_validator
+from pydantic_core import to_json
+
+from cohortml.config.strict import Section
+
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class Definition(Section):
+    """Read from TOML and from inside a stored model alike, so both pass through the migrations.
+
+    A new key with a default needs neither a migration nor a new format.
+    """
+
+    # The first turns format 1 into format 2, and so on.
+    MIGRATIONS: ClassVar[tuple[Migration, ...]] = ()
+    # The keys that each table had in the first release, by the table's path. These are hashed
+    # always, and in this order. Any other is hashed only where it differs from its default.
+    FIRST_KEYS: ClassVar[Mapping[str, str]]
+
+    format: int = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reject_unknown_keys(cls, data: Any) -> Any:
+        """Keys are judged after migration, since a migration may rename them."""
+        return super()._reject_unknown_keys(cls._migrated(data) if isinstance(data, dict) else data)  # type: ignore[operator]
+
+    @classmethod
+    def _migrated(cls, data: dict[str, Any]) -> dict[str, Any]:
+        given, current = data.get("format", 1), len(cls.MIGRATIONS) + 1
+        if given not in range(1, current + 1):
+            raise ValueError(
+                f"format is {given!r}, and this cohortml reads formats up to {current}. "
+                "Upgrade cohortml, or correct the number"
+            )
+        for migrate in cls.MIGRATIONS[int(given) - 1 :]:
+            data = migrate(data)
+        return data | {"format": current}
+
+    @property
+    def canonical(self) -> str:
+        """The text that is hashed. Neither a migration nor a new defaulted key changes it."""
+        return to_json({"format": 1} | _hashed(self, self.FIRST_KEYS, "")).decode()
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.canonical.encode()).hexdigest()[:16]
+
+
+def _hashed(value: Any, first_keys: Mapping[str, str], path: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _hashed(item, first_keys, path) for key, item in value.items()}
+    if isinstance(value, tuple) and value and not isinstance(value[0], str):
+        return [_hashed(item, first_keys, path) for item in value]
+    if not isinstance(value, Section):
+        return value
+    first = first_keys.get(path, "").split()
+    later = sorted(
+        name
+        for name, field in type(value).model_fields.items()
+        if name not in [*first, "format"]
+        and getattr(value, name) != field.get_default(call_default_factory=True)
+    )
+    return {
+        name: _hashed(getattr(value, name), first_keys, f"{path}.{name}".lstrip("."))
+        for name in first + later
+    }

@@ -1,0 +1,116 @@
+"""The parts of a code set: exact codes, prefixes and ranges of one system."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from functools import cached_property
+from string import ascii_uppercase, digits
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cohortml.config.strict import Section
+from cohortml.records.codes import FORMS, System, normalise, plain_system
+
+# In these systems a code begins with its parent.
+HIERARCHICAL = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "ATC")
+_NUMBERED = ("CPT", "HCPCS")
+_DASH = r"\s*[-–—]\s*"
+
+# A regular expression in pieces.
+Parts = tuple[str, ...]
+
+
+class CodeRange(Section):
+    """Codes of one system: exact ("745.5"), by prefix ("Q21.1*") or a range ("E08-E13")."""
+
+    system: Annotated[System, BeforeValidator(plain_system)]
+    codes: tuple[str, ...] = Field(min_length=1)
+    excluding: tuple[str, ...] = ()
+    valid_from: date | None = None
+    valid_until: date | None = None
+
+    @model_validator(mode="after")
+    def _check_forms(self) -> Self:
+        for entry in self.codes + self.excluding:
+            spelt_out(self.system, entry)
+        return self
+
+    @cached_property
+    def included(self) -> frozenset[str]:
+        """`codes` as normalised codes and prefixes, without ranges."""
+        return frozenset(one for entry in self.codes for one in spelt_out(self.system, entry))
+
+    @cached_property
+    def excluded(self) -> frozenset[str]:
+        return frozenset(one for entry in self.excluding for one in spelt_out(self.system, entry))
+
+    @cached_property
+    def pattern(self) -> str:
+        """A regular expression over normalised codes."""
+
+        def any_of(entries: frozenset[str]) -> str:
+            return trie({tuple(".*" if c == "*" else re.escape(c) for c in e) for e in entries})
+
+        refused = f"(?!{any_of(self.excluded)}$)" if self.excluding else ""
+        return f"^{refused}{any_of(self.included)}$"
+
+    def holds(self, system: str, code: str) -> bool:
+        """Whether a normalised code is in the range, whatever its date."""
+        if system != self.system:
+            return False
+        spellings = [code, *(f"{code[:end]}*" for end in range(1, len(code) + 1))]
+        return self.excluded.isdisjoint(spellings) and not self.included.isdisjoint(spellings)
+
+
+def spelt_out(system: System, entry: str) -> list[str]:
+    """The normalised codes, and prefixes ending in *, that one entry stands for."""
+    ends = re.split(_DASH, entry)
+    if len(ends) == 2 and system in HIERARCHICAL + _NUMBERED:
+        low, high = (_normalised(system, end, entry).removesuffix("*") for end in ends)
+        between = list((_prefixes if system in HIERARCHICAL else _numbers)(low, high))
+        if not between:
+            raise ValueError(f"'{entry}' holds no code; write the lower code first")
+        return between
+    return [_normalised(system, entry, entry)]
+
+
+def trie(patterns: set[Parts]) -> str:
+    """Any of `patterns`, with what they begin with written once: a long list then stays fast."""
+    by_first: dict[str, set[Parts]] = {}
+    for parts in patterns - {()}:
+        by_first.setdefault(parts[0], set()).add(parts[1:])
+    branches = [first + trie(rests) for first, rests in sorted(by_first.items())]
+    if len(branches) < 2 and () not in patterns:
+        return "".join(branches)
+    return f"(?:{'|'.join(branches)}){'?' if () in patterns else ''}" if branches else ""
+
+
+def _normalised(system: System, written: str, entry: str) -> str:
+    code = normalise(written)
+    if not re.fullmatch(r"[0-9A-Z]+\*" if code.endswith("*") else FORMS[system], code):
+        raise ValueError(
+            f"'{entry}' is not a code of {system}; write each code in full, a prefix with * at "
+            "its end, or a range such as E08-E13"
+        )
+    return code
+
+
+def _prefixes(low: str, high: str) -> Iterator[str]:
+    """From `low` to `high` with its descendants, in the order of digits and then letters."""
+    if not low and not high:
+        yield "*"
+        return
+    for first in digits + ascii_uppercase:
+        if low[:1] <= first <= (high[:1] or "Z"):
+            rests = (end[1:] if end.startswith(first) else "" for end in (low, high))
+            yield from (first + rest for rest in _prefixes(*rests))
+
+
+def _numbers(low: str, high: str) -> Iterator[str]:
+    """Counted, not sorted: 0101T is no part of 00100-01999."""
+    shape = re.sub(r"\d+", "{}", low)
+    if shape != re.sub(r"\d+", "{}", high) or len(low) != len(high) or shape.count("{}") != 1:
+        raise ValueError(f"'{low}-{high}' is no range; its ends must differ in their number alone")
+    first, last = (re.sub(r"\D", "", end) for end in (low, high))
+    yield from (shape.format(str(n).zfill(len(first))) for n in range(int(first), int(last) + 1))
