@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from benchmarks.harness import Comparison, Timing, public_data, timed
 from benchmarks.studies.outcomes import pairs
-from cohortml.outcomes.cca import total_correlation
-from cohortml.outcomes.code_encoder import CodeEncoder
-from cohortml.outcomes.descent import batches, optimiser_for
-from cohortml.outcomes.encounters import Encounters, hold_out
-from cohortml.outcomes.graph import CodeGraph
+from cohortml.outcomes.data.encounters import Encounters, hold_out
+from cohortml.outcomes.data.graph import CodeGraph
+from cohortml.outcomes.nn.cca import total_correlation
+from cohortml.outcomes.nn.code_encoder import CodeEncoder
+from cohortml.outcomes.nn.text_encoder import TextEncoder
+from cohortml.outcomes.nn.training import batches, optimiser_for
 from cohortml.outcomes.settings import Dcca, Network
-from cohortml.outcomes.text_encoder import TextEncoder
 from tests.reference import dcca as plain
 
 Loss = Callable[[np.ndarray], Tensor]

@@ -10,17 +10,17 @@ import pyarrow as pa
 from cohortml.flows.job import Job
 from cohortml.flows.stays import Sample
 from cohortml.flows.tracking import run_step
-from cohortml.outcomes.card import describe, model_card
-from cohortml.outcomes.encounters import Encounters, hold_out
-from cohortml.outcomes.experiments import (
+from cohortml.outcomes.data.encounters import Encounters, hold_out
+from cohortml.outcomes.evaluation.card import describe, model_card
+from cohortml.outcomes.evaluation.experiments import (
     Results,
     code_splits,
     compare_on_fold,
     compare_on_unseen_codes,
 )
-from cohortml.outcomes.learner import Learner
-from cohortml.outcomes.model import OutcomeModel
-from cohortml.outcomes.pretraining import Pretraining
+from cohortml.outcomes.models.learner import Learner
+from cohortml.outcomes.models.model import OutcomeModel
+from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.registry.state import State
 from cohortml.registry.versions import Version

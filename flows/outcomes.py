@@ -10,7 +10,7 @@ from cohortml.flows.job import Job
 from cohortml.flows.stays import Sample, Stays
 from cohortml.flows.tracking import run_step
 from cohortml.outcomes.definition import Outcome, load_outcome
-from cohortml.outcomes.scorer import SCORE, EncounterScorer
+from cohortml.outcomes.models.scorer import SCORE, EncounterScorer
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.quality.validated import Records
 from cohortml.registry.state import State

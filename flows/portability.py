@@ -108,9 +108,9 @@ def _assess(study: "Study", models: list[str], design: Design) -> list[str]:
 def _labelled(study: "Study", least_notes: int) -> pa.Table:
     """Labelled candidates with notes. Unlike training, this draws on every label from codes."""
     from cohortml.flows.study import with_columns
-    from cohortml.phenotypes.teaching import Teaching
+    from cohortml.phenotypes.training_labels import TrainingLabels
 
     uncapped = study.settings.model_copy(update={"max_code_labels": len(study.candidates)})
-    teaching = Teaching.of(study.phenotype, uncapped, study.candidates, study.gathered.labels)
+    teaching = TrainingLabels.of(study.phenotype, uncapped, study.candidates, study.gathered.labels)
     labelled = with_columns(teaching.rows, study.candidates)
     return labelled.filter(pc.field("note_count") >= least_notes)

@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 from cohortml.config.strict import suggestion
 from cohortml.engine.queries import materialise, run_sql
 from cohortml.flows.job import Job
+from cohortml.outcomes.data.sampling import chances
 from cohortml.outcomes.definition import Outcome, outcome_files
-from cohortml.outcomes.sampling import chances
 from cohortml.quality.validated import Records
 from cohortml.runtime.errors import TooFewLabelsError
 

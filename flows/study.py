@@ -15,7 +15,7 @@ from cohortml.flows.job import Job
 from cohortml.flows.tracking import run_step
 from cohortml.phenotypes.candidates import chart_rows, coded_patients
 from cohortml.phenotypes.charts import Charts
-from cohortml.phenotypes.teaching import Teaching
+from cohortml.phenotypes.training_labels import TrainingLabels
 from cohortml.quality.validated import Records
 from cohortml.review.labels import reference_labels
 from cohortml.runtime.errors import DataError
@@ -67,8 +67,10 @@ class Study:
         return run_step(f"{name}: finding candidates", lambda: cls(job, records, name))
 
     @cached_property
-    def teaching(self) -> Teaching:
-        return Teaching.of(self.phenotype, self.settings, self.candidates, self.gathered.labels)
+    def teaching(self) -> TrainingLabels:
+        return TrainingLabels.of(
+            self.phenotype, self.settings, self.candidates, self.gathered.labels
+        )
 
     def in_spark(self, rows: pa.Table) -> DataFrame:
         return F.broadcast(self.job.spark.createDataFrame(rows))

@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.dcca import long_notes
 from benchmarks.harness import timed
 from benchmarks.studies.outcomes import pairs
-from cohortml.outcomes.encounters import Split, hold_out
-from cohortml.outcomes.learner import Learner
-from cohortml.outcomes.model import OutcomeModel
-from cohortml.outcomes.pretraining import Pretraining
+from cohortml.outcomes.data.encounters import Split, hold_out
+from cohortml.outcomes.models.learner import Learner
+from cohortml.outcomes.models.model import OutcomeModel
+from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import Dcca, OutcomeTraining
 from cohortml.runtime.devices import device
 

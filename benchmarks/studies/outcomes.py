@@ -17,13 +17,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.harness import public_data
-from cohortml.outcomes.card import describe
-from cohortml.outcomes.cca import paired_correlation
-from cohortml.outcomes.encounters import FOLDS, VIEWS, Encounters, Split, View, hold_out
-from cohortml.outcomes.experiments import Entry, Results, code_splits, compare_on_unseen_codes
-from cohortml.outcomes.learner import Learner
-from cohortml.outcomes.metrics import resampled_areas
-from cohortml.outcomes.pretraining import Pretraining
+from cohortml.outcomes.data.encounters import FOLDS, VIEWS, Encounters, Split, View, hold_out
+from cohortml.outcomes.evaluation.card import describe
+from cohortml.outcomes.evaluation.experiments import (
+    Entry,
+    Results,
+    code_splits,
+    compare_on_unseen_codes,
+)
+from cohortml.outcomes.evaluation.metrics import resampled_areas
+from cohortml.outcomes.models.learner import Learner
+from cohortml.outcomes.nn.cca import paired_correlation
+from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import Dcca, OutcomeTraining
 from cohortml.runtime.progress import step
 
@@ -90,11 +95,11 @@ def compared(results: Results, contests: list[tuple[str, str, View]]) -> Iterato
 def add_models(
     results: Results, learner: Learner, test: Encounters, views: tuple[View, ...]
 ) -> None:
-    """Every model, and `dcca`'s text view without teaching, as in the paper."""
+    """Every model, and `dcca`'s text view without distillation, as in the paper."""
     for name in MODELS:
         results.add("standard", name, learner.fit(name, views), learner, test)
-    learner.settings = learner.settings.model_copy(update={"dcca": Dcca(teaching=False)})
-    results.add("standard", "untaught", learner.fit("dcca", ("text",)), learner, test)
+    learner.settings = learner.settings.model_copy(update={"dcca": Dcca(distillation=False)})
+    results.add("standard", "undistilled", learner.fit("dcca", ("text",)), learner, test)
 
 
 def nhds() -> Iterator[str]:
@@ -107,7 +112,7 @@ def nhds() -> Iterator[str]:
     contests = [
         (*two, view) for two in [("default", "linear"), ("dcca", "plain")] for view in VIEWS
     ]
-    yield from compared(results, [*contests, ("untaught", "plain", "text")])
+    yield from compared(results, [*contests, ("undistilled", "plain", "text")])
 
 
 def few() -> Iterator[str]:
@@ -118,11 +123,11 @@ def few() -> Iterator[str]:
         pretraining, split = Pretraining(split, settings), with_few_labels(split, fold)
         with step(f"Fold {fold}"):
             add_models(results, Learner(split, pretraining, settings), test, ("text",))
-            # Is the gain DCCA's or the teacher's? With no pairs to align, `plain` is taught.
+            # Is the gain DCCA's or the teacher's? With no pairs to align, `plain` is distilled.
             pretraining.possible = False
             learner = Learner(split, pretraining, settings)
             results.add("standard", "no-dcca", learner.fit("default", ("text",)), learner, test)
-    contests = [("dcca", "plain"), ("untaught", "plain"), ("default", "no-dcca")]
+    contests = [("dcca", "plain"), ("undistilled", "plain"), ("default", "no-dcca")]
     yield from compared(results, [(*two, "text") for two in contests])
 
 

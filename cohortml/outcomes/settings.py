@@ -32,7 +32,7 @@ class Dcca(Section):
     epochs: Count = 30
     patience: Count = 2
     # In the `dcca` model, the text view also learns from the risks that the code view gives.
-    teaching: bool = True
+    distillation: bool = Field(True, alias="teaching")
 
 
 class FineTuning(Section):

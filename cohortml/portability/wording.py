@@ -8,7 +8,7 @@ from scipy import sparse, stats
 from cohortml.disclosure.settings import LEAST_PATIENTS
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.model import Floats
-from cohortml.phenotypes.ngram_svm.machine import holders
+from cohortml.phenotypes.ngram_svm.linear_svm import holders
 from cohortml.phenotypes.ngram_svm.reading import LONGEST, read_words
 from cohortml.portability.experiment import charts_of
 from cohortml.portability.sample import Sample

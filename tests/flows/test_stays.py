@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from cohortml.flows.stays import Stays
+from cohortml.outcomes.data.encounters import Encounters
 from cohortml.outcomes.definition import Outcome, load_outcome
-from cohortml.outcomes.encounters import Encounters
 from cohortml.runtime.errors import TooFewLabelsError
 from tests.extracts import extracted, make_project, write_extract
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from cohortml.outcomes.encounters import Encounters
+from cohortml.outcomes.data.encounters import Encounters
 from cohortml.outcomes.settings import OutcomeTraining
 
 SMALL = OutcomeTraining(

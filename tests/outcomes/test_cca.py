@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import linalg
 
-from cohortml.outcomes.cca import canonical_projections, paired_correlation, total_correlation
+from cohortml.outcomes.nn.cca import canonical_projections, paired_correlation, total_correlation
 
 
 def linear_views(rows, seed=0):

@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from cohortml.outcomes.code_encoder import CodeEncoder
-from cohortml.outcomes.graph import CodeGraph
-from cohortml.outcomes.lstm import BiLSTM
-from cohortml.outcomes.ragged import Ragged
+from cohortml.outcomes.data.graph import CodeGraph
+from cohortml.outcomes.data.ragged import Ragged
+from cohortml.outcomes.nn.code_encoder import CodeEncoder
+from cohortml.outcomes.nn.lstm import BiLSTM
+from cohortml.outcomes.nn.text_encoder import Blocks, TextEncoder
 from cohortml.outcomes.settings import Network
-from cohortml.outcomes.text_encoder import Blocks, TextEncoder
 from tests.outcomes.stays import encounters_of
 from tests.reference import dcca as plain
 

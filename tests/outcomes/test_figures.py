@@ -8,11 +8,11 @@ from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from cohortml.outcomes import metrics
-from cohortml.outcomes.encounters import Encounters
-from cohortml.outcomes.logistic import fit_logistic
-from cohortml.outcomes.sampling import chances
-from cohortml.outcomes.thinning import Thinning
+from cohortml.models.logistic import fit_logistic
+from cohortml.outcomes.data.downsampling import NegativeDownsampling
+from cohortml.outcomes.data.encounters import Encounters
+from cohortml.outcomes.data.sampling import chances
+from cohortml.outcomes.evaluation import metrics
 from tests.outcomes.stays import stays
 
 
@@ -20,7 +20,7 @@ def fold(size, seed=0, threshold=0.3):
     random = np.random.default_rng(seed)
     risks = special.expit(random.normal(-2, 1.5, size).round(1))
     labels, weights = 1.0 * (random.random(size) < risks), random.uniform(1, 3, size)
-    return metrics.Tested(risks, labels, weights, np.arange(size) + seed * size, threshold)
+    return metrics.FoldResult(risks, labels, weights, np.arange(size) + seed * size, threshold)
 
 
 def test_figures_are_means_over_folds_of_scikit_learns():
@@ -35,7 +35,7 @@ def test_figures_are_means_over_folds_of_scikit_learns():
 
 def test_a_patients_repeated_encounters_do_not_narrow_the_interval():
     once = fold(400)
-    repeated = metrics.Tested(*(np.tile(part, 5) for part in once[:4]), once.threshold)
+    repeated = metrics.FoldResult(*(np.tile(part, 5) for part in once[:4]), once.threshold)
     assert metrics.figures([repeated])["auroc_low"] == pytest.approx(
         metrics.figures([once])["auroc_low"]
     )
@@ -60,11 +60,11 @@ def test_a_capped_sample_keeps_the_rare_kinds_whole():
     assert chances({True: 10, False: 20}, 1000) == {True: 1, False: 1}
 
 
-def test_thinning_shifts_the_odds_by_what_it_reports():
+def test_downsampling_shifts_the_odds_by_what_it_reports():
     labels = np.tile([1, 0, 0, 0.25], 25)
-    thinning = Thinning.of(
+    downsampling = NegativeDownsampling.of(
         replace(Encounters.read(stays(100), 10), labels=labels, weights=np.full(100, 500.0)), 1
     )
-    rate = np.average(thinning.targets, weights=thinning.chances * thinning.weights)
-    assert thinning.shift > 0
-    assert special.logit(rate) == pytest.approx(special.logit(labels.mean()) + thinning.shift)
+    rate = np.average(downsampling.targets, weights=downsampling.chances * downsampling.weights)
+    assert downsampling.shift > 0
+    assert special.logit(rate) == pytest.approx(special.logit(labels.mean()) + downsampling.shift)

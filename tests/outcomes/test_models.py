@@ -9,15 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from cohortml.outcomes.encounters import VIEWS, Encounters, Split, hold_out
-from cohortml.outcomes.experiments import Results, code_splits, compare_on_unseen_codes
-from cohortml.outcomes.learner import Learner
-from cohortml.outcomes.model import OutcomeModel
-from cohortml.outcomes.pretraining import Pretraining
-from cohortml.outcomes.scorer import EncounterScorer
-from cohortml.outcomes.settings import Experiments, Grid, Network, OutcomeTraining
+from cohortml.outcomes.data.encounters import VIEWS, Encounters, Split, hold_out
+from cohortml.outcomes.evaluation.experiments import Results, code_splits, compare_on_unseen_codes
+from cohortml.outcomes.models.learner import Learner
+from cohortml.outcomes.models.model import OutcomeModel
+from cohortml.outcomes.models.scorer import EncounterScorer
+from cohortml.outcomes.nn.pretraining import Pretraining
+from cohortml.outcomes.settings import Dcca, Experiments, Grid, Network, OutcomeTraining
 from cohortml.registry.state import pack, unpack
-from cohortml.runtime.errors import TooFewLabelsError
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 from tests.outcomes.stays import SMALL, stays, table_of
 from tests.text.tiny_transformer import tiny_transformer
 
@@ -53,7 +53,7 @@ def test_every_view_ranks_and_is_calibrated(learner, name):
 
 def test_default_keeps_to_linear_when_its_teacher_misleads():
     class Misled(Learner):
-        def _taught(self, teacher):
+        def _distilled(self, teacher):
             parts = SPLIT.training, SPLIT.validation
             return Split(*(replace(part, labels=0.9 - 0.8 * part.labels) for part in parts))
 
@@ -83,7 +83,7 @@ def test_dcca_finds_correlation_in_held_out_pairs_and_none_in_shuffled_ones(lear
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_unlabelled_encounters_teach_the_text_view(seed):
+def test_unlabelled_encounters_are_used_in_distillation(seed):
     """Their notes are in other words, whose meaning only their codes can give."""
     table = stays(2500)
     labelled = (ENCOUNTERS.keys % 6 == 0) & (ENCOUNTERS.folds != 0)
@@ -119,7 +119,7 @@ def test_in_training_marks_the_labels_that_were_used(learner):
 SCORE_IN_PIECES = """
 import pathlib, sys
 import pyarrow as pa, pyarrow.parquet as pq
-from cohortml.outcomes.scorer import EncounterScorer
+from cohortml.outcomes.models.scorer import EncounterScorer
 from cohortml.registry.state import unpack
 folder = pathlib.Path(sys.argv[1])
 for name in sys.argv[2:]:
@@ -144,6 +144,30 @@ def test_a_saved_model_scores_the_same_in_a_new_process_and_any_order(learner, t
             np.testing.assert_allclose(there[view], here[order], atol=1e-6)
 
 
+def test_members_are_stored_under_stable_names_and_format_1_still_opens(learner):
+    names = {"linear": "Linear", "boosted": "Boosted", "network": "ViewNetwork"}
+    members = {}
+    for name in ("linear", "default", "dcca"):
+        members |= learner.fit(name).members
+    model = replace(learner.fit("default"), members=members)
+    state = model.to_state()
+    assert {member["kind"] for member in state["members"].values()} == set(names)
+    for member in state["members"].values():
+        member["kind"] = names[member["kind"]]
+    opened = OutcomeModel.from_state(unpack(pack(state | {"format": 1})))
+    np.testing.assert_allclose(opened.risks(TEST)["both"], model.risks(TEST)["both"])
+
+
+def test_a_model_of_a_later_format_is_refused():
+    with pytest.raises(SettingsError, match=r"format 3.*Upgrade cohortml"):
+        OutcomeModel.from_state({"format": 3})
+
+
+@pytest.mark.parametrize("key", ["distillation", "teaching"])
+def test_distillation_is_turned_off_under_either_name(key):
+    assert Dcca.model_validate({key: False}).distillation is False
+
+
 def test_a_seed_gives_the_same_model(learner):
     again = learner_of(SPLIT).fit("dcca", ("text",)).risks(TEST)["text"]
     np.testing.assert_allclose(again, learner.fit("dcca").risks(TEST)["text"], atol=1e-6)
@@ -161,7 +185,7 @@ def test_default_does_without_a_source_and_dcca_says_that_it_cannot(missing, lef
     table = stays(600)
     table = table.drop_columns(missing).append_column(missing, pa.nulls(600, table[missing].type))
     learner = learner_of(Split.of(Encounters.read(table, 2500)))
-    assert list(learner.fit("default").blends) == [left]
+    assert list(learner.fit("default").ensembles) == [left]
     with pytest.raises(TooFewLabelsError, match="both notes and codes"):
         learner.fit("dcca")
 

@@ -5,8 +5,8 @@ import torch
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch_geometric.nn import RGCNConv, global_add_pool, global_max_pool
 
-from cohortml.outcomes.graph import JUMP, ROOT, TREE, parent_of
-from cohortml.outcomes.rgcn import DOWN, RELATIONS, UP
+from cohortml.outcomes.data.graph import JUMP, ROOT, TREE, parent_of
+from cohortml.outcomes.nn.rgcn import DOWN, RELATIONS, UP
 
 
 def edge_list(graph):

@@ -11,15 +11,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from cohortml.phenotypes.cascade.code_counts import CodeCounts, CodeSets, code_sets
-from cohortml.phenotypes.cascade.question import (
+from cohortml.phenotypes.cascade.binary import (
     Flags,
     NothingToLearnError,
-    Question,
-    Verdicts,
+    Predictions,
+    TrainingSet,
     balanced_weights,
     inner_splits,
 )
+from cohortml.phenotypes.cascade.code_counts import CodeCounts, CodeSets, code_sets
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
@@ -36,20 +36,20 @@ class Boosting:
     trees: bytes
 
     @classmethod
-    def fit(cls, question: Question) -> tuple[Self, Floats]:
-        sets, answers = code_sets(question.phenotype), question.answers
-        counts, most = CodeCounts.of(question.charts, sets), question.options.code_counts
-        held_out = np.empty(len(answers))
-        for train, test in inner_splits(answers):
-            columns, booster = _select_and_boost(counts.matrix[train], answers[train], most)
+    def fit(cls, training: TrainingSet) -> tuple[Self, Floats]:
+        sets, y = code_sets(training.phenotype), training.y
+        counts, most = CodeCounts.of(training.charts, sets), training.options.code_counts
+        held_out = np.empty(len(y))
+        for train, test in inner_splits(y):
+            columns, booster = _select_and_boost(counts.matrix[train], y[train], most)
             held_out[test] = _margins(booster, counts.matrix[test][:, columns])
-        columns, booster = _select_and_boost(counts.matrix, answers, most)
+        columns, booster = _select_and_boost(counts.matrix, y, most)
         names = [counts.names[column] for column in columns]
         return cls(sets, names, bytes(booster.save_raw("ubj"))), held_out
 
-    def judge(self, charts: Charts) -> Verdicts:
+    def predict(self, charts: Charts) -> Predictions:
         scores = _margins(self._booster, CodeCounts.of(charts, self.sets).select(self.names))
-        return Verdicts(scores, scores > 0)
+        return Predictions(scores, scores > 0)
 
     @cached_property
     def _booster(self) -> Any:
@@ -65,19 +65,17 @@ class Boosting:
         return cls(tuple(state["sets"].items()), state["names"], state["trees"])
 
 
-def _select_and_boost(X: sparse.csr_array, answers: Flags, most: int) -> tuple[np.ndarray, Any]:
+def _select_and_boost(X: sparse.csr_array, y: Flags, most: int) -> tuple[np.ndarray, Any]:
     """Keep the columns whose presence says most about the answer, and grow trees on them."""
     import xgboost
     from sklearn.feature_selection import chi2
 
-    shared = np.flatnonzero((X > 0).sum(axis=0) > 1)  # one patient's code teaches nothing
+    shared = np.flatnonzero((X > 0).sum(axis=0) > 1)  # one patient's code cannot generalise
     if not len(shared):
         raise NothingToLearnError
-    strengths, _ = chi2(X[:, shared] > 0, answers)
+    strengths, _ = chi2(X[:, shared] > 0, y)
     columns = np.sort(shared[np.argsort(-strengths, kind="stable")[:most]])
-    data = xgboost.DMatrix(
-        sparse.csr_matrix(X[:, columns]), answers, weight=balanced_weights(answers)
-    )
+    data = xgboost.DMatrix(sparse.csr_matrix(X[:, columns]), y, weight=balanced_weights(y))
     return columns, xgboost.train(PARAMETERS, data, TREES)
 
 

@@ -7,11 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from cohortml.models.calibration import Calibration
+from cohortml.phenotypes.cascade.binary import (
+    FEWEST,
+    BinaryClassifier,
+    NothingToLearnError,
+    TrainingSet,
+)
 from cohortml.phenotypes.cascade.boosting import Boosting
-from cohortml.phenotypes.cascade.calibration import Calibration
-from cohortml.phenotypes.cascade.ngram_judges import NaiveBayes, Svm
+from cohortml.phenotypes.cascade.ngram_classifiers import NaiveBayes, Svm
 from cohortml.phenotypes.cascade.no_skill import NoSkill
-from cohortml.phenotypes.cascade.question import FEWEST, Judge, NothingToLearnError, Question
 from cohortml.phenotypes.cascade.roberta import Roberta
 from cohortml.phenotypes.cascade.settings import PaperSettings
 from cohortml.phenotypes.charts import Charts, Rows
@@ -19,7 +24,7 @@ from cohortml.phenotypes.definition import Level, Phenotype
 from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.registry.state import State
 
-JUDGES: dict[str, type[Judge]] = {
+CLASSIFIERS: dict[str, type[BinaryClassifier]] = {
     "svm": Svm,
     "nb": NaiveBayes,
     "roberta": Roberta,
@@ -34,25 +39,29 @@ class _Fitted:
     """One kind of model, fitted to one level and calibrated."""
 
     kind: str
-    judge: Judge
+    classifier: BinaryClassifier
     calibration: Calibration
 
     def answer(self, charts: Charts) -> Floats:
         """Two rows: the probability of the positive side, and 1 where the model decides for it."""
 
         def compute() -> Floats:
-            scores, yes = self.judge.judge(charts)
+            scores, yes = self.classifier.predict(charts)
             return np.stack([self.calibration(scores), yes])
 
         return charts.memo(self, compute)
 
     def to_state(self) -> State:
-        return {"kind": self.kind, "judge": self.judge.to_state(), "calibration": self.calibration}
+        return {
+            "kind": self.kind,
+            "judge": self.classifier.to_state(),
+            "calibration": self.calibration,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        judge = JUDGES[state["kind"]].from_state(state["judge"])
-        return cls(state["kind"], judge, Calibration(*state["calibration"]))
+        classifier = CLASSIFIERS[state["kind"]].from_state(state["judge"])
+        return cls(state["kind"], classifier, Calibration(*state["calibration"]))
 
 
 class Cascade:
@@ -77,17 +86,17 @@ class Cascade:
         """None when this kind can learn nothing from these patients."""
 
         def compute() -> _Fitted | None:
-            answers = np.isin(labels.classes, self._indices(level.positive))
-            if kind != "noskill" and min(answers.sum(), (~answers).sum()) < FEWEST:
+            y = np.isin(labels.classes, self._indices(level.positive))
+            if kind != "noskill" and min(y.sum(), (~y).sum()) < FEWEST:
                 return None
             with suppress(NothingToLearnError):
-                question = Question(self.phenotype, level, self.options, charts, answers)
-                judge, scores = JUDGES[kind].fit(question)
+                training = TrainingSet(self.phenotype, level, self.options, charts, y)
+                classifier, scores = CLASSIFIERS[kind].fit(training)
                 # The probability is that of the positive side, given that the level is reached.
                 reached = np.isin(labels.classes, self._indices(level.positive + level.negative))
                 used = reached & ~np.isnan(scores)
-                calibration = Calibration.fit(scores[used], answers[used], labels.weights[used])
-                return _Fitted(kind, judge, calibration)
+                calibration = Calibration.fit(scores[used], y[used], labels.weights[used])
+                return _Fitted(kind, classifier, calibration)
             return None
 
         recipe = (kind, level, self.phenotype.digest, self.options)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from cohortml.phenotypes.cascade.question import NothingToLearnError
+from cohortml.phenotypes.cascade.binary import NothingToLearnError
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary, commonest

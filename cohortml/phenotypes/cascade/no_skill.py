@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cohortml.phenotypes.cascade.question import Question, Verdicts
+from cohortml.phenotypes.cascade.binary import Predictions, TrainingSet
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.crossfit import patient_keys
 from cohortml.phenotypes.model import Floats
@@ -20,14 +20,14 @@ class NoSkill:
     salt: str
 
     @classmethod
-    def fit(cls, question: Question) -> tuple[Self, Floats]:
-        rate = float(question.answers.mean())
-        return cls(rate, question.level.name), np.zeros(len(question.answers))
+    def fit(cls, training: TrainingSet) -> tuple[Self, Floats]:
+        rate = float(training.y.mean())
+        return cls(rate, training.level.name), np.zeros(len(training.y))
 
-    def judge(self, charts: Charts) -> Verdicts:
+    def predict(self, charts: Charts) -> Predictions:
         # Drawn from the id, so that a patient's label does not depend on the batch.
         keys = patient_keys(charts.patients["patient_id"].to_pylist(), self.salt)
-        return Verdicts(np.zeros(len(keys)), keys / 2.0**64 < self.rate)
+        return Predictions(np.zeros(len(keys)), keys / 2.0**64 < self.rate)
 
     def to_state(self) -> State:
         return asdict(self)

@@ -11,8 +11,13 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import logit
 
+from cohortml.phenotypes.cascade.binary import (
+    Predictions,
+    TrainingSet,
+    balanced_weights,
+    inner_splits,
+)
 from cohortml.phenotypes.cascade.ngram_features import note_texts
-from cohortml.phenotypes.cascade.question import Question, Verdicts, balanced_weights, inner_splits
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
@@ -27,27 +32,27 @@ class Roberta:
     model: "FineTuned"
 
     @classmethod
-    def fit(cls, question: Question) -> tuple[Self, Floats]:
+    def fit(cls, training: TrainingSet) -> tuple[Self, Floats]:
         from cohortml.text.transformer import Examples, FineTuned, pretrained_cutter
 
-        settings, answers = question.options.transformer, question.answers
+        settings, y = training.options.transformer, training.y
         cutter = pretrained_cutter(settings)
-        windows, weights = question.charts.read(_read_windows, cutter), balanced_weights(answers)
+        windows, weights = training.charts.read(_read_windows, cutter), balanced_weights(y)
 
         def examples(rows: Rows) -> Examples:
-            return Examples(windows.take(rows), answers[rows], weights[rows])
+            return Examples(windows.take(rows), y[rows], weights[rows])
 
         # Fine-tuning is too dear to repeat: one held-out fifth both stops and calibrates it.
-        train, test = next(inner_splits(answers, folds=5))
-        judge = cls(FineTuned.fit(settings, cutter, examples(train), examples(test)))
-        held_out = np.full(len(answers), np.nan)
-        held_out[test] = judge.judge(question.charts.take(test)).scores
-        return judge, held_out
+        train, test = next(inner_splits(y, folds=5))
+        classifier = cls(FineTuned.fit(settings, cutter, examples(train), examples(test)))
+        held_out = np.full(len(y), np.nan)
+        held_out[test] = classifier.predict(training.charts.take(test)).scores
+        return classifier, held_out
 
-    def judge(self, charts: Charts) -> Verdicts:
+    def predict(self, charts: Charts) -> Predictions:
         mean, votes = self.model.score(charts.read(_read_windows, self.model.cutter))
         yes = np.where(votes == 0.5, mean, votes) > 0.5
-        return Verdicts(logit(mean.clip(1e-6, 1 - 1e-6)), yes)
+        return Predictions(logit(mean.clip(1e-6, 1 - 1e-6)), yes)
 
     def to_state(self) -> State:
         return self.model.to_state()

@@ -1,4 +1,4 @@
-"""Which n-grams a machine sees, and what each is worth."""
+"""Which n-grams an SVM sees, and what each is worth."""
 
 from typing import Literal
 

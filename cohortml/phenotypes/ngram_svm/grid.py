@@ -100,24 +100,24 @@ def _predict_fold(ranked: Floats, classes: Rows, split: tuple[Rows, Rows], grid:
         added, used = ranked[used:size], size
         if len(added) or not predicted:
             gram += added.T @ added
-            machines = fit_machines(gram, training, classes, grid.costs)
-            found = [solver.margins(gram[held], *machine) for machine in machines]
+            svms = fit_svms(gram, training, classes, grid.costs)
+            found = [solver.margins(gram[held], *svm) for svm in svms]
             answer = _winners(np.stack(found, axis=-1))
         predicted.append(answer)
     return np.array(predicted)
 
 
-def fit_machines(
+def fit_svms(
     gram: Floats, training: Rows, classes: Rows, costs: tuple[float, ...]
 ) -> list[tuple[Floats, Floats]]:
-    """One machine for two classes; for more, one for each class against the rest."""
+    """One SVM for two classes; for more, one for each class against the rest."""
     count = classes.max() + 1
     positives = [1] if count == 2 else range(count)
     return [solver.fit_path(gram, training, classes == c, np.array(costs)) for c in positives]
 
 
 def class_margins(margins: Floats) -> Floats:
-    """The machines' margins, on the last axis, as one for each class."""
+    """The SVMs' margins, on the last axis, as one for each class."""
     return np.concatenate([-margins, margins], axis=-1) if margins.shape[-1] == 1 else margins
 
 

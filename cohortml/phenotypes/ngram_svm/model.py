@@ -7,13 +7,13 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.model_selection import StratifiedKFold
 
-from cohortml.phenotypes.cascade.calibration import Calibration
+from cohortml.models.calibration import Calibration
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.crossfit import FOLDS, patient_keys
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.phenotypes.ngram_svm.grid import Grid, Setting, class_margins, search
-from cohortml.phenotypes.ngram_svm.machine import Machine
+from cohortml.phenotypes.ngram_svm.linear_svm import LinearSvm
 from cohortml.phenotypes.ngram_svm.reading import LONGEST, read_words
 from cohortml.registry.state import State
 from cohortml.runtime.errors import TooFewLabelsError
@@ -53,14 +53,14 @@ class NgramSvm:
         common = np.flatnonzero(counts[sample].sum(axis=0) >= self._grid.min_count)
         self.search = search(counts[sample][:, common].toarray(), classes[sample], self._grid)
         self.setting = self.search.best
-        columns, self._machine = self._fit_best(counts, classes, len(sample))
+        columns, self._svm = self._fit_best(counts, classes, len(sample))
         self._vocabulary = Vocabulary(tuple(vocabulary.terms[column] for column in columns))
 
         held_out = np.empty((len(classes), len(self._learned)))
         folds = StratifiedKFold(min(FOLDS, np.bincount(classes).min()))
         for training, held in folds.split(rows, classes):
-            columns, machine = self._fit_best(counts[training], classes[training], len(sample))
-            held_out[held] = class_margins(machine.margins(counts[held][:, columns]))
+            columns, svm = self._fit_best(counts[training], classes[training], len(sample))
+            held_out[held] = class_margins(svm.margins(counts[held][:, columns]))
         self._calibrations = [
             Calibration.fit(margins, classes == own, weights[rows])
             for own, margins in enumerate(held_out.T)
@@ -69,16 +69,16 @@ class NgramSvm:
 
     def _fit_best(
         self, counts: sparse.csr_array, classes: Rows, searched: int
-    ) -> tuple[Rows, Machine]:
+    ) -> tuple[Rows, LinearSvm]:
         rows = _first_of_each(classes, FIT_PER_CLASS)
         # The cost is per patient: with more of them, a lower one regularises as much.
         setting = self.setting._replace(cost=self.setting.cost * searched / len(rows))
-        return Machine.fit(counts[rows], classes[rows], setting, self._grid.min_count)
+        return LinearSvm.fit(counts[rows], classes[rows], setting, self._grid.min_count)
 
     def predict(self, charts: Charts) -> Prediction:
         """The widest margin gives the label, as in the paper, whatever the probabilities say."""
         tokens = charts.read(read_words)
-        margins = class_margins(self._machine.margins(self._vocabulary.count(tokens)))
+        margins = class_margins(self._svm.margins(self._vocabulary.count(tokens)))
         probabilities, votes = np.zeros((2, len(tokens), len(self._unwritten)))
         for own, calibrate, scores in zip(
             self._learned, self._calibrations, margins.T, strict=True
@@ -93,7 +93,7 @@ class NgramSvm:
         return {
             "setting": self.setting._asdict(),
             "vocabulary": self._vocabulary.to_state(),
-            "machine": self._machine._asdict(),
+            "machine": self._svm._asdict(),
             "learned": self._learned,
             "calibrations": [calibration._asdict() for calibration in self._calibrations],
             "unwritten": self._unwritten,
@@ -102,7 +102,7 @@ class NgramSvm:
     def load_state(self, state: State) -> Self:
         self.setting = Setting(**state["setting"])
         self._vocabulary = Vocabulary.from_state(state["vocabulary"])
-        self._machine = Machine(**state["machine"])
+        self._svm = LinearSvm(**state["machine"])
         self._calibrations = [Calibration(**fields) for fields in state["calibrations"]]
         self._learned, self._unwritten = state["learned"], state["unwritten"]
         return self

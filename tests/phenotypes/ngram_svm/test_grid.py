@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 from cohortml.phenotypes.ngram_svm import solver
 from cohortml.phenotypes.ngram_svm.features import rank
 from cohortml.phenotypes.ngram_svm.grid import Grid, Setting, class_f1, search
-from cohortml.phenotypes.ngram_svm.machine import Machine
+from cohortml.phenotypes.ngram_svm.linear_svm import LinearSvm
 from tests.reference.ngram_grid import plain_pipeline, plain_scores
 
 
@@ -47,10 +47,10 @@ def test_the_solver_stops_where_svc_does(seed):
 def test_a_fitted_machine_equals_the_plain_pipeline():
     counts, classes = documents(3)
     setting = Setting("gain_ratio", "frequency", 20, 0.5)
-    columns, machine = Machine.fit(sparse.csr_array(counts), classes, setting, min_count=9)
+    columns, svm = LinearSvm.fit(sparse.csr_array(counts), classes, setting, min_count=9)
     plain = plain_pipeline(3, ranking="gain_ratio", weighting="frequency", size=20)
     plain.set_params(svm__estimator__C=0.5).fit(counts, classes)
-    margins = machine.margins(sparse.csr_array(counts[:, columns]))
+    margins = svm.margins(sparse.csr_array(counts[:, columns]))
     np.testing.assert_allclose(margins, plain.decision_function(counts), atol=1e-9)
 
 

@@ -1,0 +1,1 @@
+"""What phenotype models and outcome models share."""

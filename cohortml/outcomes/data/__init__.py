@@ -1,0 +1,1 @@
+"""Encounters, their codes and their features, as the outcome models read them."""

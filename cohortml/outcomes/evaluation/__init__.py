@@ -1,0 +1,1 @@
+"""Discrimination and calibration of outcome models on held-out patients."""

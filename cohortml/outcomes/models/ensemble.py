@@ -1,0 +1,49 @@
+"""A view's risk: a weighted sum of its members' logits, calibrated on validation patients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from cohortml.models.logistic import apply, fit_logistic
+from cohortml.outcomes.data.encounters import Encounters
+
+# Holds the weights near their prior until there are dozens of validation events.
+PRIOR_STRENGTH = 10
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    weights: dict[str, float]
+    intercept: float
+    # The risk with the best F1.
+    threshold: float
+
+    @classmethod
+    def fit(
+        cls, logits: Mapping[str, np.ndarray], prior: Mapping[str, float], validation: Encounters
+    ) -> Self:
+        """With one member, this is Platt's calibration. No weight goes below zero."""
+        from sklearn.metrics import precision_recall_curve  # slow; scoring never needs it
+
+        columns = np.column_stack([logits[name] for name in prior]).astype(np.float64)
+        shares = np.array(list(prior.values())) / sum(prior.values())
+        labels, weights = validation.labels, validation.weights
+        # Centred, or the intercept could not be told from the weights in a few iterations.
+        centre = np.average(columns, axis=0, weights=weights)
+        fitted = fit_logistic(
+            columns - centre, labels, weights, PRIOR_STRENGTH, prior=shares, least=0
+        )
+        risks = special.expit(apply(fitted, columns - centre))
+        ppv, recall, cuts = precision_recall_curve(labels, risks, sample_weight=weights)
+        best = np.argmax((ppv * recall / (ppv + recall).clip(min=1e-12))[:-1])
+        kept = {name: float(w) for name, w in zip(prior, fitted[:-1], strict=True) if w > 0}
+        return cls(kept, float(fitted[-1] - centre @ fitted[:-1]), float(cuts[best]))
+
+    def logits(self, logits: Mapping[str, np.ndarray], size: int) -> np.ndarray:
+        total = np.full(size, self.intercept)
+        for name, weight in self.weights.items():
+            total += weight * logits[name]
+        return total

@@ -1,0 +1,98 @@
+"""A trained outcome model: a risk from each view for which an encounter has the data."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy import special
+
+from cohortml.outcomes.data.encounters import Encounters, View
+from cohortml.outcomes.models.ensemble import Ensemble
+from cohortml.registry.state import State
+from cohortml.runtime.errors import SettingsError
+
+FORMAT = 2
+# Each predictor's stored name, and its class. Imported on use: a linear model should not wait for
+# torch, nor any but `bert` need its extra.
+KINDS = {
+    "linear": "cohortml.outcomes.models.linear:Linear",
+    "boosted": "cohortml.outcomes.models.boosting:BoostedTrees",
+    "network": "cohortml.outcomes.nn.network:ViewNetwork",
+    "bert": "cohortml.outcomes.models.bert:Bert",
+}
+_FORMAT_1 = {"Linear": "linear", "Boosted": "boosted", "ViewNetwork": "network", "Bert": "bert"}
+
+
+class Predictor(Protocol):
+    kind: ClassVar[str]
+
+    def logits(self, encounters: Encounters) -> np.ndarray: ...
+
+    def to_state(self) -> State: ...
+
+
+class Member(NamedTuple):
+    view: View
+    predictor: Predictor
+
+    def logits(self, encounters: Encounters) -> np.ndarray:
+        """NaN for an encounter without the data that this member reads."""
+        having, logits = encounters.has(self.view), np.full(len(encounters), np.nan)
+        if having.any():
+            logits[having] = self.predictor.logits(encounters.where(having))
+        return logits
+
+
+@dataclass(frozen=True, repr=False)
+class OutcomeModel:
+    members: Mapping[str, Member]
+    ensembles: Mapping[View, Ensemble]
+    # The codes of the training encounters, and the keys of those whose labels were used.
+    codes: list[str]
+    labelled: np.ndarray
+
+    def risks(self, encounters: Encounters) -> dict[View, np.ndarray]:
+        """NaN for an encounter without the data that a view reads."""
+        logits = {name: member.logits(encounters) for name, member in self.members.items()}
+        blended = {
+            view: ensemble.logits(logits, len(encounters))
+            for view, ensemble in self.ensembles.items()
+        }
+        return {
+            view: np.where(encounters.has(view), special.expit(values), np.nan)
+            for view, values in blended.items()
+        }
+
+    def to_state(self) -> State:
+        return {
+            "format": FORMAT,
+            "members": {
+                name: {"view": view, "kind": one.kind, "state": one.to_state()}
+                for name, (view, one) in self.members.items()
+            },
+            "blends": {view: asdict(ensemble) for view, ensemble in self.ensembles.items()},
+            "codes": self.codes,
+            "labelled": self.labelled,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        stored = state["format"]
+        if stored > FORMAT:
+            raise SettingsError(
+                f"This outcome model has format {stored}, and this cohortml reads up to {FORMAT}. "
+                "Upgrade cohortml, or choose an earlier version with `cohortml models promote`."
+            )
+
+        def restored(view: View, kind: str, state: State) -> Member:
+            place = KINDS[_FORMAT_1[kind] if stored == 1 else kind]
+            return Member(view, pkgutil.resolve_name(place).from_state(state))
+
+        return cls(
+            {name: restored(**member) for name, member in state["members"].items()},
+            {view: Ensemble(**ensemble) for view, ensemble in state["blends"].items()},
+            state["codes"],
+            state["labelled"],
+        )

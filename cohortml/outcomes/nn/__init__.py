@@ -1,0 +1,1 @@
+"""The neural networks: the two encoders, DCCA pretraining and fine-tuning."""
