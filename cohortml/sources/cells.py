@@ -8,13 +8,13 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortml.records.note_faults import TOO_LONG
 from cohortml.runtime.errors import DataError
 from cohortml.sources.dates import map_distinct, orders_shown, read_dates
 from cohortml.sources.definition import Kind, SourceTable
 from cohortml.sources.parts import LINE, Part
 from cohortml.sources.settings import SourceSettings
 from cohortml.sources.spellings import AMBIGUOUS_NUMBER, read_boolean, read_number
-from cohortml.sources.text_files import too_long
 
 # Spaces, and what fixed-width exports, old editors and web pages leave around a value.
 _PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
@@ -119,9 +119,9 @@ class Cleaner:
             )
         if kind in ("count", "number"):
             return map_distinct(cells, read_number, pa.string())
-        limit = self._settings.max_note_characters
-        if kind == "note" and (line := _first(lines, pc.greater(pc.utf8_length(cells), limit))):
-            raise too_long(self._part.name, line, self._settings)
+        if kind == "note":
+            too_long = pc.greater(pc.utf8_length(cells), self._settings.max_note_characters)
+            return pc.if_else(too_long, TOO_LONG, cells) if too_long.true_count else cells
         return cells
 
     def _ids(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:

@@ -22,7 +22,7 @@ from cohortml.sources.definition import SourceTable
 from cohortml.sources.grid import ASIDE, HEADER_SEARCH_ROWS, Header, header_score, no_header
 from cohortml.sources.parts import LINE
 from cohortml.sources.settings import SourceSettings
-from cohortml.sources.text_files import lines_of, longest_row, open_text, too_long
+from cohortml.sources.text_files import lines_of, open_text, too_long
 
 SEPARATORS = ",\t;|"
 
@@ -30,7 +30,7 @@ SEPARATORS = ",\t;|"
 def read_delimited(
     path: Path, name: str, table: SourceTable, settings: SourceSettings
 ) -> Iterator[pa.RecordBatch]:
-    csv.field_size_limit(max(csv.field_size_limit(), longest_row(settings)))
+    csv.field_size_limit(max(csv.field_size_limit(), text_files.LONGEST_ROW))
     with open_text(path, name, settings) as file:
         yield from _Reader(file, name, table, settings).batches()
 
@@ -43,8 +43,8 @@ class _Reader:
     def __init__(
         self, file: IO[str], name: str, table: SourceTable, settings: SourceSettings
     ) -> None:
-        self._file, self._name, self._settings = file, name, settings
-        top = list(islice(lines_of(file, name, 1, settings), HEADER_SEARCH_ROWS))
+        self._file, self._name = file, name
+        top = list(islice(lines_of(file, name, 1), HEADER_SEARCH_ROWS))
         choices = [
             (at, sep) for at, text in enumerate(top) if len(text) < 1 << 16 for sep in SEPARATORS
         ]
@@ -70,9 +70,9 @@ class _Reader:
     def _next_block(self) -> str:
         """Whole lines, and whole quoted cells too unless a quote is astray."""
         pieces, self._unread = [self._unread, self._file.read(text_files.BLOCK)], ""
-        quotes, room = sum(piece.count('"') for piece in pieces), longest_row(self._settings)
+        quotes, room = sum(piece.count('"') for piece in pieces), text_files.BLOCK
         line = self._line + sum(piece.count("\n") for piece in pieces)
-        for text in lines_of(self._file, self._name, line, self._settings):
+        for text in lines_of(self._file, self._name, line):
             pieces.append(text)
             quotes, room = quotes + text.count('"'), room - len(text)
             if quotes % 2 == 0 or room < 0 or not self._quotes:
@@ -127,7 +127,7 @@ class _Reader:
     def _parse_strictly(self, block: str) -> pa.RecordBatch:
         first, own = self._line, io.StringIO(block).readlines()
         reader = csv.reader(
-            chain(own, lines_of(self._file, self._name, first + len(own), self._settings)),
+            chain(own, lines_of(self._file, self._name, first + len(own))),
             delimiter=self._separator,
             quoting=csv.QUOTE_MINIMAL if self._quotes else csv.QUOTE_NONE,
             skipinitialspace=True,
@@ -139,7 +139,7 @@ class _Reader:
                 cells = next(reader)
             except csv.Error as error:
                 if "field limit" in str(error):
-                    raise too_long(self._name, self._line, self._settings) from None
+                    raise too_long(self._name, self._line) from None
                 raise self._broken_quote() from None
             if not self._header.is_aside(cells):
                 self._check_width(cells)

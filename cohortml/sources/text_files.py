@@ -16,6 +16,8 @@ from cohortml.sources.parts import LINE
 from cohortml.sources.settings import SourceSettings
 
 BLOCK = 8 << 20
+# Far past any limit on notes, so that an oversized one is read to its end and quarantined.
+LONGEST_ROW = 250_000_000
 # Cuts a sample between characters, in UTF-8 and UTF-16 alike.
 _WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\x00-\x7f]", re.S)
 
@@ -51,25 +53,18 @@ def _likely_encoding(head: bytes) -> str:
     return "utf_8" if match is None else match.encoding
 
 
-def longest_row(settings: SourceSettings) -> int:
-    """Room for the longest note with its quotes doubled or in base64, and for the other cells."""
-    return 2 * settings.max_note_characters + (1 << 20)
-
-
-def too_long(name: str, line: int, settings: SourceSettings) -> DataError:
+def too_long(name: str, line: int) -> DataError:
     return DataError(
-        f"{name}, line {line}: longer than the limit of {settings.max_note_characters:,} "
-        "characters for a note. Look for an unclosed quote, or raise max_note_characters "
-        "under [source]."
+        f"{name}, line {line}: the row is longer than {LONGEST_ROW:,} characters. Look for an "
+        "unclosed quote, or leave the row out of the export."
     )
 
 
-def lines_of(file: IO[str], name: str, line: int, settings: SourceSettings) -> Iterator[str]:
+def lines_of(file: IO[str], name: str, line: int) -> Iterator[str]:
     """The file's next lines, numbered from `line`, without ever holding an endless one."""
-    limit = longest_row(settings)
-    while text := file.readline(limit):
-        if len(text) == limit:
-            raise too_long(name, line, settings)
+    while text := file.readline(LONGEST_ROW):
+        if len(text) == LONGEST_ROW:
+            raise too_long(name, line)
         yield text
         line += 1
 
@@ -81,7 +76,7 @@ def read_ndjson(
     with open_text(path, name, settings) as file:
         line = 1
         while block := file.read(BLOCK):
-            rest = next(lines_of(file, name, line + block.count("\n"), settings), "")
+            rest = next(lines_of(file, name, line + block.count("\n")), "")
             rows = (block + rest).removeprefix("\ufeff").removesuffix("\n").split("\n")
             if line == 1 and rows[0].strip() in ("{", "["):
                 raise DataError(f"{name}, line 1: NDJSON has one whole resource on each line.")

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cohortml.records.note_faults import TOO_LONG
 from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources import text_files
 from cohortml.sources.definition import load_layout
@@ -276,9 +277,6 @@ def test_a_missing_folder_is_unavailable(landed):
 def test_limits(read):
     files = {"notes.csv": f"{TOP}1,7,short\n2,7,{'é' * 3_000_000}\n"}
     assert len(read(files, columns=["text"])[1][0]) == 3_000_000
-    for limit in (10, 2_999_999):
-        with pytest.raises(DataError, match=r"line 3: .* max_note_characters"):
-            read(files, max_note_characters=limit)
     with pytest.raises(DataError, match="max_notes_per_patient"):
         read(files, max_notes_per_patient=1)
 
@@ -291,3 +289,29 @@ def test_only_the_notes_of_possible_candidates_and_labelled_patients_are_copied(
     }
     options = {"note_codes": ["Q21.1*", "745.5"]}
     assert read(files, columns=["patient_id"], options=options) == [["a"], ["b"], ["d"]]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_an_oversized_note_is_marked_and_the_rest_are_read(read, form):
+    columns = {"note_id": ["1", "2", "3"], "patient_id": ["7"] * 3}
+    columns["text"] = ["é" * 10, 'a "long",\n' * 200_000, "short"]
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    files = {f"notes.{form}": as_csv(rows) if form == "csv" else as_parquet(**columns)}
+    texts = read(files, columns=["text"], max_note_characters=10)
+    assert texts == [["é" * 10], [TOO_LONG], ["short"]]
+
+
+def test_an_endless_row_is_refused(read, monkeypatch):
+    monkeypatch.setattr(text_files, "LONGEST_ROW", 1000)
+    with pytest.raises(DataError, match="line 3: the row is longer than 1,000"):
+        read({"notes.csv": f"{TOP}1,7,short\n2,7,{'x' * 2000}\n"})
+
+
+def test_the_filter_of_notes_takes_50_000_codes_and_looks_at_every_word(read):
+    cells = ["Z49.999", "z4999 91", "ICD10CM:Z00.001", "Some defect | Z12.345", "Z50.000", "Z4"]
+    files = {
+        "notes.csv": TOP + "".join(f"{n},{n},x\n" for n in range(len(cells))),
+        "codes.csv": as_csv([["patient_id", "code"], *enumerate(cells)]),
+    }
+    options = {"note_codes": [f"Z{n:05}" for n in range(50_000)]}
+    assert read(files, columns=["note_id"], options=options) == [["0"], ["1"], ["2"], ["3"]]
