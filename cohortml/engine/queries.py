@@ -32,3 +32,7 @@ def materialise(rows: DataFrame, folder: Path) -> DataFrame:
     """Compute `rows` once. Parquet, unlike Spark's cache, is also readable without Spark."""
     rows.write.parquet(spark_path(folder))
     return read_parquet(rows.sparkSession, folder, rows.schema)
+
+
+def backticked(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"

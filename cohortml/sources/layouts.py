@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cohortml.config.strict import suggestion
-from cohortml.engine.queries import read_parquet
+from cohortml.engine.queries import backticked, read_parquet
 from cohortml.records.schema import TABLES, Table
 from cohortml.runtime.errors import SettingsError
 from cohortml.sources.landing import FILE, Landed, LandedTable
@@ -52,10 +52,6 @@ def _read(spark: SparkSession, table: LandedTable) -> DataFrame:
         nulls = ", ".join(f"CAST(NULL AS {kind}) AS {name}" for name, kind in types.items())
         return spark.sql(f"SELECT {nulls} WHERE false")
     return read_parquet(spark, table.path, ", ".join(map(" ".join, types.items())))
-
-
-def backticked(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 def _select(spark: SparkSession, landed: Landed, name: str) -> DataFrame:

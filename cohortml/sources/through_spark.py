@@ -17,11 +17,10 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from cohortml.engine.queries import spark_path
+from cohortml.engine.queries import backticked, spark_path
 from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.folder import parquet_batches
-from cohortml.sources.layouts import backticked
 from cohortml.sources.parts import Part, bind, numbered
 from cohortml.sources.settings import SourceSettings
 
