@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from pyspark.sql import DataFrame
 
-from cohortml.records.schema import Table
+from cohortml.records.schema import Column, Table
 from cohortml.records.values import SPELLINGS, unmapped_value
 
 _TYPES = {
@@ -17,6 +17,10 @@ _TYPES = {
     "integer": "int",
     "number": "double",
 }
+
+
+def sql_type(column: Column) -> str:
+    return "date" if column.kind == "date" else _TYPES.get(column.kind, "string")
 
 
 def typed(rows: DataFrame, table: Table, documented: Mapping[str, str]) -> DataFrame:

@@ -9,15 +9,6 @@ from typing import Literal
 from cohortml.records.schema import TABLES
 from cohortml.records.values import SPELLINGS, unmapped_value
 
-# What identifies a row. In the other tables only all of its values together do.
-KEYS = {
-    "patients": ("patient_id",),
-    "encounters": ("encounter_id",),
-    "notes": ("note_id",),
-    "outcomes": ("encounter_id", "outcome"),
-    "denominators": ("year", "kind", "site", "sex", "race", "ethnicity", "age_group"),
-}
-
 _FORMS = {
     "date": "a date",
     "timestamp": "a date or a timestamp",
@@ -45,7 +36,8 @@ class Rule:
 def rules_for(table: str) -> list[Rule]:
     """In order of precedence: the quarantine gives the first error that a row has."""
     rules = []
-    for column in TABLES[table].columns:
+    spec = TABLES[table]
+    for column in spec.columns:
         name = column.name
         if name == "text":
             rules.append(Rule("empty_text", "skip", "text is null", "the note has no text"))
@@ -63,9 +55,13 @@ def rules_for(table: str) -> list[Rule]:
             why += f": map it under [validation.values.{name}]"
             severity: Literal["error", "warning"] = "error" if strict else "warning"
             rules.append(Rule(f"unmapped_{name}", severity, f"{name}_unmapped", why))
-    if table in KEYS:
-        why = f"rows with the same {', '.join(KEYS[table])} differ, and none can be preferred"
+    if spec.key:
+        why = f"rows with the same {', '.join(spec.key)} differ, and none can be preferred"
         rules.append(Rule("duplicate_key", "error", "conflicting", why))
     rules.append(Rule("repeated_row", "skip", "repeated", "an exact repeat; one copy is kept"))
     written = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return rules + [Rule(name, **rule) for name, rule in written[table].items()]
+    for section in ["events"] * spec.is_event + ["coded"] * spec.is_coded + [table]:
+        for name, rule in written.get(section, {}).items():
+            filled = {key: text.replace("{time}", spec.time or "") for key, text in rule.items()}
+            rules.append(Rule(name, **filled))
+    return rules

@@ -1,7 +1,7 @@
 """Mapping a source's spellings to documented values: once per spelling, not once per row."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 
 from pyspark.sql import DataFrame
@@ -11,6 +11,12 @@ from cohortml.records.values import SPELLINGS, UNKNOWN, recognised_value
 
 # A column with more is free text. Its rarest spellings count as unmapped.
 _MOST_SPELLINGS = 20_000
+
+
+def is_among(column: str, texts: Iterable[str]) -> str:
+    # In hexadecimal, so that a user's text is never read as SQL.
+    literals = ", ".join(f"string(x'{text.encode().hex()}')" for text in texts)
+    return f"{column} in ({literals})" if literals else "false"
 
 
 def documented_values(
@@ -30,11 +36,10 @@ def documented_values(
     literals: dict[str, dict[str, list[str]]] = {name: defaultdict(list) for name in SPELLINGS}
     for name, written, _ in commonest.limit(_MOST_SPELLINGS).collect():
         if value := own[name].get(written.casefold()) or recognised_value(name, written):
-            # In hexadecimal, so that a user's text is never read as SQL.
-            literals[name][value].append(f"string(x'{written.encode().hex()}')")
+            literals[name][value].append(written)
     return {
         name: f"case when {name} is null then '{UNKNOWN}' "
-        + " ".join(f"when {name} in ({', '.join(each)}) then '{v}'" for v, each in values.items())
+        + " ".join(f"when {is_among(name, each)} then '{v}'" for v, each in values.items())
         + " end"
         for name, values in literals.items()
     }

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import reduce
 from typing import Self
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from cohortml.quality.checking import EXTRA_COLUMNS
+from cohortml.quality.cells import sql_type
 from cohortml.quality.findings import Finding
 from cohortml.records.extent import last_day
-from cohortml.records.schema import TABLES
+from cohortml.records.schema import EVENT_TABLES, TABLES, Table
+from cohortml.records.values import SPELLINGS, UNKNOWN
 
 _PLACE = ["patient_id", "_file", "_line"]
 
@@ -20,8 +22,8 @@ _PLACE = ["patient_id", "_file", "_line"]
 class Records:
     """The native tables, typed, with documented values and normalised codes.
 
-    An undated code or note has its encounter's start, and `dated` false. A code also has its
-    encounter's `site`, and a note its `encounter_type`.
+    An event (a code, note, medication or measurement) has its encounter's `site` and
+    `encounter_type`. One without a date has its encounter's start, and `dated` false.
     """
 
     patients: DataFrame
@@ -29,6 +31,8 @@ class Records:
     codes: DataFrame
     # Notes with `text_hash` in place of their text, which `with_text` fetches.
     note_index: DataFrame
+    medications: DataFrame
+    measurements: DataFrame
     labels: DataFrame
     outcomes: DataFrame
     denominators: DataFrame
@@ -47,15 +51,13 @@ class Records:
         as_of: date | None,
     ) -> Self:
         kept = {
-            name: rows.where("kept").select(
-                *TABLES[name].column_names,
-                *EXTRA_COLUMNS.get(name, []),
-                *(_PLACE[1:] if name == "notes" else []),
-            )
-            for name, rows in checked.items()
+            name: _kept(checked[name], table)
+            if name in checked
+            else _empty(native_notes.sparkSession, table)
+            for name, table in TABLES.items()
         }
         if as_of is not None:
-            kept |= _known_on(as_of, kept)
+            kept = {name: _known_on(as_of, rows, TABLES[name]) for name, rows in kept.items()}
         kept["note_index"] = kept.pop("notes").withColumnRenamed("text", "text_hash")
         found = {f.rule: f for f in findings if f.table_name == "patients"}
         listed = found["repeated_row"].rows_checked - found["repeated_row"].rows_failed
@@ -65,6 +67,45 @@ class Records:
             shifted_dates=shifted_dates,
             patient_counts=patient_counts,
             _texts=native_notes.select(*_PLACE, "text"),
+        )
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """Further columns of patients, encounters and denominators, NULL where one lacks them."""
+        return tuple(c for c in self.patients.columns if c not in TABLES["patients"].column_names)
+
+    @property
+    def events(self) -> DataFrame:
+        """Codes, medications and measurements as one stream, dated by `occurred_at`."""
+        parts = [
+            self.table(name)
+            .withColumnRenamed(str(table.time), "occurred_at")
+            .withColumn("table_name", F.lit(name))
+            for name, table in EVENT_TABLES.items()
+            if table.is_coded
+        ]
+        return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), parts)
+
+    def table(self, name: str) -> DataFrame:
+        rows: DataFrame = getattr(self, "note_index" if name == "notes" else name)
+        return rows
+
+    def content_hashes(self, patients: DataFrame) -> DataFrame:
+        """For each of `patients` with any event, a `records_hash` that changes when one does."""
+        parts = [
+            # Shifted, so that the sum cannot overflow.
+            self.table(name).selectExpr(
+                "patient_id", f"'{name}' as name", f"shiftright(xxhash64({table.hashed}), 22) as h"
+            )
+            for name, table in EVENT_TABLES.items()
+        ]
+        rows = reduce(lambda left, right: left.union(right), parts)
+        # Sums, so that the order of rows does not matter.
+        sums = ", ".join(f"sum(if(name = '{name}', h, null))" for name in EVENT_TABLES)
+        return (
+            rows.join(patients.select("patient_id"), "patient_id", "semi")
+            .groupBy("patient_id")
+            .agg(F.expr(f"concat_ws(' ', {sums}) as records_hash"))
         )
 
     def data_through(self) -> date | None:
@@ -82,21 +123,31 @@ class Records:
         return texts.join(notes, _PLACE).drop(*_PLACE[1:])
 
 
-def _known_on(day: date, tables: Mapping[str, DataFrame]) -> dict[str, DataFrame]:
-    """Labels are left whole: a later review is the best account of an earlier chart."""
+def _kept(checked: DataFrame, table: Table) -> DataFrame:
+    flags = [column for column in checked.columns if column.startswith("breaks_")]
+    # A note's text is fetched by its place.
+    place = [] if table.name == "notes" else _PLACE[1:]
+    return checked.where("kept").drop(*flags, "rejected_by", "kept", *place)
+
+
+def _empty(spark: SparkSession, table: Table) -> DataFrame:
+    types = {column.name: sql_type(column) for column in table.columns}
+    types |= {"dated": "boolean", "site": "string", "encounter_type": "string"}
+    nulls = ", ".join(f"cast(null as {kind}) as {name}" for name, kind in types.items())
+    return spark.sql(f"select {nulls} where false")
+
+
+def _known_on(day: date, rows: DataFrame, table: Table) -> DataFrame:
+    if table.time is None:
+        return rows
     end = f"date'{day + timedelta(days=1)}'"
-    return {
-        "patients": tables["patients"]
-        .where(f"birth_date is null or birth_date < {end}")
-        .withColumn("death_date", F.expr(f"if(death_date < {end}, death_date, null)")),
-        "encounters": tables["encounters"]
-        .where(f"started_at < {end}")
-        .withColumns(
-            {
-                "ended_at": F.expr(f"if(ended_at < {end}, ended_at, null)"),
-                "died": F.expr(f"if(ended_at >= {end}, null, died)"),
-            }
-        ),
-        "codes": tables["codes"].where(f"coded_at < {end}"),
-        "notes": tables["notes"].where(f"written_at < {end}"),
+    # An undated event may not have happened yet, but a patient without a birth date exists.
+    rows = rows.where(f"coalesce({table.time} < {end}, {not table.is_event})")
+    later = {
+        column.name: F.when(
+            F.expr(f"{column.known_at} >= {end}"), UNKNOWN if column.name in SPELLINGS else None
+        ).otherwise(F.col(column.name))
+        for column in table.columns
+        if column.known_at
     }
+    return rows.withColumns(later) if later else rows

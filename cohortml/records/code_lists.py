@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from cohortml.records.codes import SYSTEMS, System, is_well_formed, normalise
+from cohortml.records.codes import System, is_well_formed, normalise
 
 _FILES: dict[System, str] = {
     "ICD9CM": "ICD_9_CM_v32_master_descriptions/CMS32_DESC_LONG_DX.txt",
@@ -20,6 +20,10 @@ _NEW_CODE_LENGTHS: dict[System, Sequence[int]] = {
     "CPT": [5],
     "HCPCS": [5],
     "SNOMED": range(6, 19),
+    "RXNORM": range(1, 9),
+    "NDC": [10, 11],
+    "ATC": range(3, 8),
+    "LOINC": range(3, 12),
 }
 
 
@@ -49,14 +53,14 @@ def unpadded(system: System, code: str) -> str:
     return shorter if shorter != code and shorter in titles(system) else code
 
 
-def possible_systems(written: str) -> list[System]:
-    """The systems in which a code, as it was written, can be valid.
+def possible_systems(written: str, among: Sequence[System]) -> list[System]:
+    """Of these systems, those in which a code, as it was written, can be valid.
 
     A code that some list knows is not taken for a new or unlisted one: nearly any five digits
     have the form of a CPT code.
     """
     code = normalise(written)
-    fitting = [system for system in SYSTEMS if is_well_formed(system, written)]
+    fitting = [system for system in among if is_well_formed(system, written)]
     # Diagnoses are often cut short (V27.0 for V27.0XXA); procedures seldom are.
     known = [
         system
@@ -68,4 +72,5 @@ def possible_systems(written: str) -> list[System]:
     # Without its dot, a padded code could as well be another system's.
     padded = [system for system in fitting if "." in written and unpadded(system, code) != code]
     # Level I of HCPCS is CPT.
-    return known or cut_short or [s for s in new if s != "HCPCS" or "CPT" not in new] or padded
+    new = [system for system in new if system != "HCPCS" or "CPT" not in new]
+    return known or cut_short or new or padded or [s for s in fitting if s == "LOCAL"]

@@ -4,7 +4,10 @@ import re
 from datetime import date
 from typing import Literal, get_args
 
-System = Literal["ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "CPT", "HCPCS", "SNOMED"]
+System = Literal[
+    "ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "CPT", "HCPCS", "SNOMED",
+    "RXNORM", "NDC", "ATC", "LOINC", "LOCAL",
+]  # fmt: skip
 SYSTEMS: tuple[System, ...] = get_args(System)
 
 # An inner node of a hierarchy is well formed too.
@@ -16,6 +19,11 @@ FORMS: dict[System, str] = {
     "CPT": r"[0-9]{4}[0-9AFMTU]",
     "HCPCS": r"[A-V][0-9]{4}|[0-9]{4}[0-9AFMTU]",
     "SNOMED": r"[1-9][0-9]{5,17}",
+    "RXNORM": r"[1-9][0-9]{0,7}",
+    "NDC": r"[0-9]{8,11}",
+    "ATC": r"[A-Z](?:[0-9]{2}(?:[A-Z](?:[A-Z](?:[0-9]{2})?)?)?)?",
+    "LOINC": r"(?:L[APG])?[0-9]{1,7}-[0-9]",
+    "LOCAL": r"\S+",
 }
 # A system's name in upper case without punctuation. A bare "ICD-9" or "ICD-10" means diagnoses.
 SYSTEM_SPELLINGS: dict[str, System] = {system: system for system in SYSTEMS} | {
@@ -34,7 +42,11 @@ US_ICD10_START = date(2015, 10, 1)
 
 
 def normalise(code: str) -> str:
-    return re.sub(r"[.\s]", "", code).upper()
+    plain = re.sub(r"[.\s]", "", code).upper()
+    # A label's NDC has hyphens, and a claim's has its three parts padded to 5, 4 and 2 digits.
+    if "-" in plain and (ndc := re.fullmatch(r"(\d{4,5})-(\d{3,4})-(\d\d?)", plain)):
+        return f"{ndc[1]:0>5}{ndc[2]:0>4}{ndc[3]:0>2}"
+    return plain
 
 
 def dotted(system: str, code: str) -> str:
@@ -49,7 +61,7 @@ def dotted(system: str, code: str) -> str:
 def is_well_formed(system: System, written: str) -> bool:
     """A dot out of place betrays a lost zero (38.9) or another system's code (35.51 for 355.1)."""
     code, spelling = normalise(written), "".join(written.split()).upper().removesuffix(".")
-    in_place = "." not in spelling or dotted(system, code) == spelling
+    in_place = "." not in spelling or system == "LOCAL" or dotted(system, code) == spelling
     return in_place and bool(re.fullmatch(FORMS[system], code))
 
 

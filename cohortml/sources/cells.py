@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 import pyarrow as pa
@@ -51,8 +51,11 @@ class Cleaner:
         self._puzzles: Counter[tuple[str, str]] = Counter()
         self._first_lines: dict[tuple[str, str], int] = {}
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        for batch in self._part.batches():
+    def batches(
+        self, chosen: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda batch: batch
+    ) -> Iterator[pa.RecordBatch]:
+        """`chosen` picks the rows that are worth cleaning."""
+        for batch in map(chosen, self._part.batches()):
             columns, filled = {}, pa.repeat(False, len(batch))
             for name in batch.schema.names[:-1]:
                 columns[name] = self._clean(name, self._text(name, batch[name]), batch[LINE])
@@ -117,6 +120,9 @@ class Cleaner:
                 f"{self._where(name, line)}: the point could mark thousands or decimals. "
                 "Write whole numbers, without separators."
             )
+        if kind == "quantity":
+            # A result of 7.2% is 7.2 in its unit, and no share.
+            return map_distinct(cells, lambda text: read_number(text.rstrip("%")), pa.string())
         if kind in ("count", "number"):
             return map_distinct(cells, read_number, pa.string())
         if kind == "note":

@@ -14,8 +14,8 @@ from cohortml.runtime.errors import SettingsError
 from cohortml.sources.settings import SHIPPED_LAYOUTS
 
 Kind = Literal[
-    "text", "id", "patient", "code", "concept", "note", "json",
-    "date", "birth_date", "boolean", "count", "number",
+    "text", "id", "patient", "code", "concept", "name", "note", "json",
+    "date", "birth_date", "boolean", "count", "number", "quantity",
 ]  # fmt: skip
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 
@@ -38,6 +38,8 @@ class SourceTable(Section):
     unquoted_tabs: bool = False
     # Whether the notes of every patient in this table are needed.
     needs_notes: bool = False
+    # Whether only the rows with a code, name or concept that some definition names are needed.
+    only_named: bool = False
     # For a table that no layout.toml declares, `columns` only serve to find the header.
     undeclared: bool = False
 
@@ -50,6 +52,8 @@ class _Manifest(Section):
     folders: tuple[str, ...] = ()
     # A promise that `patient` and `code` columns reach the native tables as they are.
     filter_notes: bool = False
+    # Further columns that the SELECTs give, for projects that name them as attributes.
+    attributes: tuple[Name, ...] = ()
     tables: dict[Name, SourceTable] = Field(default_factory=dict)
 
 
@@ -63,12 +67,15 @@ class Layout:
     folders: tuple[str, ...]
     shifted_dates: bool
     filter_notes: bool
+    # The attributes that the project names, and those that the SELECTs give in any case.
+    attributes: tuple[str, ...]
+    offered: tuple[str, ...] = ()
 
 
-def load_layout(name: str, project_dir: Path) -> Layout:
+def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) -> Layout:
+    native = {n: _native(table.with_attributes(attributes)) for n, table in schema.TABLES.items()}
     if name == "native":
-        tables = {table.name: _native(table) for table in schema.TABLES.values()}
-        return Layout(name, {}, tables, folders=(), shifted_dates=False, filter_notes=True)
+        return Layout(name, {}, native, (), False, filter_notes=True, attributes=attributes)
     shipped = Path(str(files("cohortml.sql"))) / "layouts"
     folder = (shipped if name in SHIPPED_LAYOUTS else project_dir) / name
     selects = {path.stem.lower(): read_text(path) for path in sorted(folder.glob("*.sql"))}
@@ -85,9 +92,16 @@ def load_layout(name: str, project_dir: Path) -> Layout:
     path = folder / "layout.toml"
     manifest = read_toml(path, _Manifest) if path.exists() else _Manifest()
     tables = dict(manifest.tables or _undeclared("\n".join(selects.values())))
-    tables |= {t.name: _native(t) for t in schema.TABLES.values() if t.name not in selects}
+    tables |= {table: columns for table, columns in native.items() if table not in selects}
     return Layout(
-        name, selects, tables, manifest.folders, manifest.shifted_dates, manifest.filter_notes
+        name,
+        selects,
+        tables,
+        manifest.folders,
+        manifest.shifted_dates,
+        manifest.filter_notes,
+        attributes,
+        manifest.attributes,
     )
 
 
@@ -103,19 +117,15 @@ def _undeclared(sql: str) -> dict[str, SourceTable]:
 
 def _native(table: schema.Table) -> SourceTable:
     columns = {c.name: SourceColumn(kind=_kind(c), required=c.required) for c in table.columns}
-    return SourceTable(columns=columns, required=table.required, needs_notes=table.name == "labels")
+    return SourceTable(
+        columns=columns,
+        required=table.required,
+        needs_notes=table.name == "labels",
+        only_named=table.only_named,
+    )
 
 
 def _kind(column: schema.Column) -> Kind:
-    by_name: dict[str, Kind] = {
-        "patient_id": "patient",
-        "encounter_id": "id",
-        "note_id": "id",
-        "code": "code",
-        "text": "note",
-        "birth_date": "birth_date",
-        "persons": "count",
-    }
     by_type: dict[schema.Kind, Kind] = {
         "date": "date",
         "timestamp": "date",
@@ -123,4 +133,4 @@ def _kind(column: schema.Column) -> Kind:
         "integer": "count",
         "number": "number",
     }
-    return by_name.get(column.name) or by_type.get(column.kind, "text")
+    return column.role or by_type.get(column.kind, "text")

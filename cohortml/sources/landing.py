@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from cohortml.records.event_filter import EventFilter
 from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources.cells import Cleaner
 from cohortml.sources.definition import Layout, SourceTable, load_layout
 from cohortml.sources.folder import FolderSource
+from cohortml.sources.named_rows import NamedRows
 from cohortml.sources.needed_notes import NeededNotes
 from cohortml.sources.parts import LINE, Part, Source
 from cohortml.sources.settings import PASSWORD_VARIABLE, SourceSettings
@@ -34,6 +36,8 @@ class LandedTable:
     columns: list[str]
     path: Path | None = None
     rows: int = 0
+    # Further rows, which were dropped because no definition names them.
+    unnamed: int = 0
     # Optional columns that no part has.
     absent: list[str] = field(default_factory=list)
 
@@ -54,18 +58,22 @@ def land(
     password: str | None = None,
     spark: "Callable[[], SparkSession] | None" = None,
     note_codes: Collection[str] | None = None,
+    wanted: EventFilter | None = None,
 ) -> Landed:
     """Copy what the layout reads into `folder`, or raise one error that lists every problem.
 
     `spark` is called only for JDBC and catalog sources. Given `note_codes`, notes may be limited
-    to labelled patients and those with a code that starts with one of them.
+    to labelled patients and those with a code that starts with one of them. Given `wanted`, other
+    medications and measurements may be left out.
     """
-    layout = load_layout(settings.layout, project_dir)
+    layout = load_layout(settings.layout, project_dir, settings.attributes)
     shifted = layout.shifted_dates if settings.shifted_dates is None else settings.shifted_dates
     landed = Landed(layout, shifted, settings.time_zone)
     needed = NeededNotes(note_codes) if note_codes is not None and layout.filter_notes else None
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    copier = _Copier(settings, shifted, folder.absolute(), needed)
+    copier = _Copier(
+        settings, shifted, folder.absolute(), needed, NamedRows(wanted) if wanted else None
+    )
     password = password or os.environ.get(PASSWORD_VARIABLE)
     with _open(settings, layout, project_dir, folder, password, spark) as source:
         # Notes last, when it is known whose are needed.
@@ -108,9 +116,12 @@ class _Copier:
     shifted: bool
     folder: Path
     needed: NeededNotes | None
+    named: NamedRows | None
     problems: list[str] = field(default_factory=list)
 
     def copy(self, source: Source, name: str, table: SourceTable) -> LandedTable | None:
+        if table.only_named and self.named and self.named.wanted.is_empty:
+            return LandedTable(list(table.columns))
         is_notes = bool(table.of_kind("note") and table.of_kind("patient"))
         patients = self.needed.patients() if self.needed and is_notes else None
         try:
@@ -133,9 +144,14 @@ class _Copier:
     def _rows(
         self, parts: list[Part], table: SourceTable, landed: LandedTable, patients: pa.Array | None
     ) -> Iterator[pa.RecordBatch]:
+        def chosen(batch: pa.RecordBatch) -> pa.RecordBatch:
+            rows = self.named.of(table, batch) if self.named and table.only_named else batch
+            landed.unnamed += len(batch) - len(rows)
+            return rows
+
         for part in parts:
             try:
-                for batch in Cleaner(part, table, self.settings, self.shifted).batches():
+                for batch in Cleaner(part, table, self.settings, self.shifted).batches(chosen):
                     # An undeclared table has the columns of its first part.
                     landed.columns = landed.columns or batch.schema.names[:-1]
                     landed.absent = [c for c in landed.absent if c not in batch.schema.names]
@@ -144,6 +160,8 @@ class _Copier:
                     whole = _with_all(landed.columns, batch, part.name)
                     if self.needed and not table.of_kind("note"):
                         self.needed.watch(table, whole)
+                    if self.named:
+                        self.named.watch(table, whole)
                     yield whole
             except DataError as error:
                 self.problems += str(error).splitlines()

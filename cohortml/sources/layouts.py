@@ -26,13 +26,22 @@ class Skipped:
 
 
 def native_tables(spark: SparkSession, landed: Landed) -> dict[str, DataFrame]:
-    """Every native table, with every column as text, then `_file` and `_line`."""
-    tables = {}
+    """Every native table, with every column and attribute as text, then `_file` and `_line`."""
+    layout, tables, given = landed.layout, {}, set()
     for name, table in TABLES.items():
-        if name in landed.layout.selects:
-            tables[name] = _conform(_select(spark, landed, name), table, landed)
+        if name in layout.selects:
+            rows = _select(spark, landed, name)
+            tables[name] = _conform(rows, table.with_attributes(layout.attributes), landed)
+            columns = set(rows.columns)
         else:
             tables[name] = _read(spark, landed.tables[name])
+            columns = set(landed.tables[name].columns) - set(landed.tables[name].absent)
+        given |= columns if name in ("patients", "encounters") else set()
+    if absent := [name for name in layout.attributes if name not in given]:
+        raise SettingsError(
+            f"source.attributes: neither patients nor encounters has a column {absent[0]}"
+            + (f" in the layout {layout.name}." if layout.selects else ".")
+        )
     return tables
 
 
@@ -77,7 +86,7 @@ def _conform(rows: DataFrame, table: Table, landed: Landed) -> DataFrame:
     problems = [
         f"{file}: {table.name} has no column '{name}'; {suggestion(name, table.column_names)}"
         for name in given
-        if name not in (*table.column_names, FILE, LINE, SKIPPED)
+        if name not in (*table.column_names, *landed.layout.offered, FILE, LINE, SKIPPED)
     ]
     problems += [f"{file}: selects {name} twice" for name in set(given) if given.count(name) > 1]
     problems += [

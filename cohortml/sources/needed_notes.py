@@ -25,7 +25,7 @@ class NeededNotes:
         self._concepts = [pa.array([], pa.string())]
 
     def watch(self, table: SourceTable, batch: pa.RecordBatch) -> None:
-        matches = pa.repeat(table.needs_notes, len(batch))
+        matches = pa.repeat(table.needs_notes or table.only_named, len(batch))
         for name in table.of_kind("code"):
             matches = pc.or_kleene(matches, self._listed(batch[name]))
         patients, concepts = table.of_kind("patient"), table.of_kind("concept")

@@ -1,12 +1,14 @@
 """The `[source]` table of `cohortml.toml`."""
 
 import io
+import re
 from typing import Literal
 
 from pydantic import Field, field_validator
 
 from cohortml.config.strict import Section, TimeZone
 from cohortml.databases.sql import is_postgres, refuse_password
+from cohortml.records.schema import RESERVED_NAMES
 
 PASSWORD_VARIABLE = "COHORTML_SOURCE_PASSWORD"
 SHIPPED_LAYOUTS = ("native", "omop", "mimic3", "mimic4", "fhir")
@@ -19,6 +21,9 @@ class SourceSettings(Section):
     layout: str = "native"
     # By default, what the layout says.
     shifted_dates: bool | None = None
+
+    # Further columns of patients or encounters, such as a county.
+    attributes: tuple[str, ...] = ()
 
     # By default these two are worked out for each file.
     encoding: str | None = None
@@ -60,6 +65,17 @@ class SourceSettings(Section):
         if "://" in location and not is_postgres(location) and not location.startswith("jdbc:"):
             raise ValueError("write a folder, postgresql://..., jdbc:... or catalog:DATABASE")
         return refuse_password(location, PASSWORD_VARIABLE)
+
+    @field_validator("attributes")
+    @classmethod
+    def _check_attributes(cls, written: tuple[str, ...]) -> tuple[str, ...]:
+        names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in written]
+        for name in names:
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+                raise ValueError(f"write '{name}' in letters, digits and _, starting with a letter")
+            if name in RESERVED_NAMES or name.startswith("breaks_"):
+                raise ValueError(f"cohortml has a column of its own called '{name}'")
+        return tuple(dict.fromkeys(names))
 
     @field_validator("jdbc_options")
     @classmethod

@@ -71,6 +71,20 @@ UNTIDY = {
         n7,      p1,         e99,          2020-01-01, Progress,   Where?,   unknown_encounter
         n8,      p1,         ,             ,           Zz,         When?,    unmapped_note_type undated
     """,
+    "medications": """
+        patient_id, encounter_id, system, code,        name,             given_at,   expect
+        p1,         e1,           ,       ,            METFORMIN 500 mg, ,           ok
+        p2,         e2,           ndc,    0093-1048-1, ,                 2020-03-05, ok
+        p2,         e2,           ,       860975,      ,                 2020-03-05, ok
+        p2,         e2,           ,       ,            ,                 2020-03-05, missing_code_and_name
+        p2,         e2,           ATC,    10BA,        ,                 2020-03-05, malformed_code
+    """,
+    "measurements": """
+        patient_id, encounter_id, system, code,   value, unit, measured_at, expect
+        p1,         e1,           ,       4548-4, 7.2%,  %,    ,            ok
+        p2,         e2,           ,       50852,  6.1,   %,    2020-03-05,  ok
+        p2,         e2,           LOINC,  ,       6.1,   %,    2020-03-05,  missing_code
+    """,
     "labels": """
         patient_id, phenotype, label,       origin, inclusion_probability, expect
         p1,         CHD ASD,   No CHD,      Random, 0.5,                   ok
@@ -179,6 +193,14 @@ def test_kept_rows_are_typed_and_documented(inspected):
         ("p2", "ICD10CM", "I10", "South", True),
         ("p2", "CPT", "93580", "South", False),
     }
+    events = records.events.where("table_name <> 'codes'")
+    assert rows_of(events, "system", "code", "name", "value", "site") == {
+        (None, None, "METFORMIN 500 mg", None, "North"),
+        ("NDC", "00093104801", None, None, "South"),
+        ("RXNORM", "860975", None, None, "South"),
+        ("LOINC", "4548-4", None, 7.2, "North"),
+        ("LOCAL", "50852", None, 6.1, "South"),
+    }
     notes = records.with_text(records.note_index)
     assert rows_of(notes, "note_type", "text") == {
         ("echo", "No ASD."),
@@ -201,3 +223,16 @@ def test_as_of_hides_what_was_not_yet_known(inspected):
     assert stay["started_at"].replace(tzinfo=None) == datetime(2020, 3, 1)
     assert (stay["ended_at"], stay["died"]) == (None, None)
     assert rows_of(records.note_index, "note_id") == {("n1",)}
+    assert rows_of(records.medications, "patient_id") == {("p1",)}
+    assert rows_of(records.measurements, "patient_id") == {("p1",)}
+
+
+def test_the_content_hash_follows_each_patients_own_events(inspected):
+    def hashes(day):
+        records = inspected[3](day)
+        return dict(records.content_hashes(records.patients).collect())
+
+    before, after = hashes(date(2020, 3, 4)), hashes(date(2020, 3, 5))
+    assert before["p1"] == after["p1"]
+    # Only medications and a measurement are dated 5 March.
+    assert after["p2"].startswith(before["p2"] + " ")

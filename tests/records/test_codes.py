@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from cohortml.records.code_lists import possible_systems, titles, unpadded
 from cohortml.records.codes import FORMS, dotted, normalise
+from cohortml.records.schema import TABLES
 
 LISTED = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS")
 
@@ -23,7 +24,7 @@ def test_a_code_is_never_denied_its_own_system_however_it_is_written(data, syste
         st.sampled_from([code, dotted(system, code), f" {dotted(system, code).lower()} "])
     )
     assert normalise(written) == code
-    assert system in possible_systems(written)
+    assert system in possible_systems(written, TABLES["codes"].systems)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_a_code_is_never_denied_its_own_system_however_it_is_written(data, syste
     ],
 )
 def test_possible_systems(written, systems):
-    assert possible_systems(written) == systems
+    assert possible_systems(written, TABLES["codes"].systems) == systems
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
--- Codes or notes, with their references checked and their encounter's start, site and type.
+-- A table of events, with their references checked and their encounter's start, site and type.
 select
     r.*,
     e.started_at as encounter_started_at,
