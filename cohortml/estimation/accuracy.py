@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices, side_members
 from cohortml.estimation.intervals import Estimate, Floats, Mask, proportion, typical_weight
-from cohortml.estimation.strata import DEMOGRAPHICS, groups, strata
+from cohortml.estimation.strata import groups, strata
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.records.stratifiers import STANDARD, Stratifiers
 
 NO_SAMPLE = "No probability sample has been reviewed: draw one with `cohortml review draw`"
 NOTHING_DECIDED = "No chart here has a decided label"
@@ -56,7 +57,9 @@ def _complete(name: str, truth: Mask, called: Mask, weights: Floats) -> Estimate
     return Estimate(*(2 * part / (1 + part) for part in share)) if name == "f1" else share
 
 
-def ppv_rows(phenotype: Phenotype, reviewed: pa.Table, predicted: ArrayLike) -> pa.Table:
+def ppv_rows(
+    phenotype: Phenotype, reviewed: pa.Table, predicted: ArrayLike, by: Stratifiers = STANDARD
+) -> pa.Table:
     """`ppv_report` for one model. `predicted` names a class for each row of `reviewed`."""
     truth = class_indices(phenotype, reviewed["label"])
     calls = class_indices(phenotype, predicted)
@@ -70,16 +73,18 @@ def ppv_rows(phenotype: Phenotype, reviewed: pa.Table, predicted: ArrayLike) -> 
                 weights,
                 truth[rows] != UNDECIDED_CLASS,
             )
-            for stratifier, stratum, rows, weights in _subgroups(reviewed, truth)
+            for stratifier, stratum, rows, weights in _subgroups(reviewed, truth, by)
             for column, side in enumerate(phenotype.sides)
         ]
     )
 
 
-def _subgroups(reviewed: pa.Table, truth: Indices) -> Iterator[tuple[str, str, Indices, Floats]]:
+def _subgroups(
+    reviewed: pa.Table, truth: Indices, by: Stratifiers
+) -> Iterator[tuple[str, str, Indices, Floats]]:
     weights = np.asarray(reviewed["weight"], np.float64)
     sampled = np.flatnonzero(weights > 0)
-    for stratifier, stratum, rows in strata(reviewed.take(sampled), (*DEMOGRAPHICS, "isolated")):
+    for stratifier, stratum, rows in strata(reviewed.take(sampled), by.of_accuracy):
         yield stratifier, stratum, sampled[rows], weights[sampled[rows]]
     others = np.flatnonzero((weights == 0) & (truth != UNDECIDED_CLASS))
     for origin, rows in groups(reviewed["origin"].take(others)).items():

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from cohortml.estimation.classes import Indices
 from cohortml.estimation.denominators import TOO_LOW, Denominators
 from cohortml.estimation.observed import Observed
-from cohortml.estimation.strata import ALL, DEMOGRAPHICS, strata
+from cohortml.estimation.strata import ALL, strata
 from cohortml.phenotypes.definition import Candidates
+from cohortml.records.stratifiers import Stratifiers
 
 # Patients from outside the observed time are in the count, and have nobody in the denominator.
 MOST_UNOBSERVED = 0.05
@@ -28,15 +29,21 @@ FEWEST_UNASSIGNED = 20
 
 
 def count_cells(
-    cohort: pa.Table, table: pa.Table, shifted_dates: bool, observed: Observed, limits: Candidates
+    cohort: pa.Table,
+    table: pa.Table,
+    shifted_dates: bool,
+    observed: Observed,
+    limits: Candidates,
+    by: Stratifiers,
 ) -> Iterator[tuple[dict[str, Any], Indices, str | None]]:
     """Each cell's columns of `case_counts`, its rows of `cohort`, and any word on its rate."""
     kinds = {
-        k: Denominators(table, k, cohort, observed, limits) for k in ("population", "live_births")
+        k: Denominators(table, k, cohort, observed, limits, by)
+        for k in ("population", "live_births")
     }
-    cut = list(strata(cohort, DEMOGRAPHICS))
+    cut = list(strata(cohort, by.of_counts))
     many = max(FEWEST_UNASSIGNED, MOST_UNOBSERVED * len(cohort))
-    unassigned = {by for by, stratum, rows in cut if stratum == "unknown" and len(rows) >= many}
+    unassigned = {name for name, stratum, rows in cut if stratum == "unknown" and len(rows) >= many}
     given = [kind for kind in kinds if kinds[kind] and not shifted_dates]
     for kind in given or ["population"]:
         by_birth = kind == "live_births"

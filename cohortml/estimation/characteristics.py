@@ -9,23 +9,28 @@ import pyarrow.compute as pc
 from scipy import stats
 
 from cohortml.estimation.classes import Indices
-from cohortml.estimation.strata import ALL, DEMOGRAPHICS, groups
+from cohortml.estimation.strata import ALL, groups
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.records.stratifiers import STANDARD, Stratifiers
 
 Row = dict[str, Any]
 BLANK: Row = dict.fromkeys(("percent", "mean", "sd", "test", "p_value"))
 
 
-def characteristic_rows(phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Table) -> pa.Table:
+def characteristic_rows(
+    phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Table, by: Stratifiers = STANDARD
+) -> pa.Table:
     """The cohort as a whole, by class and by site; and labelled patients by origin."""
-    rows = _compare(ALL, {ALL: np.arange(cohort.num_rows)}, _variables(cohort), cohort["age"])
+    rows = _compare(ALL, {ALL: np.arange(cohort.num_rows)}, _variables(cohort, by), cohort["age"])
     for column in ("label", "site"):
-        variables = {name: value for name, value in _variables(cohort).items() if name != column}
+        variables = {
+            name: value for name, value in _variables(cohort, by).items() if name != column
+        }
         rows += _compare(column, groups(cohort[column]), variables, cohort["age"])
 
     decided = reviewed.filter(reviewed["label"].is_valid())
     labelled = cohort.take(pc.index_in(decided["patient_id"], cohort["patient_id"]))
-    variables = _variables(labelled) | {"label": decided["label"]}
+    variables = _variables(labelled, by) | {"label": decided["label"]}
     for level in phenotype.levels:
         if level.name not in phenotype.classes:
             variables[level.name] = pc.is_in(decided["label"], pa.array(level.positive))
@@ -35,8 +40,9 @@ def characteristic_rows(phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Tab
     return pa.Table.from_pylist(rows)
 
 
-def _variables(patients: pa.Table) -> dict[str, pa.ChunkedArray]:
-    variables = {name: patients[name].fill_null("unknown") for name in (*DEMOGRAPHICS, "label")}
+def _variables(patients: pa.Table, by: Stratifiers) -> dict[str, pa.ChunkedArray]:
+    names = [name for name in (*by.of_counts, "label") if name in patients.column_names]
+    variables = {name: patients[name].fill_null("unknown") for name in names}
     return variables | {
         "isolated": patients["isolated"],
         "has_notes": pc.greater(patients["note_count"], 0),

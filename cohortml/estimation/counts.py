@@ -11,6 +11,7 @@ from cohortml.estimation.observed import ALWAYS, Observed
 from cohortml.estimation.totals import Corrector, Review, Totals
 from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.records.stratifiers import STANDARD, Stratifiers
 
 PER = 10_000
 # With a larger share outside the frame, an estimate leans on a guess about them.
@@ -34,6 +35,7 @@ def count_rows(
     denominators: pa.Table,
     shifted_dates: bool,
     observed: Observed = ALWAYS,
+    by: Stratifiers = STANDARD,
 ) -> pa.Table:
     members = side_members(phenotype)
     review = _align_review(phenotype, cohort, reviewed)
@@ -48,7 +50,7 @@ def count_rows(
     gap = abs(review.weights.sum() - review.in_frame.sum())
     mismatch = gap > 4 * np.sqrt(review.variance_weights.sum()) + 0.02 * cohort.num_rows
     result = []
-    cells = count_cells(cohort, denominators, shifted_dates, observed, phenotype.candidates)
+    cells = count_cells(cohort, denominators, shifted_dates, observed, phenotype.candidates, by)
     nobody = Totals(*np.zeros((len(Totals._fields), len(phenotype.sides))))
     for cell, rows, about_rate in cells:
         tally = corrector.tally(rows)

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
-from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from cohortml.estimation.observed import Observed
-from cohortml.estimation.strata import ALL, DEMOGRAPHICS, groups
+from cohortml.estimation.strata import ALL, groups
 from cohortml.phenotypes.definition import Candidates
-from cohortml.records.values import AGE_GROUPS
+from cohortml.records.stratifiers import Stratifiers
 
 # A site with this share of the candidates, unseen for this share of a year, moves a rate.
 NOTICEABLE = 0.1
@@ -37,15 +36,24 @@ class Denominators:
     """One kind's rows. Totals and their parts may both be given: nothing is counted twice."""
 
     def __init__(
-        self, table: pa.Table, kind: str, cohort: pa.Table, observed: Observed, limits: Candidates
+        self,
+        table: pa.Table,
+        kind: str,
+        cohort: pa.Table,
+        observed: Observed,
+        limits: Candidates,
+        by: Stratifiers,
     ) -> None:
         self._observed = observed
         self._is_age_limited = limits.has_age_limit and kind == "population"
-        self._age_groups, self._groups_fit = _age_groups(limits if self._is_age_limited else None)
-        distinct = cohort.select(DEMOGRAPHICS).group_by(DEMOGRAPHICS).aggregate([])
+        self._age_groups, self._groups_fit = _age_groups(
+            limits if self._is_age_limited else None, by
+        )
+        columns = by.of_population
+        distinct = cohort.select(columns).group_by(columns).aggregate([])
         # For each stratum, the combinations in which it has a candidate.
         self._occupied: dict[Stratum, list[Cell]] = defaultdict(list)
-        for cell in map(_cell, distinct.to_pylist()):
+        for cell in (_cell(row, columns) for row in distinct.to_pylist()):
             for stratum in [(ALL, ALL), *cell.items()]:
                 self._occupied[stratum].append(cell)
         self._large_sites = [
@@ -57,9 +65,9 @@ class Denominators:
         self._rows: dict[int, dict[tuple[str, ...], list[tuple[Cell, float]]]] = {}
         for row in table.to_pylist():
             if row["kind"] == kind and row["age_group"] in (None, *self._age_groups):
-                filled = tuple(column for column in DEMOGRAPHICS if row[column])
+                filled = tuple(column for column in columns if row.get(column))
                 by_columns = self._rows.setdefault(row["year"], defaultdict(list))
-                by_columns[filled].append((_cell(row), row["persons"]))
+                by_columns[filled].append((_cell(row, columns), row["persons"]))
 
     def __bool__(self) -> bool:
         return bool(self._rows)
@@ -113,15 +121,14 @@ class Denominators:
         return None
 
 
-def _age_groups(limits: Candidates | None) -> tuple[list[str], bool]:
+def _age_groups(limits: Candidates | None, by: Stratifiers) -> tuple[list[str], bool]:
     """The groups that hold an age within the limits, and whether they hold no other."""
     least = (limits and limits.min_age) or 0
     beyond = inf if limits is None or limits.max_age is None else limits.max_age + 1
-    edges = [*AGE_GROUPS.values(), inf]
-    spans = zip(AGE_GROUPS, pairwise(edges), strict=True)
+    edges, spans = [*by.age_bands, inf], by.age_spans.items()
     kept = [group for group, (low, high) in spans if low < beyond and high > least]
     return kept, {least, beyond} <= set(edges)
 
 
-def _cell(row: dict) -> Cell:
-    return {column: row[column] and row[column].casefold() for column in DEMOGRAPHICS}
+def _cell(row: dict, columns: tuple[str, ...]) -> Cell:
+    return {column: row.get(column) and row[column].casefold() for column in columns}

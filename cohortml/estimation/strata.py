@@ -8,7 +8,6 @@ import pyarrow as pa
 from cohortml.estimation.classes import Indices
 
 ALL = "all"
-DEMOGRAPHICS = ("site", "sex", "race", "ethnicity", "age_group")
 
 
 def groups(column: pa.ChunkedArray) -> dict[str, Indices]:
@@ -22,7 +21,11 @@ def groups(column: pa.ChunkedArray) -> dict[str, Indices]:
 def strata(table: pa.Table, stratifiers: Sequence[str]) -> Iterator[tuple[str, str, Indices]]:
     """(stratifier, stratum, rows): the whole table, then each value of each column that has any."""
     yield ALL, ALL, np.arange(table.num_rows)
-    for stratifier in stratifiers:
-        if table[stratifier].null_count < table.num_rows:
-            for stratum, rows in groups(table[stratifier]).items():
-                yield stratifier, stratum, rows
+    for stratifier in filled(table, stratifiers):
+        for stratum, rows in groups(table[stratifier]).items():
+            yield stratifier, stratum, rows
+
+
+def filled(table: pa.Table, columns: Sequence[str]) -> list[str]:
+    """Those of `columns` in which `table` has any value."""
+    return [c for c in columns if c in table.column_names and table[c].null_count < len(table)]

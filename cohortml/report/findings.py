@@ -6,14 +6,14 @@ from functools import cached_property
 from cohortml.estimation.denominators import TOO_LOW
 from cohortml.phenotypes.catalogue import CODE_RULE
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.records.stratifiers import STANDARD, Stratifiers
 from cohortml.report.results import Row, Tables, about, first, where
 from cohortml.report.wording import in_order
 
-_SUBGROUPS = ("site", "sex", "age_group", "race", "ethnicity", "isolated")
-
 
 class Findings:
-    def __init__(self, phenotype: Phenotype, tables: Tables) -> None:
+    def __init__(self, phenotype: Phenotype, tables: Tables, by: Stratifiers = STANDARD) -> None:
+        self._stratifiers = by.of_accuracy
         self.phenotype = phenotype
         self.tables = about(tables, phenotype.name)
         # The class that the phenotype is about: definitions name it first.
@@ -75,7 +75,7 @@ class Findings:
 
     def subgroups(self) -> Iterator[tuple[str, list[str]]]:
         rows = self._all_years + where(self.tables["ppv_report"], is_current=True)
-        for stratifier in _SUBGROUPS:
+        for stratifier in self._stratifiers:
             if strata := {row["stratum"] for row in where(rows, stratifier=stratifier)}:
                 yield stratifier, in_order(strata)
 
@@ -85,7 +85,7 @@ class Findings:
 
     def characteristics(self) -> Iterator[tuple[str, list[str], Row]]:
         """Each variable of Table 1, its levels, and a row with its test between the classes."""
-        for variable in (*_SUBGROUPS, "has_notes"):
+        for variable in (*self._stratifiers, "has_notes"):
             if rows := where(self._table_one, variable=variable):
                 levels = in_order({row["level"] for row in rows})
                 yield variable, levels, first(rows, compared_by="label")

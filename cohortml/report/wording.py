@@ -1,10 +1,10 @@
 """Figures as the report writes them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from cohortml.records.values import AGE_GROUPS
 from cohortml.report.results import Row
 
 Format = Callable[[float], str]
@@ -55,8 +55,13 @@ def level(value: str, variable: str) -> str:
 
 def in_order(values: set[str]) -> list[str]:
     """Ages from the youngest, yes before no, names by the alphabet, and `unknown` last."""
-    place = {"true": -1, **AGE_GROUPS, "other": 1000, "unknown": 1001}
-    return sorted(values, key=lambda value: (place.get(value, 0), value))
+    places = {"true": -1, "other": 1000, "unknown": 1001}
+
+    def place(value: str) -> int:
+        age = re.fullmatch(r"(\d{1,3})(\+|-\d+)?", value)
+        return int(age[1]) if age else places.get(value, 0)
+
+    return sorted(values, key=lambda value: (place(value), value))
 
 
 @dataclass(frozen=True)
