@@ -62,13 +62,22 @@ S = TypeVar("S", bound=Section)
 
 def parse_toml(text: str, model: type[S], origin: str, folder: Path | None = None) -> S:
     """`folder`, to which paths in the text are relative, is the validators' context."""
+    return validated(toml_table(text, origin), model, origin, folder)
+
+
+def toml_table(text: str, origin: str) -> dict[str, Any]:
     try:
-        return model.model_validate(tomllib.loads(text), context=folder)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(
             f"{origin} is not valid TOML: {error}. "
             "Text needs straight quotes, and a path with backslashes needs 'single quotes'."
         ) from None
+
+
+def validated(table: dict[str, Any], model: type[S], origin: str, folder: Path | None = None) -> S:
+    try:
+        return model.model_validate(table, context=folder)
     except ValidationError as error:
         # Only pydantic's message is shown: its `input` could be a URL with a password.
         problems = [
