@@ -11,7 +11,7 @@ from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
 from cohortml.flows.estimates import stage_accuracy
 from cohortml.flows.study import Study, with_columns
-from cohortml.phenotypes.catalogue import CODE_RULE
+from cohortml.models.names import CODE_RULE
 from cohortml.review.labels import LABELS
 
 

@@ -6,8 +6,12 @@ from pathlib import Path
 from cohortml.config.project import Project
 from cohortml.config.strict import suggestion
 from cohortml.flows.job import start_job
-from cohortml.outcomes.settings import MODELS as OUTCOME_MODELS
-from cohortml.phenotypes.catalogue import CODE_RULE, check_model_name, models_without_download
+from cohortml.models.names import (
+    CODE_RULE,
+    OUTCOME_MODELS,
+    check_model_name,
+    models_without_download,
+)
 from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 
 

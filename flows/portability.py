@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from cohortml.config.project import Project
 from cohortml.flows.job import start_job
 from cohortml.flows.tracking import post_summary, run_step
-from cohortml.phenotypes.catalogue import check_model_name, make_model
+from cohortml.models.names import check_model_name
+from cohortml.phenotypes.catalogue import make_model
 from cohortml.portability.settings import MODELS, Design
 from cohortml.runtime.errors import SettingsError
 

@@ -34,9 +34,9 @@ def compare(seed: int, model: str) -> None:
     training, test = charts.take(rows[sample]), charts.take(others)
     for name in MODELS:
         fitted = timed(
-            partial(make_model(name, phenotype, settings).fit, training, given.take(sample))
+            partial(make_model(name, phenotype, settings).fit_charts, training, given.take(sample))
         )
-        called = timed(partial(fitted.result.predict, test))
+        called = timed(partial(fitted.result.predict_charts, test))
         f1 = macro_f1(truth[others], called.result.classes)
         print(
             f"{name}: macro F1 {f1:.3f}; "

@@ -11,8 +11,8 @@ from cohortml.config import defaults
 from cohortml.config.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
+from cohortml.models.names import check_model_name
 from cohortml.outcomes.settings import OutcomeTraining
-from cohortml.phenotypes.catalogue import check_model_name
 from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 
 class Calibration(NamedTuple):
@@ -13,8 +14,6 @@ class Calibration(NamedTuple):
     @classmethod
     def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
         """From held-out scores. If none has a weight, all count alike."""
-        from sklearn.linear_model import LogisticRegression  # slow to load; scoring needs none
-
         if not len(scores):
             return cls(0.0, 0.0)
         weights = weights if weights.any() else np.ones(len(weights))

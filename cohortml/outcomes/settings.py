@@ -1,14 +1,12 @@
 """The [outcome_training] table of cohortml.toml."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 from pydantic import Field
 
 from cohortml.config.strict import Section
+from cohortml.models.names import OutcomeModelName
 from cohortml.text.settings import TransformerSettings
-
-ModelName = Literal["default", "dcca", "plain", "linear", "bert"]
-MODELS: tuple[ModelName, ...] = get_args(ModelName)
 
 Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(gt=0)]
@@ -70,7 +68,7 @@ class Experiments(Section):
 
 
 class OutcomeTraining(Section):
-    model: ModelName = "default"
+    model: OutcomeModelName = "default"
     seed: int = Field(0, ge=0)
     # Of encounters with the outcome, and of those without.
     min_events: int = Field(30, ge=10)

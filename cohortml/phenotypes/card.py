@@ -13,7 +13,7 @@ from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.crossfit import FOLDS, CrossFit
 from cohortml.phenotypes.default.model import DefaultModel
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.model import Classifier, Labels
+from cohortml.phenotypes.model import Labels, PhenotypeModel
 
 FEATURES_PER_CLASS = 10
 CURVE_SHARES, LEAST_CURVE_LABELS = (1 / 10, 1 / 5, 2 / 5), 20
@@ -26,7 +26,7 @@ def model_card(
     charts: Charts,
     labels: Labels,
     crossfit: CrossFit,
-    make: Callable[[], Classifier],
+    make: Callable[[], PhenotypeModel],
 ) -> str:
     """Markdown. `crossfit` was fitted on `charts` and `labels`, from models built by `make`."""
     predicted = crossfit.predict(charts).classes
@@ -120,7 +120,7 @@ def _learning_curve(
     labels: Labels,
     evaluated: Labels,
     predicted: np.ndarray,
-    make: Callable[[], Classifier],
+    make: Callable[[], PhenotypeModel],
 ) -> str:
     # By id first, so that the order in which charts arrive changes nothing.
     by_id = pc.sort_indices(charts.patients["patient_id"]).to_numpy().astype(np.intp)
@@ -129,8 +129,8 @@ def _learning_curve(
     for size in (int(share * len(charts)) for share in CURVE_SHARES):
         training, tested = order[:size], order[size:]
         if size >= LEAST_CURVE_LABELS and evaluated.weights[tested].any():
-            model = make().fit(charts.take(training), labels.take(training))
-            calls = model.predict(charts.take(tested)).classes
+            model = make().fit_charts(charts.take(training), labels.take(training))
+            calls = model.predict_charts(charts.take(tested)).classes
             rows.append((size, _macro_f1(evaluated.take(tested), calls)))
     rows.append((len(charts) * (FOLDS - 1) // FOLDS, _macro_f1(evaluated, predicted)))
     return (

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortml.phenotypes.charts import Charts, Rows
-from cohortml.phenotypes.model import Classifier, Labels, Prediction
+from cohortml.phenotypes.model import Labels, PhenotypeModel, Prediction
 from cohortml.registry.state import State
 from cohortml.runtime.progress import track
 
@@ -45,14 +45,14 @@ class Folds:
 
 @dataclass(frozen=True)
 class CrossFit:
-    models: list[Classifier]
+    models: list[PhenotypeModel]
     # The training patients, sorted, and the fold that held each one out.
     keys: NDArray[np.uint64]
     key_folds: Rows
 
     @classmethod
-    def fit(cls, make: Callable[[], Classifier], folds: Folds) -> Self:
-        models = [make().fit(*part) for part in track(folds.training, "Fitting folds")]
+    def fit(cls, make: Callable[[], PhenotypeModel], folds: Folds) -> Self:
+        models = [make().fit_charts(*part) for part in track(folds.training, "Fitting folds")]
         keys = patient_keys(_ids(folds.charts))
         order = np.argsort(keys)
         return cls(models, keys[order], folds.fold[order])
@@ -72,7 +72,7 @@ class CrossFit:
             # Kept, so that models compared on the same folds share their work on it.
             chosen = charts.memo(rows[-1].tobytes(), partial(charts.take, rows[-1]))
             models = self.models if fold < 0 else [self.models[fold]]
-            answers = [model.predict(chosen) for model in models]
+            answers = [model.predict_charts(chosen) for model in models]
             parts.append(np.mean([(each.probabilities, each.votes) for each in answers], axis=0))
         probabilities, votes = np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(rows))]
         return Prediction(probabilities, votes)
@@ -82,6 +82,6 @@ class CrossFit:
         return {"models": models, "keys": self.keys, "key_folds": self.key_folds}
 
     @classmethod
-    def from_state(cls, make: Callable[[], Classifier], state: State) -> Self:
+    def from_state(cls, make: Callable[[], PhenotypeModel], state: State) -> Self:
         models = [make().load_state(model) for model in state["models"]]
         return cls(models, state["keys"], state["key_folds"])

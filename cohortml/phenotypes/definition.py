@@ -154,10 +154,15 @@ def load_phenotype(name: str, project_dir: Path | None = None) -> Phenotype:
             f"There is no phenotype '{name}': {suggestion(name, files)} "
             f"(your own goes in phenotypes/{name}.toml)"
         )
-    phenotype = read_toml(files[name], Phenotype)
+    phenotype = read_phenotype(files[name])
     if phenotype.name != name:
         raise SettingsError(f"{files[name]} says name = '{phenotype.name}'. Make it '{name}'.")
+    return phenotype
+
+
+def read_phenotype(path: Path) -> Phenotype:
+    phenotype = read_toml(path, Phenotype)
     # Not a validator, since a model that was stored under such a definition must still open.
     if problems := heading_problems(phenotype.code_sets):
-        raise SettingsError("\n  ".join([f"{files[name]} needs fixing:", *problems[:20]]))
+        raise SettingsError("\n  ".join([f"{path} needs fixing:", *problems[:20]]))
     return phenotype

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.crossfit import FOLDS, CrossFit, Folds
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.model import Classifier, Floats, Labels
+from cohortml.phenotypes.model import Floats, Labels, PhenotypeModel
 from cohortml.phenotypes.ngram_svm.grid import class_f1
 from cohortml.phenotypes.ngram_svm.model import NgramSvm
 from cohortml.portability.sample import Sample
@@ -43,7 +43,7 @@ def classes_of(patient_ids: np.ndarray) -> Rows:
 
 
 def transfers(
-    make: Callable[[], Classifier], phenotype: Phenotype, charts: Charts, sample: Sample
+    make: Callable[[], PhenotypeModel], phenotype: Phenotype, charts: Charts, sample: Sample
 ) -> list[Transfer]:
     columns = np.array([phenotype.classes.index(name) for name in sample.classes])
     testing, found = charts_of(charts, sample.testing), []
@@ -51,16 +51,17 @@ def transfers(
         ids = sample.training_from(sites)
         training, classes = charts_of(charts, ids), classes_of(ids)
         labels = Labels(columns[classes], np.ones(len(classes)))
-        model: Classifier | CrossFit = make()
+        model = make()
         if isinstance(model, NgramSvm):
             # The paper's training figure is the one that its grid search ends on.
-            f1_train = model.fit(training, labels).search.best_f1
+            f1_train = model.fit_charts(training, labels).search_.best_f1
+            predict = model.predict_charts
         else:
             folds = Folds(training, labels)
-            model = CrossFit.fit(make, folds)
-            said = model.predict(training).votes[:, columns].argmax(axis=1)
+            predict = CrossFit.fit(make, folds).predict
+            said = predict(training).votes[:, columns].argmax(axis=1)
             held = [folds.fold == fold for fold in range(FOLDS)]
             f1_train = np.array([class_f1(classes[h], said[h], len(columns)) for h in held])
-        predicted = model.predict(testing).votes[:, columns].argmax(axis=1)
+        predicted = predict(testing).votes[:, columns].argmax(axis=1)
         found.append(Transfer(sites, f1_train, predicted.reshape(len(sample.sites), -1)))
     return found

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from cohortml.estimation.denominators import TOO_LOW
-from cohortml.phenotypes.catalogue import CODE_RULE
+from cohortml.models.names import CODE_RULE
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.stratifiers import STANDARD, Stratifiers
 from cohortml.report.results import Row, Tables, about, first, where

@@ -22,10 +22,10 @@ def measure_agreement(labels_by_chart: Iterable[Sequence[str]]) -> Agreement | N
 
 
 def _cohen_kappa(charts: Sequence[Sequence[str]]) -> float | None:
-    first, second = (Counter(labels[reader] for labels in charts) for reader in (0, 1))
-    chance = sum(first[label] * second[label] for label in first) / len(charts) ** 2
-    observed = sum(labels[0] == labels[1] for labels in charts) / len(charts)
-    return (observed - chance) / (1 - chance) if chance < 1 else None
+    from sklearn.metrics import cohen_kappa_score  # slow to load, for a quick command
+
+    first, second = ([labels[reader] for labels in charts] for reader in (0, 1))
+    return float(cohen_kappa_score(first, second)) if len({*first, *second}) > 1 else None
 
 
 def _krippendorff_alpha(charts: Sequence[Sequence[str]]) -> float | None:

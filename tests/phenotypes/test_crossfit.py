@@ -19,10 +19,10 @@ def charts_of(numbers):
 class Memory:
     """Says class 1 for exactly the patients whom it was trained on."""
 
-    def fit(self, charts, labels):
+    def fit_charts(self, charts, labels):
         return self.load_state({"seen": np.asarray(charts.patients["age_days"])})
 
-    def predict(self, charts):
+    def predict_charts(self, charts):
         seen = np.eye(2)[np.isin(charts.patients["age_days"], self.seen).astype(int)]
         return Prediction(seen, seen)
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from scipy import special
+from sklearn.metrics import precision_recall_curve
 
 from cohortml.models.logistic import apply, fit_logistic
 from cohortml.outcomes.data.encounters import Encounters
@@ -26,8 +27,6 @@ class Ensemble:
         cls, logits: Mapping[str, np.ndarray], prior: Mapping[str, float], validation: Encounters
     ) -> Self:
         """With one member, this is Platt's calibration. No weight goes below zero."""
-        from sklearn.metrics import precision_recall_curve  # slow; scoring never needs it
-
         columns = np.column_stack([logits[name] for name in prior]).astype(np.float64)
         shares = np.array(list(prior.values())) / sum(prior.values())
         labels, weights = validation.labels, validation.weights

@@ -1,7 +1,6 @@
 """XGBoost on selected counts of codes and code groups.
 
-XGBoost and scikit-learn are imported where they are used: they are slow to load, and a text model
-needs this one only for patients without notes.
+XGBoost is imported where it is used: a text model needs it only for patients without notes.
 """
 
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_selection import chi2
 
 from cohortml.phenotypes.cascade.binary import (
     Flags,
@@ -68,7 +68,6 @@ class Boosting:
 def _select_and_boost(X: sparse.csr_array, y: Flags, most: int) -> tuple[np.ndarray, Any]:
     """Keep the columns whose presence says most about the answer, and grow trees on them."""
     import xgboost
-    from sklearn.feature_selection import chi2
 
     shared = np.flatnonzero((X > 0).sum(axis=0) > 1)  # one patient's code cannot generalise
     if not len(shared):

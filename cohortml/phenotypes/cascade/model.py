@@ -21,7 +21,7 @@ from cohortml.phenotypes.cascade.roberta import Roberta
 from cohortml.phenotypes.cascade.settings import PaperSettings
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.definition import Level, Phenotype
-from cohortml.phenotypes.model import Floats, Labels, Prediction
+from cohortml.phenotypes.model import Floats, Labels, PhenotypeModel, Prediction
 from cohortml.registry.state import State
 
 CLASSIFIERS: dict[str, type[BinaryClassifier]] = {
@@ -64,17 +64,16 @@ class _Fitted:
         return cls(state["kind"], classifier, Calibration(*state["calibration"]))
 
 
-class Cascade:
-    """A `Classifier` with one kind of model for each of the phenotype's levels."""
+class Cascade(PhenotypeModel):
+    """One kind of binary classifier for each of the phenotype's levels."""
 
     def __init__(self, phenotype: Phenotype, kinds: Sequence[str], options: PaperSettings) -> None:
-        self.phenotype, self.kinds, self.options = phenotype, tuple(kinds), options
+        self.phenotype, self.kinds, self.options = phenotype, kinds, options
+
+    def fit_charts(self, charts: Charts, labels: Labels) -> Self:
+        (rows, noted), _ = _by_notes(charts)
         # For each level, the text model if it has one, then the model for all other patients.
         self._levels: list[list[_Fitted]] = []
-
-    def fit(self, charts: Charts, labels: Labels) -> Self:
-        (rows, noted), _ = _by_notes(charts)
-        self._levels = []
         for level, kind in zip(self.phenotype.levels, self.kinds, strict=True):
             text = self._fit(kind, level, noted, labels.take(rows)) if kind in READS_NOTES else None
             codes = self._fit("xgboost", level, charts, labels) if kind != "noskill" else None
@@ -102,7 +101,7 @@ class Cascade:
         recipe = (kind, level, self.phenotype.digest, self.options)
         return charts.memo((*recipe, labels.classes.tobytes(), labels.weights.tobytes()), compute)
 
-    def predict(self, charts: Charts) -> Prediction:
+    def predict_charts(self, charts: Charts) -> Prediction:
         # Probabilities and votes are both products along a class's path through the levels.
         paths = np.ones((2, len(charts), len(self.phenotype.classes)))
         for level, models in zip(self.phenotype.levels, self._levels, strict=True):

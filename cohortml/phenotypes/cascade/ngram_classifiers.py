@@ -1,9 +1,10 @@
-"""The SVM and its naive Bayes baseline. Both score with plain arrays, without scikit-learn."""
+"""The SVM and its naive Bayes baseline. Both are stored as plain arrays, never pickled."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.naive_bayes import MultinomialNB
 
 from cohortml.phenotypes.cascade.binary import (
     Flags,
@@ -14,6 +15,7 @@ from cohortml.phenotypes.cascade.binary import (
 )
 from cohortml.phenotypes.cascade.decision_function import DecisionFunction
 from cohortml.phenotypes.cascade.ngram_features import NgramFeatures
+from cohortml.phenotypes.cascade.svm import search
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
@@ -41,8 +43,6 @@ class NgramClassifier:
 class Svm(NgramClassifier):
     @classmethod
     def fit(cls, training: TrainingSet) -> tuple[Self, Floats]:
-        from cohortml.phenotypes.cascade.svm import search  # loads scikit-learn
-
         features = NgramFeatures.fit(training.charts, training.options.ngrams)
         X = features.transform(training.charts)
         function, held_out = search(X, training.y, training.options)
@@ -61,7 +61,5 @@ class NaiveBayes(NgramClassifier):
 
 
 def _multinomial(X: np.ndarray, y: Flags) -> DecisionFunction:
-    from sklearn.naive_bayes import MultinomialNB  # slow to load, and only training needs it
-
     no, yes = MultinomialNB().fit(X, y, balanced_weights(y)).feature_log_prob_
     return DecisionFunction(yes - no, bias=0.0)  # the balanced priors cancel

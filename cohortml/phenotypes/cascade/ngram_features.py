@@ -12,12 +12,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from cohortml.phenotypes.cascade.binary import NothingToLearnError
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary, commonest
-from cohortml.text.tfidf import dense_tfidf, inverse_document_frequency
+from cohortml.text.tfidf import inverse_document_frequency
 from cohortml.text.tokens import Tokenizer, Tokens, english_stop_words
 
 SHORTLIST = 2  # times as long as a vocabulary
@@ -92,7 +93,8 @@ class NgramFeatures:
 
     def transform(self, charts: Charts) -> np.ndarray:
         counts = charts.read(_read_notes, self.tokenizer).counts(self.shortlist, self.columns)
-        return dense_tfidf(counts, self.idf)
+        # Dense, since most patients hold most of the commonest terms.
+        return normalize(np.multiply(counts, self.idf, dtype=np.float32), copy=False)
 
     def to_state(self) -> State:
         parts = {"tokenizer": self.tokenizer.to_state(), "shortlist": self.shortlist.to_state()}

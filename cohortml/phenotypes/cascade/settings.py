@@ -1,14 +1,12 @@
 """Settings of the paper's models."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
 from cohortml.config.strict import Section
 from cohortml.text.settings import TransformerSettings
 
-Kind = Literal["svm", "xgboost", "roberta", "nb", "noskill"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 Kernel = Literal["linear", "rbf"]
 
 

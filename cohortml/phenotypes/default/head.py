@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
+from cohortml.models.logistic import fit_multinomial
 from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.default.decision import Decision
-from cohortml.phenotypes.default.logistic import Features, fit_multinomial
+from cohortml.phenotypes.default.logistic import Features
 from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.registry.state import State
@@ -86,7 +87,7 @@ class _Regression:
 
     def fit(self, rows: Rows, step: int) -> tuple[Floats, Floats]:
         own = self._features
-        prior_sd = own.spread * own.stretch**step
+        prior_sd = own.prior_sd * own.sd_step**step
         weights, bias = fit_multinomial(
             own.values[rows], self._classes[rows], own.expected, prior_sd, BIAS_PRIOR_SD
         )

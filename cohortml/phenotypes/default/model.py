@@ -12,27 +12,26 @@ from cohortml.phenotypes.default.logistic import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.model import Labels, Prediction
+from cohortml.phenotypes.model import Labels, PhenotypeModel, Prediction
 from cohortml.registry.state import State
 from cohortml.runtime.errors import SettingsError
 
 BEST_F1 = OperatingPoint()
 
 
-class DefaultModel:
+class DefaultModel(PhenotypeModel):
     """Two heads: beside notes codes count for little, but without notes they are all there is."""
 
     def __init__(self, phenotype: Phenotype, operating_point: OperatingPoint = BEST_F1) -> None:
-        label = operating_point.label
-        if label is not None and label not in phenotype.classes:
-            raise SettingsError(
-                f"The operating point of {phenotype.name} names '{label}', which is not one of "
-                f"its classes: {suggestion(label, phenotype.classes)}"
-            )
         self.phenotype, self.operating_point = phenotype, operating_point
 
-    def fit(self, charts: Charts, labels: Labels) -> Self:
+    def fit_charts(self, charts: Charts, labels: Labels) -> Self:
         point = self.operating_point
+        if point.label is not None and point.label not in self.phenotype.classes:
+            raise SettingsError(
+                f"The operating point of {self.phenotype.name} names '{point.label}', which is "
+                f"not one of its classes: {suggestion(point.label, self.phenotype.classes)}"
+            )
         label = self.phenotype.classes.index(point.label) if point.label else None
         self._columns = Columns.select(self.phenotype, charts)
         coded, written = self._columns.coded(charts), self._columns.written(charts)
@@ -40,7 +39,7 @@ class DefaultModel:
         self._with_notes = Head.fit(coded + written, labels, point, label)
         return self
 
-    def predict(self, charts: Charts) -> Prediction:
+    def predict_charts(self, charts: Charts) -> Prediction:
         coded, written = self._columns.coded(charts), self._columns.written(charts)
         read = self._with_notes.predict(coded + written)
         unread = self._without_notes.predict(coded)

@@ -11,7 +11,7 @@ from cohortml.models.calibration import Calibration
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.crossfit import FOLDS, patient_keys
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.model import Floats, Labels, Prediction
+from cohortml.phenotypes.model import Floats, Labels, PhenotypeModel, Prediction
 from cohortml.phenotypes.ngram_svm.grid import Grid, Setting, class_margins, search
 from cohortml.phenotypes.ngram_svm.linear_svm import LinearSvm
 from cohortml.phenotypes.ngram_svm.reading import LONGEST, read_words
@@ -26,18 +26,18 @@ SEARCH_PER_CLASS = 90
 FIT_PER_CLASS = 1500
 
 
-class NgramSvm:
+class NgramSvm(PhenotypeModel):
     def __init__(self, phenotype: Phenotype, grid: Grid = PAPER_GRID) -> None:
-        self._phenotype, self._grid = phenotype, grid
+        self.phenotype, self.grid = phenotype, grid
 
-    def fit(self, charts: Charts, labels: Labels) -> Self:
-        tokens, count = charts.read(read_words), len(self._phenotype.classes)
+    def fit_charts(self, charts: Charts, labels: Labels) -> Self:
+        tokens, count = charts.read(read_words), len(self.phenotype.classes)
         written = tokens.lengths > 0
         # A class needs one patient to learn from and one to be checked on.
         self._learned = np.flatnonzero(np.bincount(labels.classes[written], minlength=count) >= 2)
         if len(self._learned) < 2:
             raise TooFewLabelsError(
-                f"ngram-svm reads notes, and fewer than two classes of {self._phenotype.name} "
+                f"ngram-svm reads notes, and fewer than two classes of {self.phenotype.name} "
                 "have two labelled patients with a note. Label more, or use the model `default`."
             )
         weights = labels.weights if labels.weights.any() else np.ones(len(written))
@@ -46,13 +46,13 @@ class NgramSvm:
         rows = np.argsort(patient_keys(charts.patients["patient_id"].to_pylist(), salt="grid"))
         rows = rows[(written & np.isin(labels.classes, self._learned))[rows]]
         tokens, classes = tokens.take(rows), np.searchsorted(self._learned, labels.classes[rows])
-        vocabulary = Vocabulary.select(tokens, min_count=self._grid.min_count, longest=LONGEST)
+        vocabulary = Vocabulary.select(tokens, min_count=self.grid.min_count, longest=LONGEST)
         counts = vocabulary.count(tokens)
 
         sample = _first_of_each(classes, SEARCH_PER_CLASS)
-        common = np.flatnonzero(counts[sample].sum(axis=0) >= self._grid.min_count)
-        self.search = search(counts[sample][:, common].toarray(), classes[sample], self._grid)
-        self.setting = self.search.best
+        common = np.flatnonzero(counts[sample].sum(axis=0) >= self.grid.min_count)
+        self.search_ = search(counts[sample][:, common].toarray(), classes[sample], self.grid)
+        self.setting_ = self.search_.best
         columns, self._svm = self._fit_best(counts, classes, len(sample))
         self._vocabulary = Vocabulary(tuple(vocabulary.terms[column] for column in columns))
 
@@ -72,10 +72,10 @@ class NgramSvm:
     ) -> tuple[Rows, LinearSvm]:
         rows = _first_of_each(classes, FIT_PER_CLASS)
         # The cost is per patient: with more of them, a lower one regularises as much.
-        setting = self.setting._replace(cost=self.setting.cost * searched / len(rows))
-        return LinearSvm.fit(counts[rows], classes[rows], setting, self._grid.min_count)
+        setting = self.setting_._replace(cost=self.setting_.cost * searched / len(rows))
+        return LinearSvm.fit(counts[rows], classes[rows], setting, self.grid.min_count)
 
-    def predict(self, charts: Charts) -> Prediction:
+    def predict_charts(self, charts: Charts) -> Prediction:
         """The widest margin gives the label, as in the paper, whatever the probabilities say."""
         tokens = charts.read(read_words)
         margins = class_margins(self._svm.margins(self._vocabulary.count(tokens)))
@@ -91,7 +91,7 @@ class NgramSvm:
 
     def to_state(self) -> State:
         return {
-            "setting": self.setting._asdict(),
+            "setting": self.setting_._asdict(),
             "vocabulary": self._vocabulary.to_state(),
             "machine": self._svm._asdict(),
             "learned": self._learned,
@@ -100,7 +100,7 @@ class NgramSvm:
         }
 
     def load_state(self, state: State) -> Self:
-        self.setting = Setting(**state["setting"])
+        self.setting_ = Setting(**state["setting"])
         self._vocabulary = Vocabulary.from_state(state["vocabulary"])
         self._svm = LinearSvm(**state["machine"])
         self._calibrations = [Calibration(**fields) for fields in state["calibrations"]]

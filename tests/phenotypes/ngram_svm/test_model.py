@@ -28,7 +28,9 @@ def charts_of(texts):
 
 def fitted(classes, texts=None):
     charts = charts_of(texts or [WORDING[c] for c in classes])
-    return NgramSvm(EPILEPSY, SMALL).fit(charts, Labels(np.array(classes), np.ones(len(classes))))
+    return NgramSvm(EPILEPSY, SMALL).fit_charts(
+        charts, Labels(np.array(classes), np.ones(len(classes)))
+    )
 
 
 @pytest.mark.parametrize(
@@ -47,23 +49,23 @@ def test_normalisation(text, words):
 
 def test_it_learns_and_survives_saving():
     model, new = fitted([0, 1, 2] * 15), charts_of([*WORDING, "Nothing known here", None])
-    answer = model.predict(new)
+    answer = model.predict_charts(new)
     assert answer.classes[:3].tolist() == [0, 1, 2]
     assert (answer.probabilities.diagonal() > 0.8).all()
-    loaded = NgramSvm(EPILEPSY).load_state(unpack(pack(model.to_state()))).predict(new)
+    loaded = NgramSvm(EPILEPSY).load_state(unpack(pack(model.to_state()))).predict_charts(new)
     np.testing.assert_array_equal(loaded.probabilities, answer.probabilities)
     np.testing.assert_array_equal(loaded.votes, answer.votes)
 
 
 def test_a_patient_without_notes_gets_the_shares_of_such_patients():
     model = fitted([0, 1] * 20 + [2] * 10, WORDING[:2] * 20 + [None] * 10)
-    answer = model.predict(charts_of([None, "", WORDING[1]]))
+    answer = model.predict_charts(charts_of([None, "", WORDING[1]]))
     assert answer.classes.tolist() == [2, 2, 1]
     assert answer.probabilities[0] == pytest.approx([0.2, 0.2, 0.6])
 
 
 def test_notes_with_nothing_in_common_give_the_prior():
-    answer = fitted([0, 2] * 3, list("abcdef")).predict(charts_of(["a"]))
+    answer = fitted([0, 2] * 3, list("abcdef")).predict_charts(charts_of(["a"]))
     assert answer.probabilities[0] == pytest.approx([0.5, 0, 0.5], abs=0.01)
 
 

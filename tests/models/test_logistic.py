@@ -2,7 +2,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 
-from cohortml.phenotypes.default.logistic import fit_multinomial
+from cohortml.models.logistic import fit_multinomial
 
 
 def test_with_no_prior_belief_it_is_scikit_learns_regression():
