@@ -1,9 +1,50 @@
-"""Cohort surveillance from a hospital's codes and notes."""
+"""Cohort surveillance from a hospital's codes and notes.
+
+>>> project = cohortml.open_project("study")
+>>> result = project.run()
+>>> counts = project.query("select * from case_counts")
+"""
 
 import os
 import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from cohortml.api import Project, init_project, open_project
+    from cohortml.phenotypes.classifier import PhenotypeClassifier
+    from cohortml.pipeline.jobs.checking import CheckResult
+    from cohortml.pipeline.publishing import RunResult
+    from cohortml.runtime.errors import (
+        CohortmlError,
+        DataError,
+        SettingsError,
+        TooFewLabelsError,
+        UnavailableError,
+    )
+
+__version__ = "0.2.0"
+__all__ = [
+    "CheckResult",
+    "CohortmlError",
+    "DataError",
+    "PhenotypeClassifier",
+    "Project",
+    "RunResult",
+    "SettingsError",
+    "TooFewLabelsError",
+    "UnavailableError",
+    "init_project",
+    "open_project",
+]
+# Searched in this order, so that a light name imports nothing heavy.
+_HOMES = (
+    "runtime.errors",
+    "api",
+    "pipeline.publishing",
+    "pipeline.jobs.checking",
+    "phenotypes.classifier",
+)
 
 # These libraries report usage unless told not to, and read the switch when first imported.
 for _name, _value in {
@@ -17,3 +58,14 @@ for _name, _value in {
 
 # Rows cross between Spark and Python as Arrow, never as pandas.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"cohortml.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'cohortml' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

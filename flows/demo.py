@@ -5,7 +5,6 @@ from pathlib import Path
 from cohortml.config.project import SETTINGS_FILE
 from cohortml.config.scaffold import create_project
 from cohortml.flows.cli.launch import launch
-from cohortml.flows.surveillance import surveil
 from cohortml.phenotypes.definition import phenotype_files
 from cohortml.runtime.errors import SettingsError
 from cohortml.runtime.progress import step
@@ -28,7 +27,7 @@ def run_demo(folder: Path) -> None:
         )
     elif not (folder / _EXTRACT / "truth").is_dir():
         raise SettingsError(f"{folder} holds a project that is not the demo. Name a new folder.")
-    launch("surveillance", surveil, folder)
+    launch("run", folder)
     print(
         "\nEvery patient and figure here is simulated. Next:\n"
         f'  cohortml -C {folder} query "select phenotype, label, count(*) from cohort group by all"'

@@ -46,12 +46,12 @@ def simulated(tmp_path_factory):
 @pytest.fixture(scope="session")
 def surveilled(spark, simulated, tmp_path_factory):
     """A project on which `run` has completed once. To change it, copy it with `symlinks=True`."""
+    from cohortml import open_project
     from cohortml.config.scaffold import create_project
-    from cohortml.flows.surveillance import surveil
 
     folder = tmp_path_factory.mktemp("surveilled")
     create_project(
         folder, str(simulated), phenotypes=["chd-asd", "epilepsy"], outcomes=["mortality"]
     )
-    surveil(folder)
+    open_project(folder).run()
     return folder

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import openpyxl
 
 from cohortml.config.project import Project
-from cohortml.flows.connections import warehouse_of
-from cohortml.flows.job import start_job
+from cohortml.pipeline.stores import warehouse_of
+from cohortml.pipeline.workspace import open_workspace
 
 
 def write_extract(folder, **tables):
@@ -31,11 +31,11 @@ def make_project(folder, source, settings="", top=""):
 
 @contextmanager
 def extracted(project, as_of=None):
-    """A job that publishes nothing, and its validated records."""
-    from cohortml.flows.extract import extract
+    """A scratch folder, and the project's validated extract."""
+    from cohortml.pipeline.extraction import read_extract
 
-    with start_job(project, "surveillance", as_of, publishes=False) as job:
-        yield job, extract(job)
+    with open_workspace(project, "test") as workspace:
+        yield workspace.scratch, read_extract(project, workspace, as_of)
 
 
 def ask(folder, sql, *parameters):

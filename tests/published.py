@@ -3,7 +3,6 @@
 from collections import defaultdict
 from datetime import date, datetime
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +13,10 @@ from cohortml.disclosure.release import protect
 from cohortml.disclosure.rounding import Rounding
 from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
-from cohortml.flows.connections import warehouse_of
-from cohortml.flows.estimates import stage_accuracy, stage_counts
 from cohortml.phenotypes.cohort import probability_matrix
+from cohortml.pipeline.accuracy import accuracy_tables
+from cohortml.pipeline.estimates import count_tables
+from cohortml.pipeline.stores import warehouse_of
 from cohortml.warehouse.connect import Result
 from cohortml.warehouse.schema import declared_tables
 from tests.cohorts import CHD, DENOMINATORS, gather, labels_of, make_cohort
@@ -53,9 +53,6 @@ def results_of(
 ):
     """Every declared table, as lists of rows. `inclusion` has each patient's chance of being drawn."""
     staged = defaultdict(list)
-    job = SimpleNamespace(
-        stage=lambda table, rows, subject: staged[table].extend(rows), note=str, data_through=None
-    )
     rows = np.flatnonzero(patients["sampled"])
     labels = labels_of(patients, rows)
     if inclusion is not None:
@@ -65,8 +62,8 @@ def results_of(
         ]
     gathered = gather(patients, Path("no-reviews-here"), labels)
     cohort = patients.append_column("in_frame", pa.array(gathered.in_frame))
-    stage_counts(
-        job, CHD, cohort, gathered, pa.Table.from_pylist(list(denominators), DENOMINATORS), False
+    results = count_tables(
+        CHD, cohort, gathered, pa.Table.from_pylist(list(denominators), DENOMINATORS), False
     )
 
     charts, folds = patients.take(rows), np.arange(len(rows)) % 5
@@ -78,7 +75,8 @@ def results_of(
     if model:
         called = class_indices(CHD, charts["model_label"])
         models.append(Scored("default", "v1", True, called, probability_matrix(CHD, charts), folds))
-    stage_accuracy(job, CHD, reviewed, models, reference)
+    for result in results + accuracy_tables(CHD, reviewed, models, reference):
+        staged[result.table] += result.rows.to_pylist()
 
     steps = {"Patients in the source": 4 * len(patients) + 3, "Candidates": len(patients)}
     staged["attrition"] = [

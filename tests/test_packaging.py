@@ -49,12 +49,12 @@ def importers(module):
     ("module", "allowed"),
     [
         ("cohortml.flows", ()),
-        ("prefect", ()),
+        ("prefect", ("config/secrets.py",)),
         ("pickle", ()),
         ("great_expectations", ("quality/expectations.py",)),
         (
             "pyspark",
-            ("engine/", "quality/", "sources/", "phenotypes/candidates.py"),
+            ("engine/", "pipeline/", "quality/", "sources/", "phenotypes/candidates.py"),
         ),
         ("torch", ("runtime/devices.py", "outcomes/", "text/transformer.py")),
     ],

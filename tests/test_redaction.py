@@ -24,7 +24,7 @@ def told(work):
 def test_a_librarys_message_is_withheld_but_its_place_is_not():
     error, text = told(lambda: int(SECRET))
     assert error.exit_code == 1
-    assert "ValueError" in text and "test_faults.py" in text
+    assert "ValueError" in text and "test_redaction.py" in text
 
 
 def test_a_full_disk_is_an_expected_error():

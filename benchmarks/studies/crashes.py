@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from cohortml.config.project import Project
-from cohortml.flows.connections import registry_of
+from cohortml.pipeline.stores import registry_of
 from cohortml.simulation.hospital import simulate
 from tests.commands import BIN
 from tests.extracts import ask, make_project

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.stats import binomtest
 
+from cohortml import open_project
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.phenotypes.ngram_svm.grid import Grid
 from cohortml.phenotypes.ngram_svm.model import NgramSvm
@@ -26,12 +27,11 @@ ONLY_EPILEPSY = {"chd_share": 0, "epilepsy_share": 1, "epilepsy_sample": 0, "rou
 
 def tables(folder: Path) -> None:
     """The paper's design, through the real flow: labels from codes, and office-visit notes."""
-    from cohortml.flows.portability import assess_portability
     from tests.extracts import ask, make_project
 
     simulate(folder / "extract", patients=4000, file_format="parquet", **ONLY_EPILEPSY)
     project = make_project(folder / "project", folder / "extract", top="phenotypes = ['epilepsy']")
-    assess_portability(project.folder, "epilepsy", notes=True)
+    open_project(project.folder).portability("epilepsy", notes=True)
     queries = [
         """select classes, model, train_site_count, train_sites, train_per_class,
             f1_train, f1_train_sd, f1_home, f1_test, f1_test_sd, p_normal, p_value

@@ -114,3 +114,8 @@ class Project:
                 f"add it there, or {suggestion(name, names)}"
             )
         return name
+
+    def listed_phenotype(self, name: str) -> Phenotype:
+        if self.listed(name) not in self.settings.phenotypes:
+            raise SettingsError(f"{name} is an outcome, and this is for phenotypes.")
+        return self.phenotype(name)

@@ -30,7 +30,7 @@ def read_parquet(spark: SparkSession, path: Path, schema: StructType | str) -> D
 
 def materialise(rows: DataFrame, folder: Path) -> DataFrame:
     """Compute `rows` once. Parquet, unlike Spark's cache, is also readable without Spark."""
-    rows.write.parquet(spark_path(folder))
+    rows.write.parquet(spark_path(folder), mode="overwrite")
     return read_parquet(rows.sparkSession, folder, rows.schema)
 
 

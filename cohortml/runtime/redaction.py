@@ -1,14 +1,16 @@
-"""Unexpected errors, redact without their messages: any library's message may quote a patient."""
+"""Unexpected errors, redacted of their messages: any library's message may quote a patient."""
 
 import errno
+import functools
 import re
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from cohortml.runtime.errors import CohortmlError, UnavailableError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _OPEN, _CLOSE = "<cohortml-fault>", "</cohortml-fault>"
@@ -51,13 +53,21 @@ def redact(error: Exception) -> CohortmlError:
 
 
 def guarded(work: Callable[[], T]) -> T:
-    """`work()`, with any error redact."""
+    """`work()`, with any error redacted."""
     try:
         return work()
     except Exception as error:
         safe = redact(error)
     # Raised out here, so that it does not carry the original as its context.
     raise safe
+
+
+def redacting(function: Callable[P, T]) -> Callable[P, T]:
+    @functools.wraps(function)
+    def safely(*arguments: P.args, **keywords: P.kwargs) -> T:
+        return guarded(lambda: function(*arguments, **keywords))
+
+    return safely
 
 
 def for_driver(error: Exception) -> RuntimeError:

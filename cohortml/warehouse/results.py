@@ -1,8 +1,9 @@
-"""What a flow hands to the warehouse, and how its rows are brought to the declared types."""
+"""What a stage hands to the warehouse, and how its rows are brought to the declared types."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +19,13 @@ class Result:
     table: str
     subject: str
     rows: pa.Table | Path
+
+    @classmethod
+    def of(cls, table: str, rows: list[dict[str, Any]], subject: str = "", **shared: Any) -> Self:
+        """From rows as dicts, each of which also gets the `shared` columns."""
+        rows = [shared | row for row in rows]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return cls(table, subject, pa.table({n: [row.get(n) for row in rows] for n in names}))
 
     def check(self) -> None:
         """Refuse what no declaration covers, before anything is written."""

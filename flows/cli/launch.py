@@ -1,25 +1,34 @@
-"""Starting a flow from the command line."""
+"""Starting a job from the command line."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from cohortml.runtime.errors import UnavailableError
 
 
-def launch(flow: str, body: Callable[..., None], project: Path, **arguments: Any) -> None:
-    """Run `body`: as the Prefect flow of that name when PREFECT_API_URL names a server.
+def launch(job: str, folder: Path, **arguments: Any) -> None:
+    """Call the project's method of that name: as a flow run, when PREFECT_API_URL names a server.
 
     Otherwise it runs by itself. Prefect would start a temporary server, which takes longer than
     a small job does, to keep a record that `runs` has already.
     """
-    if not os.environ.get("PREFECT_API_URL"):
-        body(project, **arguments)
-        return
+    from cohortml.api import open_project
+
+    project = open_project(folder)
+    if os.environ.get("PREFECT_API_URL"):
+        result = _flow(job)(str(project.folder), **arguments)
+    else:
+        result = getattr(project, job)(**arguments)
+    report = result.report and f"Report: {result.report}"
+    for part in filter(None, [result.summary, *(f"Alarm: {a}" for a in result.alarms), report]):
+        print(f"\n{part}")
+
+
+def _flow(job: str) -> Any:
     from prefect import get_client
 
-    from cohortml.flows import deployments
+    from cohortml.flows.deployments import FLOWS
 
     with get_client(sync_client=True) as client:
         if client.api_healthcheck() is not None:
@@ -27,4 +36,4 @@ def launch(flow: str, body: Callable[..., None], project: Path, **arguments: Any
                 "The Prefect server in PREFECT_API_URL does not answer. "
                 "Start it, or unset the variable to run without it."
             )
-    getattr(deployments, flow)(str(project.expanduser().resolve()), **arguments)
+    return FLOWS[job]

@@ -23,9 +23,7 @@ def train(
     promote: Annotated[bool, typer.Option("--promote", help="Make it the current model.")] = False,
 ) -> None:
     """Train, evaluate and register a model."""
-    from cohortml.flows import modelling
-
-    launch("train", modelling.train, context.obj, name=name, model=model, promote=promote)
+    launch("train", context.obj, name=name, model=model, promote=promote)
 
 
 @app.command()
@@ -41,46 +39,27 @@ def evaluate(
     ] = False,
 ) -> None:
     """Compare models on the same folds. Registers nothing."""
-    from cohortml.flows import modelling
-
-    launch("evaluate", modelling.evaluate, context.obj, name=name, model=model, grid=grid)
+    launch("evaluate", context.obj, name=name, model=model, grid=grid)
 
 
 @registry.command("list")
 def list_models(context: typer.Context) -> None:
     """List every version."""
-    from cohortml.config.project import Project
+    from cohortml.api import open_project
     from cohortml.flows.cli.tables import print_table
-    from cohortml.flows.connections import registry_of
+    from cohortml.pipeline.stores import MODEL_COLUMNS, model_rows
 
-    project = Project.open(context.obj)
-    models = registry_of(project)
-    rows = [
-        [
-            *(
-                version.name,
-                version.version,
-                "yes" if version == models.current(version.name) else "",
-            ),
-            *(version.model, version.created_at[:10], version.summary.get("labels")),
-            version.summary.get("figure"),
-            (version.folder / "card.md").relative_to(project.folder),
-        ]
-        for version in models.versions()
-    ]
+    rows = model_rows(open_project(context.obj).config)
     if not rows:
         print("No models yet. `cohortml run` or `cohortml train` makes one from enough labels.")
         return
-    print_table(
-        ["name", "version", "current", "model", "trained", "labels", "held out", "card"], rows
-    )
+    print_table(MODEL_COLUMNS, [[*row[:2], "yes" if row[2] else "", *row[3:]] for row in rows])
 
 
 @registry.command()
 def promote(context: typer.Context, name: Name, version: str) -> None:
     """Make a version current. Promoting an older one rolls back."""
-    from cohortml.config.project import Project
-    from cohortml.flows.connections import registry_of
+    from cohortml.api import open_project
 
-    chosen = registry_of(Project.open(context.obj)).promote(name, version)
+    chosen = open_project(context.obj).promote(name, version)
     print(f"{name} {chosen.version} ({chosen.model}) is current. The next run uses it.")

@@ -36,11 +36,8 @@ def portability(
     ] = Design.min_visits,
 ) -> None:
     """Train at some sites and test at the others."""
-    from cohortml.flows.portability import assess_portability
-
     launch(
         "portability",
-        assess_portability,
         context.obj,
         name=name,
         model=model,

@@ -28,7 +28,7 @@ def query(
     """Read the warehouse with SQL."""
     from cohortml.config.project import Project
     from cohortml.flows.cli.tables import print_table
-    from cohortml.flows.connections import warehouse_of
+    from cohortml.pipeline.stores import warehouse_of
     from cohortml.report.spreadsheet import write_csv
 
     result = warehouse_of(Project.open(context.obj)).query(sys.stdin.read() if sql == "-" else sql)

@@ -8,6 +8,7 @@ app = typer.Typer()
 @app.command()
 def release(context: typer.Context) -> None:
     """Write shareable tables and a report, with small counts protected."""
-    from cohortml.flows.release import release
+    from cohortml.api import open_project
 
-    release(context.obj)
+    folder = open_project(context.obj).release()
+    print(f"Released to schema `release` and to {folder}\nReport: {folder / 'report.html'}")

@@ -40,13 +40,13 @@ def draw(
     if dry_run and targeted:
         raise SettingsError("A targeted draw buys no precision: leave out --dry-run or --targeted.")
     from cohortml.config.project import Project
-    from cohortml.flows import review as flow
+    from cohortml.pipeline.jobs import review as job
 
     project = Project.open(context.obj)
     if dry_run:
-        flow.plan(project, name, charts)
+        job.plan(project, name, charts)
     else:
-        flow.draw(project, name, charts, targeted=targeted, double=double, seed=seed)
+        job.draw(project, name, charts, targeted=targeted, double=double, seed=seed)
 
 
 @review.command("import")
@@ -94,9 +94,9 @@ def reprint(
 ) -> None:
     """Write a sample's lost worksheets or chart packet again."""
     from cohortml.config.project import Project
-    from cohortml.flows import review as flow
+    from cohortml.pipeline.jobs import review as job
 
-    flow.reprint(Project.open(context.obj), sample)
+    job.reprint(Project.open(context.obj), sample)
 
 
 def _print_status(project: "Project", phenotype: "Phenotype") -> None:

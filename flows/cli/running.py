@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cohortml.flows.cli.launch import launch
+from cohortml.runtime.errors import DataError
 
 app = typer.Typer()
 
@@ -13,9 +14,14 @@ app = typer.Typer()
 @app.command()
 def check(context: typer.Context) -> None:
     """Validate the source and list every problem. Publishes nothing."""
-    from cohortml.flows.checking import check
+    from cohortml.api import open_project
 
-    check(context.obj)
+    result = open_project(context.obj).check()
+    print(*result.read, sep="\n")
+    problems = "\n".join(result.problems)
+    if not result.passed:
+        raise DataError(f"The data fails validation, so a run would stop:\n{problems}")
+    print(f"A run would go ahead, with these problems:\n{problems}" if problems else "No problems.")
 
 
 @app.command()
@@ -29,11 +35,16 @@ def run(
             help="Use only the records up to this day (YYYY-MM-DD), and publish to history only.",
         ),
     ] = None,
+    accept_changes: Annotated[
+        bool,
+        typer.Option(
+            "--accept-changes",
+            help="Publish although the source shrank or its ids moved, and take that as normal.",
+        ),
+    ] = False,
 ) -> None:
     """The main job: validate, classify, score, estimate, publish, report."""
-    from cohortml.flows.surveillance import surveil
-
-    launch("surveillance", surveil, context.obj, as_of=as_of and as_of.date())
+    launch("run", context.obj, as_of=as_of and as_of.date(), accept_changes=accept_changes)
 
 
 @app.command()

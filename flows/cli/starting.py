@@ -56,8 +56,8 @@ def init(
     ] = None,
 ) -> None:
     """Make a project: a folder with a commented cohortml.toml."""
+    from cohortml.api import init_project
     from cohortml.config.project import SETTINGS_FILE
-    from cohortml.config.scaffold import create_project
 
-    create_project(folder, source, layout, warehouse, phenotype or PHENOTYPES, outcome or [])
+    init_project(folder, source, layout, warehouse, phenotype or PHENOTYPES, outcome or [])
     print(f"Wrote {folder / SETTINGS_FILE}. Next: cohortml -C {folder} run")

@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from cohortml.flows.surveillance import surveil
+from cohortml import open_project
 from cohortml.simulation.hospital import simulate
 from tests.commands import BIN, command, free_port
 from tests.extracts import ask, make_project
@@ -33,7 +33,7 @@ def local(spark, surveilled, tmp_path_factory):
         shutil.copytree(surveilled / "state" / "models", folder / "state" / "models")
         return folder
 
-    surveil(folder := project(tmp_path_factory.mktemp("local")))
+    open_project(folder := project(tmp_path_factory.mktemp("local"))).run()
     cohort = ask(folder, COHORT)
     assert len(cohort) > 40
     return population, project, cohort
@@ -43,7 +43,7 @@ def local(spark, surveilled, tmp_path_factory):
 def test_other_layouts(local, tmp_path, layout, write):
     population, project, cohort = local
     write(population, tmp_path / "source")
-    surveil(project(tmp_path, f"layout = '{layout}'", tmp_path / "source"))
+    open_project(project(tmp_path, f"layout = '{layout}'", tmp_path / "source")).run()
     assert ask(tmp_path, COHORT) == cohort
 
 
@@ -100,12 +100,12 @@ def test_a_killed_run_is_recorded_and_cleared_up_by_the_next(local, tmp_path):
     run = psutil.Popen(
         [BIN / "cohortml", "-C", project(tmp_path), "run"], stderr=subprocess.PIPE, text=True
     )
-    assert "Reading the source" in run.stderr.readline()
+    assert any("Reading the source" in line for line in run.stderr)
     java = run.children(recursive=True)
     run.kill()
     run.communicate()
     assert java and psutil.wait_procs(java, timeout=120)[1] == []
-    surveil(tmp_path)
+    open_project(tmp_path).run()
     assert ask(tmp_path, "select status from runs order by started_at") == [
         ("failed",),
         ("completed",),

@@ -2,20 +2,13 @@ from inspect import signature
 
 import pytest
 
-from cohortml.flows import deployments, modelling, portability, surveillance
+from cohortml import Project
+from cohortml.flows.deployments import FLOWS
 
 
-@pytest.mark.parametrize(
-    ("flow", "body"),
-    [
-        (deployments.surveillance, surveillance.surveil),
-        (deployments.train, modelling.train),
-        (deployments.evaluate, modelling.evaluate),
-        (deployments.portability, portability.assess_portability),
-    ],
-)
-def test_a_deployment_takes_its_commands_arguments(flow, body):
+@pytest.mark.parametrize("job", FLOWS)
+def test_a_deployment_takes_the_arguments_of_the_projects_method(job):
     def arguments(function):
-        return [(name, each.default) for name, each in signature(function).parameters.items()]
+        return [(name, each.default) for name, each in signature(function).parameters.items()][1:]
 
-    assert arguments(flow.fn) == arguments(body)
+    assert arguments(FLOWS[job].fn) == arguments(getattr(Project, job))

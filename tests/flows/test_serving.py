@@ -59,9 +59,7 @@ def test_the_deployment_completes_and_rows_appear(served, outputs):
         ("failed",),
     ]
     api = env["PREFECT_API_URL"]
-    assert "Validating" in {
-        run["name"].rpartition("-")[0] for run in httpx.post(f"{api}/task_runs/filter").json()
-    }
+    assert "Validating" in {run["name"] for run in httpx.post(f"{api}/task_runs/filter").json()}
     assert "chd-asd" in httpx.get(f"{api}/artifacts/cohortml-summary/latest").json()["data"]
 
 

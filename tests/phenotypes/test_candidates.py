@@ -49,7 +49,8 @@ def records(spark, tmp_path_factory):
             c,       vsd_alone,  2023-01-01, Not a candidate.
         """,
     )
-    with extracted(make_project(folder, source)) as (_, records):
+    with extracted(make_project(folder, source)) as (_, extract):
+        records = extract.records
         yield records
 
 

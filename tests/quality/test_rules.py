@@ -5,8 +5,8 @@ from datetime import date, datetime
 
 import pytest
 
-from cohortml.flows.extract import inspect, land_source
-from cohortml.flows.job import start_job
+from cohortml.pipeline.extraction import land_source, validate
+from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.rules import rules_for
 from cohortml.quality.validated import Records
@@ -117,9 +117,10 @@ def inspected(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("untidy [1]")
     source = write_extract(folder / "source", **UNTIDY)
     project = make_project(folder, source, '[validation]\nvalues.sex = { "IT\'S 2" = "female" }')
-    with start_job(project, "check", publishes=False) as job:
-        landed = land_source(job)
-        checked, findings = inspect(job, landed)
+    with open_workspace(project, "check") as workspace:
+        landed = land_source(project, workspace)
+        validation = validate(project, landed, workspace)
+        checked, findings = validation.checked, validation.findings
         notes = native_tables(spark, landed)["notes"]
         yield (
             source,

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from cohortml.config.project import Project
-from cohortml.flows.connections import warehouse_of
+from cohortml.pipeline.stores import warehouse_of
 from cohortml.report.results import first, read_rows
 from cohortml.warehouse.connect import Result, open_warehouse
 from cohortml.warehouse.schema import declared_tables

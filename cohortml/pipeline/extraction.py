@@ -1,0 +1,144 @@
+"""From the source to validated records: where every job that reads patients begins."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import date
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+
+from cohortml.config.project import Project
+from cohortml.config.secrets import password
+from cohortml.engine.queries import materialise
+from cohortml.phenotypes.definition import UNDECIDED, phenotype_files
+from cohortml.pipeline.stage import stage
+from cohortml.pipeline.workspace import Workspace
+from cohortml.quality.checking import check_tables
+from cohortml.quality.expectations import judge
+from cohortml.quality.findings import Finding, describe
+from cohortml.quality.quarantine import first_places, rejected_rows
+from cohortml.quality.validated import Records
+from cohortml.runtime.errors import DataError, SettingsError
+from cohortml.runtime.progress import say, warn
+from cohortml.sources.landing import Landed, land
+from cohortml.sources.layouts import native_tables, skipped_rows
+from cohortml.warehouse.connect import Result
+
+
+@dataclass(frozen=True)
+class Validation:
+    # Each native table, with its rows marked.
+    checked: dict[str, DataFrame]
+    # One for each table and rule.
+    findings: list[Finding]
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.stops_run for finding in self.findings)
+
+    @property
+    def rejected(self) -> int:
+        return sum(f.rows_failed for f in self.findings if f.rule == "bad_row_share")
+
+
+@dataclass(frozen=True)
+class Extract:
+    records: Records
+    # The day at which the records were cut, if they were, and the last one with encounters.
+    as_of: date | None
+    data_through: date | None
+
+
+def read_extract(
+    project: Project,
+    workspace: Workspace,
+    as_of: date | None = None,
+    on_validated: Callable[[Validation], None] | None = None,
+) -> Extract:
+    """Raises DataError when the source fails validation, after `on_validated` has seen why."""
+    workspace.start_spark()
+    landed = land_source(project, workspace, _codes_of_interest(project))
+    if landed.shifted_dates and as_of is not None:
+        raise SettingsError("--as-of needs real dates, and this source's are shifted.")
+    validation = validate(project, landed, workspace)
+    if on_validated:
+        on_validated(validation)
+    return keep_valid_records(workspace.spark, landed, validation, as_of)
+
+
+@stage("Reading the source")
+def land_source(
+    project: Project, workspace: Workspace, note_codes: list[str] | None = None
+) -> Landed:
+    source = project.settings.source
+    return land(
+        source,
+        project.folder,
+        workspace.empty_folder("landed"),
+        password=password(source.password_secret),
+        spark=lambda: workspace.spark,
+        note_codes=note_codes,
+    )
+
+
+@stage("Validating")
+def validate(project: Project, landed: Landed, workspace: Workspace) -> Validation:
+    settings, spark = project.settings, workspace.spark
+    answers = {}
+    for name in phenotype_files(project.folder):
+        # Listed ones were checked when the run began. A draft of another must not stop it.
+        with suppress(SettingsError):
+            answers[name] = project.phenotype(name).classes + UNDECIDED
+    checked = check_tables(
+        native_tables(spark, landed),
+        settings.validation,
+        answers,
+        landed.shifted_dates,
+        workspace.empty_folder("checked"),
+    )
+    needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
+    findings = judge(checked, settings.validation.max_bad_share, needed)
+    why = "the layout leaves the row out, such as a chart string among codes"
+    for skipped in skipped_rows(spark, landed):
+        counts = skipped.rows_checked, skipped.rows_skipped, skipped.rows_skipped == 0
+        findings.append(Finding(skipped.table, "skipped_by_layout", why, "warning", *counts))
+    return Validation(checked, findings)
+
+
+def quality_tables(validation: Validation, folder: Path) -> list[Result]:
+    quality = Result.of("data_quality", [asdict(finding) for finding in validation.findings])
+    if not validation.rejected:
+        return [quality, Result.of("quarantine", [])]
+    materialise(rejected_rows(validation.checked), folder)
+    return [quality, Result("quarantine", "", folder)]
+
+
+@stage("Keeping the valid records")
+def keep_valid_records(
+    spark: SparkSession, landed: Landed, validation: Validation, as_of: date | None
+) -> Extract:
+    checked, findings = validation.checked, validation.findings
+    if validation.failed:
+        serious = [finding for finding in findings if finding.severity != "warning"]
+        lines = describe(serious, first_places(checked))
+        fix = "Fix the source, or raise max_bad_share under [validation]."
+        raise DataError(
+            "\n".join(["The data failed validation; the last results stay.", *lines, fix])
+        )
+    if total := validation.rejected:
+        warn(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
+    if warnings := sum(f.severity == "warning" and not f.passed for f in findings):
+        say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
+    notes = native_tables(spark, landed)["notes"]
+    records = Records.of(checked, notes, landed.shifted_dates, findings, as_of)
+    return Extract(records, as_of, records.data_through())
+
+
+def _codes_of_interest(project: Project) -> list[str] | None:
+    """Starts of the codes that make a candidate; None when outcomes need everyone's notes."""
+    if project.settings.outcomes:
+        return None
+    phenotypes = map(project.phenotype, project.settings.phenotypes)
+    ranges = [one for each in phenotypes for one in each.code_sets[each.candidates.codes]]
+    return [code.removesuffix("*") for one in ranges for code in one.included]

@@ -1,0 +1,1 @@
+"""What each command does: stages, in order. Heavy libraries are imported once Spark is starting."""

@@ -1,0 +1,45 @@
+"""Checking the source, and publishing nothing."""
+
+from dataclasses import dataclass
+
+from cohortml.config.project import Project
+from cohortml.pipeline.publishing import definition_hash
+from cohortml.pipeline.workspace import open_workspace
+from cohortml.quality.findings import Finding, describe
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    # False if a run would stop.
+    passed: bool
+    # A line for each thing worth knowing about what was read, and for each problem.
+    read: tuple[str, ...]
+    problems: tuple[str, ...]
+    # The rows that a run would publish as `data_quality`.
+    findings: tuple[Finding, ...]
+
+
+def check(project: Project) -> CheckResult:
+    project.check_models()
+    definition_hash(project)
+    with open_workspace(project, "check") as workspace:
+        workspace.start_spark()
+        from cohortml.pipeline.extraction import land_source, validate
+        from cohortml.quality.quarantine import first_places
+
+        landed = land_source(project, workspace)
+        validation = validate(project, landed, workspace)
+        findings = validation.findings
+        clean = all(finding.passed for finding in findings)
+        problems = [] if clean else describe(findings, first_places(validation.checked))
+    read = [
+        f"{each.table_name}: {each.rows_checked:,} rows, {each.rows_failed:,} to quarantine"
+        for each in findings
+        if each.rule == "bad_row_share"
+    ]
+    for name, table in landed.tables.items():
+        if not table.rows:
+            read.append(f"{name}: not given")
+        elif table.absent:
+            read.append(f"{name}: no column for {', '.join(table.absent)}")
+    return CheckResult(not validation.failed, tuple(read), tuple(problems), tuple(findings))

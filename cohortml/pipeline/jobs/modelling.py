@@ -1,0 +1,105 @@
+"""Training and comparing models, for phenotypes and outcomes alike."""
+
+from collections.abc import Sequence
+
+from cohortml.config.project import Project
+from cohortml.config.strict import suggestion
+from cohortml.models.names import (
+    CODE_RULE,
+    OUTCOME_MODELS,
+    check_model_name,
+    models_without_download,
+)
+from cohortml.pipeline.publishing import RunResult, start_run
+from cohortml.pipeline.stores import registry_of
+from cohortml.portability.settings import MODELS as PORTABILITY_MODELS
+from cohortml.portability.settings import Design
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
+from cohortml.runtime.progress import warn
+
+
+def train(project: Project, name: str | None, model: str | None, promote: bool) -> RunResult:
+    settings, registry = project.settings, registry_of(project)
+    names = [project.listed(name)] if name else [*settings.phenotypes, *settings.outcomes]
+    phenotypes = [each for each in names if each in settings.phenotypes]
+    for each in names if model else phenotypes:
+        _check_model(project, each, model or project.phenotype_settings(each).model)
+    with start_run(project, "train") as run:
+        run.workspace.start_spark()
+        from cohortml.pipeline.intake import take_in
+        from cohortml.pipeline.labels import candidate_cohort
+        from cohortml.pipeline.outcomes.stays import stays_of
+        from cohortml.pipeline.outcomes.training import train_outcomes
+        from cohortml.pipeline.training import train_phenotype
+
+        extract, scratch, short = take_in(project, run), run.workspace.scratch, []
+        for each in phenotypes:
+            cohort = candidate_cohort(project, each, extract.records, scratch)
+            try:
+                run.add(train_phenotype(cohort, registry, model, promote))
+            except TooFewLabelsError as error:
+                short.append(str(error))
+        outcomes = stays_of(project, [n for n in names if n not in phenotypes], extract, scratch)
+        recipe = settings.outcome_training.model_copy(update={"model": model} if model else {})
+        results, unlabelled = train_outcomes(outcomes, recipe, registry, promote)
+        run.add(results)
+        # One that is short of labels does not hold up the others.
+        if (short := short + unlabelled) and len(short) == len(names):
+            raise TooFewLabelsError("\n".join(short))
+        for message in short:
+            warn(message)
+    return run.result()
+
+
+def evaluate(project: Project, name: str, named: Sequence[str], grid: bool) -> RunResult:
+    is_outcome = project.listed(name) in project.settings.outcomes
+    if grid and not is_outcome:
+        raise SettingsError("--grid is for outcomes: a phenotype's models search their own grids.")
+    # The rule is in every comparison.
+    models = [each for each in named if is_outcome or each != CODE_RULE]
+    for each in models:
+        _check_model(project, name, each)
+    with start_run(project, "evaluate") as run:
+        run.workspace.start_spark()
+        from cohortml.pipeline.intake import take_in
+        from cohortml.pipeline.labels import candidate_cohort
+        from cohortml.pipeline.outcomes.stays import stays_of
+        from cohortml.pipeline.outcomes.training import evaluate_outcome
+        from cohortml.pipeline.training import evaluate_phenotype
+
+        extract, scratch = take_in(project, run), run.workspace.scratch
+        if is_outcome:
+            (stays,) = stays_of(project, [name], extract, scratch)
+            run.add(evaluate_outcome(stays, project.settings.outcome_training, models, grid))
+        else:
+            cohort = candidate_cohort(project, name, extract.records, scratch)
+            models = models if named else models_without_download(cohort.phenotype)
+            run.add(evaluate_phenotype(cohort, models))
+    return run.result()
+
+
+def assess_portability(
+    project: Project, name: str, named: Sequence[str], design: Design
+) -> RunResult:
+    phenotype, models = project.listed_phenotype(name), named or PORTABILITY_MODELS
+    for each in models:
+        check_model_name(each, phenotype)
+    with start_run(project, "portability") as run:
+        run.workspace.start_spark()
+        from cohortml.pipeline.intake import take_in
+        from cohortml.pipeline.labels import candidate_cohort
+        from cohortml.pipeline.portability import sample_sites, validate_across_sites
+
+        records = take_in(project, run).records
+        cohort = candidate_cohort(project, name, records, run.workspace.scratch)
+        results, verdicts = validate_across_sites(cohort, sample_sites(cohort, design), models)
+        run.add(results)
+    where = "The tables are in portability_report and portability_ngrams."
+    return run.result("\n\n".join([*verdicts, where]))
+
+
+def _check_model(project: Project, name: str, model: str) -> None:
+    if name in project.settings.phenotypes:
+        check_model_name(model, project.phenotype(name))
+    elif model not in OUTCOME_MODELS:
+        raise SettingsError(f"{name} has no model '{model}': {suggestion(model, OUTCOME_MODELS)}")

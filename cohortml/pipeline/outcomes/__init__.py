@@ -1,0 +1,1 @@
+"""The stages for outcomes. torch is imported only to fit a model."""

@@ -1,0 +1,48 @@
+"""A project's warehouse and model registry."""
+
+from typing import TYPE_CHECKING
+
+from cohortml.config.project import Project
+from cohortml.config.secrets import password
+from cohortml.runtime.progress import note
+from cohortml.warehouse.connect import Warehouse, open_warehouse
+
+if TYPE_CHECKING:
+    from cohortml.registry.versions import Registry, Version
+
+MODEL_COLUMNS = ["name", "version", "current", "model", "trained", "labels", "held out", "card"]
+
+
+def warehouse_of(project: Project) -> Warehouse:
+    settings = project.settings.warehouse
+    return open_warehouse(settings, project.folder, password(settings.password_secret))
+
+
+def registry_of(project: Project) -> "Registry":
+    from cohortml.registry.versions import Registry
+
+    return Registry(project.state / "models")
+
+
+def promote_if_asked(registry: "Registry", current: "Version", new: "Version", asked: bool) -> None:
+    if asked:
+        registry.promote(new.name, new.version)
+        note(f"{new.name}: {new.version} is now current.")
+    else:
+        note(
+            f"{new.name}: {current.version} stays current. "
+            f"To change that: cohortml models promote {new.name} {new.version}"
+        )
+
+
+def model_rows(project: Project) -> list[list[object]]:
+    """Every model version, under MODEL_COLUMNS."""
+    registry = registry_of(project)
+    return [
+        [
+            *(each.name, each.version, each == registry.current(each.name), each.model),
+            *(each.created_at[:10], each.summary.get("labels"), each.summary.get("figure")),
+            str((each.folder / "card.md").relative_to(project.folder)),
+        ]
+        for each in registry.versions()
+    ]

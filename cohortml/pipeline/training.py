@@ -1,0 +1,109 @@
+"""Training, registering and comparing a phenotype's models."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow.compute as pc
+
+from cohortml.drift.baseline import Baseline
+from cohortml.phenotypes.card import model_card
+from cohortml.phenotypes.catalogue import make_model
+from cohortml.phenotypes.settings import PhenotypeSettings
+from cohortml.phenotypes.trained import TrainedModel
+from cohortml.pipeline.accuracy import beside_rule
+from cohortml.pipeline.cross_validation import (
+    CrossValidation,
+    Fitted,
+    fit_model,
+    gather_training_charts,
+)
+from cohortml.pipeline.labels import CandidateCohort
+from cohortml.pipeline.stage import stage
+from cohortml.pipeline.stores import promote_if_asked
+from cohortml.registry.versions import Registry, Version
+from cohortml.runtime.errors import SettingsError, TooFewLabelsError
+from cohortml.runtime.progress import note, say, warn
+from cohortml.warehouse.connect import Result
+
+
+@stage("{data.phenotype.name}: registering the model")
+def register_model(data: CrossValidation, fitted: Fitted, registry: Registry) -> Version:
+    phenotype, folds, model, settings = data.phenotype, data.folds, fitted.model, fitted.settings
+    probabilities = fitted.prediction.probabilities[data.training]
+    baseline = Baseline.fit(folds.charts, probabilities, folds.labels.weights)
+    trained = TrainedModel(model, phenotype, settings, fitted.crossfit, data.hides_codes, baseline)
+    make = partial(make_model, model, phenotype, settings)
+    card = model_card(phenotype, model, folds.charts, folds.labels, fitted.crossfit, make)
+    figure = f"macro F1 {fitted.macro_f1:.3f}"
+    summary = {"labels": len(data.training), "figure": figure}
+    version = registry.register(phenotype.name, model, trained.to_state(), phenotype, card, summary)
+    note(f"{phenotype.name}: trained {version.version} ({model}), {figure} out of fold.")
+    return version
+
+
+def current_model(cohort: CandidateCohort, registry: Registry, may_train: bool) -> Version | None:
+    """The model that classifies. The first one is trained here, given enough labels."""
+    phenotype, name = cohort.phenotype, cohort.phenotype.name
+    version = registry.current(name)
+    if version is None:
+        return _first_model(cohort, registry, may_train)
+    trained_under = type(phenotype).model_validate(version.definition())
+    if trained_under.classes != phenotype.classes:
+        raise SettingsError(
+            f"The classes of {name} have changed since {version.version} was trained. "
+            f"Run `cohortml train {name} --promote`."
+        )
+    if trained_under != phenotype:
+        warn(
+            f"{name}: {version.version} was trained under an earlier definition, and reads notes "
+            f"by it. `cohortml train {name} --promote` brings it up to date."
+        )
+    return version
+
+
+def _first_model(cohort: CandidateCohort, registry: Registry, may_train: bool) -> Version | None:
+    name, settings = cohort.phenotype.name, cohort.settings
+    try:
+        cohort.training_labels.check_enough(settings.min_labels)
+        cohort.training_labels.check_representative()
+    except TooFewLabelsError as error:
+        validated = pc.sum(cohort.reference.labels["weight"]).as_py()
+        caveat = "" if validated else ", and is unvalidated"
+        warn(f"{name}: the cohort follows the code-only rule{caveat}. {error}")
+        return None
+    if not may_train:
+        warn(f"{name}: no model yet, and an --as-of run trains none: using the code rule.")
+        return None
+    data = gather_training_charts(cohort)
+    return register_model(data, fit_model(data, settings.model, settings), registry)
+
+
+def train_phenotype(
+    cohort: CandidateCohort, registry: Registry, model: str | None, promote: bool
+) -> list[Result]:
+    name, settings, model = cohort.phenotype.name, cohort.settings, model or cohort.settings.model
+    cohort.training_labels.check_enough(settings.min_labels)
+    current, data = registry.current(name), gather_training_charts(cohort)
+    fitted = fit_model(data, model, settings)
+    version = register_model(data, fitted, registry)
+    compared = [fitted.scored(data, version.version)]
+    if current is not None:
+        recipe = PhenotypeSettings.model_validate(current.state()["settings"])
+        # The same recipe on the same folds would be the new model over again.
+        if (current.model, recipe) != (model, settings):
+            refitted = fit_model(data, current.model, recipe)
+            compared.append(refitted.scored(data, current.version))
+            f1 = refitted.macro_f1
+            note(f"{name}: {current.version}'s recipe, refitted, has macro F1 {f1:.3f}.")
+        promote_if_asked(registry, current, version, promote)
+    return beside_rule(cohort.phenotype, data.standard, compared)
+
+
+def evaluate_phenotype(cohort: CandidateCohort, models: Sequence[str]) -> list[Result]:
+    cohort.training_labels.check_enough(cohort.settings.min_labels)
+    data, compared = gather_training_charts(cohort), []
+    for model in models:
+        fitted = fit_model(data, model, cohort.settings)
+        compared.append(fitted.scored(data, None))
+        say(f"  macro F1 {fitted.macro_f1:.3f} out of fold")
+    return beside_rule(cohort.phenotype, data.standard, compared)
