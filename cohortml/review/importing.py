@@ -14,7 +14,7 @@ from cohortml.review.store import ReviewStore, Sample
 from cohortml.review.worksheet import WIDTHS, choices
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.sources.definition import SourceColumn, SourceTable
-from cohortml.sources.folder import read_file
+from cohortml.sources.file_formats import read_file
 from cohortml.sources.parts import LINE, name_key
 from cohortml.sources.settings import SourceSettings
 

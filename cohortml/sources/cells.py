@@ -8,16 +8,13 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.records.note_faults import TOO_LONG
 from cohortml.runtime.errors import DataError
 from cohortml.sources.dates import map_distinct, orders_shown, read_dates
 from cohortml.sources.definition import Kind, SourceTable
 from cohortml.sources.parts import LINE, Part
 from cohortml.sources.settings import SourceSettings
-from cohortml.sources.spellings import AMBIGUOUS_NUMBER, read_boolean, read_number
+from cohortml.sources.spellings import AMBIGUOUS_NUMBER, PADDING, read_boolean, read_number
 
-# Spaces, and what fixed-width exports, old editors and web pages leave around a value.
-_PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
 _DATES: tuple[Kind, ...] = ("date", "birth_date")
 _SET_ORDER = (
     'Set date_order = "month_first" or "day_first" under [source], or write dates as 2020-03-04.'
@@ -47,6 +44,7 @@ class Cleaner:
     def __init__(self, part: Part, table: SourceTable, settings: SourceSettings, shifted: bool):
         self._part, self._table, self._settings, self._shifted = part, table, settings, shifted
         self._missing = pa.array(["", *settings.missing_values])
+        self._longest_missing = max(map(len, ["", *settings.missing_values]))
         self._dates_read: Counter[str] = Counter()
         self._puzzles: Counter[tuple[str, str]] = Counter()
         self._first_lines: dict[tuple[str, str], int] = {}
@@ -57,8 +55,10 @@ class Cleaner:
         """`chosen` picks the rows that are worth cleaning."""
         for batch in map(chosen, self._part.batches()):
             columns, filled = {}, pa.repeat(False, len(batch))
+            in_pieces = not set(self._table.of_kind("line")).isdisjoint(batch.schema.names)
             for name in batch.schema.names[:-1]:
-                columns[name] = self._clean(name, self._text(name, batch[name]), batch[LINE])
+                text = self._text(name, batch[name], in_pieces)
+                columns[name] = self._clean(name, text, batch[LINE])
                 filled = pc.or_(filled, columns[name].is_valid())
             cleaned = pa.record_batch({**columns, LINE: batch[LINE]})
             yield cleaned.filter(filled) if filled.false_count else cleaned
@@ -70,16 +70,13 @@ class Cleaner:
         ]:
             raise DataError("\n".join(problems))
 
-    def _kind(self, name: str) -> Kind:
-        return self._table.columns[name].kind if name in self._table.columns else "text"
-
     def _where(self, name: str, line: int | None = None) -> str:
         return f"{self._part.name}{f', line {line}' if line else ''}, column {name}"
 
-    def _text(self, name: str, cells: pa.Array) -> pa.Array:
+    def _text(self, name: str, cells: pa.Array, in_pieces: bool = False) -> pa.Array:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
-        kind, stored = self._kind(name), cells.type
+        kind, stored = self._table.kind_of(name), cells.type
         numeric = (
             pa.types.is_integer(stored)
             or pa.types.is_floating(stored)
@@ -93,20 +90,31 @@ class Cleaner:
         ):
             raise numeric_codes(self._where(name))
         try:
-            cells = pc.utf8_trim(_as_text(cells), _PADDING)
+            cells = _as_text(cells)
         except pa.ArrowException:
             if self._table.undeclared:
                 return pa.nulls(len(cells), pa.string())
             raise DataError(f"{self._where(name)}: is not text. Export it as UTF-8 text.") from None
+        if pa.types.is_decimal(stored) and kind != "code":
+            cells = _without_scale(cells)
+        # The space at which a note was cut belongs to it.
+        if not (in_pieces and kind == "note"):
+            cells = pc.utf8_trim(cells, PADDING)
         as_written = self._table.undeclared or kind in ("note", "json", "id", "patient")
         if not as_written and pc.string_is_ascii(cells).false_count:
             # A no-break space or a full-width letter would make two sites of one.
             cells = map_distinct(cells, partial(unicodedata.normalize, "NFKC"), pa.string())
-        missing = pc.is_in(cells, self._missing)
+        # A marker is short, and looking one up would hash the whole of every note.
+        starts = (
+            cells
+            if kind not in ("note", "json")
+            else pc.utf8_slice_codeunits(cells, 0, self._longest_missing + 1)
+        )
+        missing = pc.is_in(starts, self._missing)
         return pc.if_else(missing, None, cells) if missing.true_count else cells
 
     def _clean(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
-        kind = self._kind(name)
+        kind = self._table.kind_of(name)
         if kind in _DATES:
             return self._dates(name, cells, lines)
         if kind in ("id", "patient", "concept"):
@@ -123,26 +131,24 @@ class Cleaner:
         if kind == "quantity":
             # A result of 7.2% is 7.2 in its unit, and no share.
             return map_distinct(cells, lambda text: read_number(text.rstrip("%")), pa.string())
-        if kind in ("count", "number"):
+        if kind in ("count", "number", "line"):
             return map_distinct(cells, read_number, pa.string())
-        if kind == "note":
-            too_long = pc.greater(pc.utf8_length(cells), self._settings.max_note_characters)
-            return pc.if_else(too_long, TOO_LONG, cells) if too_long.true_count else cells
         return cells
 
     def _ids(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
-        if not pc.match_substring(cells, ".").true_count:
+        if not (
+            pc.match_substring(cells, ".").true_count or pc.starts_with(cells, "0E-").true_count
+        ):
             return cells
         if line := _first(lines, pc.match_substring_regex(cells, r"^-?\d\.\d+[eE]\+\d+$")):
             raise DataError(
                 f"{self._where(name, line)}: an id was stored as a number and has lost digits. "
                 "Export the column again, as text."
             )
-        # pandas writes 12.0 for 12 in a column that has a gap, and the joins would miss.
-        return pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$", r"\1")
+        return _without_scale(cells)
 
     def _dates(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
-        short_years = self._kind(name) == "date" and not self._shifted
+        short_years = self._table.kind_of(name) == "date" and not self._shifted
         read = read_dates(cells, lambda: self._date_order, short_years, self._settings.time_zone)
         self._dates_read[name] += len(read) - read.null_count
         if read.null_count == cells.null_count:
@@ -170,6 +176,11 @@ class Cleaner:
                 f"{self._part.name}: some dates have the day first and some the month. {_SET_ORDER}"
             )
         return next(iter(shown), None)
+
+
+def _without_scale(cells: pa.Array) -> pa.Array:
+    """pandas writes 12.0 for 12, and a decimal column 0E-10 for 0. Joins would miss them."""
+    return pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$|^(0)E-\d+$", r"\1\2")
 
 
 def _first(lines: pa.Array, chosen: pa.Array) -> int | None:

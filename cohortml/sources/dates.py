@@ -6,16 +6,18 @@ A column has few distinct days and times of day, so each is parsed once, in Pyth
 import re
 from collections.abc import Callable, Iterable
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
+from zoneinfo import available_timezones
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _ISO = r"^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?$"
+# Oracle and Db2 write a time with dots, and Oracle may name a zone by its region.
 _PIECES = (
-    r"(?is)^(?P<day>.*?)(?:[T ,:]+(?P<time>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?(?P<half>[AP]M)?"
-    r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
+    r"(?is)^(?P<day>.*?)(?:[T ,:-]+(?P<time>\d\d?:\d\d(?::\d\d)?|\d\d?\.\d\d\.\d\d)(?:[.,:]\d+)?"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[a-z]+/[\w/-]+)?)?$"
 )
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|((?:19|2[012])\d\d)()(\d\d)(\d\d)", re.A)
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)", re.A)
@@ -56,6 +58,8 @@ def read_dates(
     clock = map_distinct(pc.binary_join_element_wise(time, half, " "), _seconds, seconds)
     moments = pc.add(days.cast(pa.timestamp("s")), clock)
     instants = pc.subtract(moments, map_distinct(zone, _offset, seconds))
+    for region in filter(lambda name: "/" in name, zone.drop_null().unique().to_pylist()):
+        instants = pc.if_else(pc.equal(zone, region), _in_region(moments, region), instants)
     local = pc.local_timestamp(instants.cast(pa.timestamp("s", time_zone)))
     moments = pc.if_else(pc.equal(zone, ""), moments, local)
     return pc.if_else(pc.equal(time, ""), days.cast(pa.string()), moments.cast(pa.string()))
@@ -115,7 +119,7 @@ def _seconds(clock: str) -> int | None:
     time, half = clock.upper().split(" ")
     if not time:
         return None
-    hour, minute, second = map(int, f"{time}:0".split(":")[:3])
+    hour, minute, second = map(int, re.split("[:.]", f"{time}:0")[:3])
     if hour > (12 if half else 23) or minute > 59 or second > 59:
         return None
     return ((hour % 12 + 12 * (half == "PM") if half else hour) * 60 + minute) * 60 + second
@@ -124,3 +128,17 @@ def _seconds(clock: str) -> int | None:
 def _offset(zone: str) -> int:
     digits = re.sub(r"\D", "", zone).ljust(4, "0")
     return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if zone.startswith("-") else 1)
+
+
+def _in_region(moments: pa.Array, region: str) -> pa.Array:
+    """The instants, in UTC, of local times there."""
+    if (zone := _regions().get(region.lower())) is None:
+        return pa.nulls(len(moments), moments.type)
+    return pc.assume_timezone(moments, zone, ambiguous="earliest", nonexistent="latest").cast(
+        moments.type
+    )
+
+
+@cache
+def _regions() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from cohortml.config.strict import Section, read_text, read_toml, suggestion
 from cohortml.records import schema
@@ -14,7 +14,7 @@ from cohortml.runtime.errors import SettingsError
 from cohortml.sources.settings import SHIPPED_LAYOUTS
 
 Kind = Literal[
-    "text", "id", "patient", "code", "concept", "name", "note", "json",
+    "text", "id", "patient", "code", "concept", "name", "note", "line", "json",
     "date", "birth_date", "boolean", "count", "number", "quantity",
 ]  # fmt: skip
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
@@ -23,6 +23,8 @@ Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 class SourceColumn(Section):
     kind: Kind
     required: bool = True
+    # Whether a row may hold several, in columns such as DX1 and DX2.
+    numbered: bool = False
 
 
 def _from_shorthand(entry: object) -> object:
@@ -43,8 +45,19 @@ class SourceTable(Section):
     # For a table that no layout.toml declares, `columns` only serve to find the header.
     undeclared: bool = False
 
+    @model_validator(mode="after")
+    def _check_lines(self) -> Self:
+        if self.of_kind("line") and not (self.of_kind("id") and self.of_kind("note")):
+            raise ValueError("a `line` column needs the note's `id` and its `note` beside it")
+        return self
+
     def of_kind(self, *kinds: Kind) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]
+
+    def kind_of(self, name: str) -> Kind:
+        """Also of `code#2`, which is how a numbered column's further ones are bound."""
+        column = self.columns.get(name.partition("#")[0])
+        return column.kind if column else "text"
 
 
 class _Manifest(Section):
@@ -91,7 +104,7 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
         )
     path = folder / "layout.toml"
     manifest = read_toml(path, _Manifest) if path.exists() else _Manifest()
-    tables = dict(manifest.tables or _undeclared("\n".join(selects.values())))
+    tables = dict(manifest.tables or _undeclared(selects))
     tables |= {table: columns for table, columns in native.items() if table not in selects}
     return Layout(
         name,
@@ -105,18 +118,27 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
     )
 
 
-def _undeclared(sql: str) -> dict[str, SourceTable]:
+def _undeclared(selects: dict[str, str]) -> dict[str, SourceTable]:
     """What follows FROM or JOIN may be a source's table, and any word may be one of its columns."""
-    sql = re.sub(r"--.*|`", "", sql.lower())
+    sql = re.sub(r"--.*|`", "", "\n".join(selects.values()).lower())
     word = r"\b[a-z][a-z0-9_]*"
     lists = re.findall(rf"\b(?:from|join)\s+((?:{word}(?:\s+as)?(?:\s+\w+)?\s*,\s*)*{word})", sql)
     names = sorted({entry.split()[0] for listed in lists for entry in listed.split(",")})
     columns = dict.fromkeys(re.findall(word, sql), SourceColumn(kind="text", required=False))
+    # What notes.sql selects as `text`, alone or in one function, is a note.
+    notes = re.sub(r"--.*|`|'[^']*'", "", selects.get("notes", "").lower())
+    selected = re.search(r"(\w+|\([^()]*\))\s+as\s+text\b", notes)
+    for name in re.findall(word, selected[1] if selected else "text" * bool(notes)):
+        columns[name] = SourceColumn(kind="note", required=False)
     return dict.fromkeys(names, SourceTable(columns=columns, required=False, undeclared=True))
 
 
 def _native(table: schema.Table) -> SourceTable:
     columns = {c.name: SourceColumn(kind=_kind(c), required=c.required) for c in table.columns}
+    if table.name == "codes":
+        columns["code"] = SourceColumn(kind="code", numbered=True)
+    if table.name == "notes":
+        columns["line"] = SourceColumn(kind="line", required=False)
     return SourceTable(
         columns=columns,
         required=table.required,

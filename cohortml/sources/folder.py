@@ -1,42 +1,24 @@
 """A folder of files as a source."""
 
 import re
-import zlib
-from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from difflib import get_close_matches
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import unquote
-from zipfile import BadZipFile
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.runtime.progress import say
 from cohortml.sources.definition import Layout, SourceTable
-from cohortml.sources.delimited import read_delimited
-from cohortml.sources.parts import Part, bind, name_key, numbered
+from cohortml.sources.file_formats import FORMS, READABLE, is_delta, read_file
+from cohortml.sources.parts import Part, name_key
+from cohortml.sources.resources import ResourceFile, resource_file
 from cohortml.sources.settings import SourceSettings
-from cohortml.sources.text_files import BLOCK, read_ndjson
 
-_READABLE = re.compile(r"\.(?:(csv|tsv|txt|ndjson)(?:\.gz)?|(parquet|xlsx))$", re.I)
-_FORMS = ".csv, .tsv, .csv.gz, .parquet or .xlsx"
 # What lies beside a table without being one.
 _COMPANION = re.compile(
     r"^([._]|~\$|readme|thumbs\.db|desktop\.ini)|\.(md|sql|crc|md5|sha\d+|log|bak)$", re.I
-)
-# openpyxl raises KeyError for a missing member, and its XML parser a SyntaxError.
-_DAMAGE = (
-    OSError,
-    EOFError,
-    zlib.error,
-    BadZipFile,
-    KeyError,
-    SyntaxError,
-    ValueError,
-    pa.ArrowException,
 )
 
 
@@ -54,15 +36,48 @@ class FolderSource:
                 f"Cannot open the source folder {root}: {error.strerror}. "
                 "Check `location` under [source]."
             ) from None
-        read = set(map(name_key, layout.tables))
-        self._unread = [path for path in self._entries if _table_of(path) not in read]
+        self._tables = {name_key(name): table for name, table in layout.tables.items()}
+        self._of_json = {key for key, table in self._tables.items() if table.of_kind("json")}
+
+    @cached_property
+    def _resources(self) -> dict[Path, ResourceFile]:
+        """The files, at the top or in a table's folder, that hold resources which are read."""
+        files = [
+            file
+            for path in self._entries * bool(self._of_json)
+            for file in (_files(path) if _table_of(path) in self._of_json else [path])
+        ]
+        known = (resource_file(f, self._name(f), self._of_json, self._settings) for f in files)
+        return {file.path: file for file in known if file and self._of_json & set(file.types)}
+
+    @cached_property
+    def _unread(self) -> list[Path]:
+        unnamed = [path for path in self._entries if _table_of(path) not in self._tables]
+        return [path for path in unnamed if path not in self._resources]
+
+    def unread_files(self) -> list[str]:
+        return [self._name(path) + "/" * path.is_dir() for path in self._unread]
 
     def how_to_add(self, name: str) -> str:
-        return f"Put {name}{_FORMS} in {self._root}, or check `layout` under [source]."
+        what = f"an .ndjson file of {name} resources" if name in self._of_json else name + FORMS
+        return f"Put {what} in {self._root}, or check `layout` under [source]."
 
     def parts(self, name: str, table: SourceTable, patients: pa.Array | None) -> list[Part]:
-        found = [path for path in self._entries if _table_of(path) == name_key(name)]
-        usable = [path for path in found if path.is_dir() or _READABLE.search(path.name)]
+        parts = [
+            Part(file.name, partial(file.read, name_key(name), table.of_kind("json")[0]))
+            for file in self._resources.values()
+            if name_key(name) in self._of_json & set(file.types)
+        ]
+        for file in self._named_after(name, table, warn=not parts):
+            where, unread = self._name(file), list[str]()
+            read = partial(read_file, file, where, table, self._settings, unread)
+            parts.append(Part(where, read, unread))
+        return parts
+
+    def _named_after(self, name: str, table: SourceTable, warn: bool) -> list[Path]:
+        named = [path for path in self._entries if _table_of(path) == name_key(name)]
+        found = [path for path in named if path not in self._resources]
+        usable = [path for path in found if path.is_dir() or READABLE.search(path.name)]
         if len({re.sub(r"\d", "", self._name(path)) for path in usable}) > 1:
             raise DataError(
                 f"{' and '.join(map(self._name, usable))} each claim to be the table {name}. "
@@ -73,19 +88,21 @@ class FolderSource:
                 f"{', '.join(strays)}: named like the table {name}, but would not be read. Put all "
                 f"its parts in a folder called {name}, and move any other copy out of the source."
             )
-        if not found and not table.undeclared:
+        if warn and not found and not table.undeclared:
             others = {_table_of(path): self._name(path) for path in self._unread}
             for close in get_close_matches(name_key(name), others, n=1, cutoff=0.88):
                 say(f"{others[close]} is not read. If it is the table {name}, rename it.")
-        files = {self._name(file): file for path in usable or found for file in _files(path)}
-        return [
-            Part(n, partial(read_file, file, n, table, self._settings)) for n, file in files.items()
-        ]
+        for path in filter(_keeps_old_rows, found):
+            raise DataError(
+                f"{self._name(path)}: an Iceberg or Hudi table, whose files hold deleted rows. "
+                'Read it through Spark, with location = "catalog:DATABASE", or export it.'
+            )
+        return [f for path in usable or found for f in _files(path) if f not in self._resources]
 
     def _may_be_part(self, path: Path, name: str, table: SourceTable) -> bool:
         """codes_2.csv could be more codes or the same ones again, and either guess miscounts."""
         before, named, after = _table_of(path).partition(name_key(name))
-        files = [file for file in _files(path) if _READABLE.search(file.name)] if named else []
+        files = [f for f in _files(path) if READABLE.search(f.name) or is_delta(f)] if named else []
         if not files or (before + after).isdigit():
             return bool(files)
         # Otherwise only its columns can tell it from another table, such as OMOP's note_nlp.
@@ -100,71 +117,21 @@ class FolderSource:
         return path.relative_to(self._root).as_posix()
 
 
-def read_file(
-    path: Path, name: str, table: SourceTable, settings: SourceSettings
-) -> Generator[pa.RecordBatch, None, None]:
-    """The table's columns that the file has, then `_line`. Messages call the file `name`."""
-    form = _READABLE.search(path.name)
-    extension = (form[1] or form[2]).lower() if form else None
-    if extension is None or (extension == "ndjson" and not table.of_kind("json")):
-        raise DataError(f"{name}: not a kind of file that can be read. Save it as {_FORMS}.")
-    try:
-        if extension == "parquet":
-            yield from numbered(parquet_batches(path, name, table))
-        elif extension == "xlsx":
-            from cohortml.sources.workbook import read_workbook  # openpyxl is slow to import
-
-            yield from read_workbook(path, name, table, settings)
-        elif extension == "ndjson":
-            yield from read_ndjson(path, name, table.of_kind("json")[0], settings)
-        else:
-            yield from read_delimited(path, name, table, settings)
-    except (PermissionError, FileNotFoundError) as error:
-        raise DataError(f"{name}: cannot be opened ({error.strerror}).") from None
-    except _DAMAGE:
-        # The libraries' own messages can quote the content.
-        raise DataError(
-            f"{name}: damaged, cut off, or not what its name says. Export it again."
-        ) from None
-
-
 def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not _COMPANION.search(path.name))
 
 
 def _files(path: Path) -> list[Path]:
-    return [file for entry in _entries(path) for file in _files(entry)] if path.is_dir() else [path]
+    if not path.is_dir() or is_delta(path):
+        return [path]
+    return [file for entry in _entries(path) for file in _files(entry)]
+
+
+def _keeps_old_rows(folder: Path) -> bool:
+    return (folder / ".hoodie").exists() or any(folder.glob("metadata/*.metadata.json"))
 
 
 def _table_of(path: Path) -> str:
     """Numbers between dots count parts, as in Patient.000.ndjson and 1.Patient.ndjson."""
-    pieces = [piece for piece in _READABLE.sub("", path.name).split(".") if not piece.isdigit()]
-    return name_key("".join(pieces if _READABLE.search(path.name) else pieces[:1]))
-
-
-def parquet_batches(path: Path, name: str, table: SourceTable) -> Iterator[pa.RecordBatch]:
-    # A partitioned table keeps some of its columns in folder names, as in site=North/.
-    partitions = dict(part.split("=", 1) for part in name.split("/")[:-1] if "=" in part)
-    with pq.ParquetFile(
-        path, coerce_int96_timestamp_unit="us", buffer_size=BLOCK, pre_buffer=False
-    ) as file:
-        stored = file.schema_arrow.names
-        found = stored + [key for key in partitions if key not in stored]
-        bound = {column: found[at] for column, at in bind(found, table, name).items()}
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        row_bytes = max((g.total_byte_size // (g.num_rows + 1) for g in groups), default=0)
-        # Sizes in the file are after encoding, so repeated notes would look small.
-        rows = min(BLOCK // (row_bytes + 1) + 1, 1 << (13 if table.of_kind("note") else 17))
-        for batch in file.iter_batches(rows, columns=[h for h in bound.values() if h in stored]):
-            yield pa.record_batch(
-                {
-                    column: batch[heading]
-                    if heading in stored
-                    else _partition(partitions[heading], len(batch))
-                    for column, heading in bound.items()
-                }
-            )
-
-
-def _partition(value: str, rows: int) -> pa.Array:
-    return pa.repeat("" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value), rows)
+    pieces = [piece for piece in READABLE.sub("", path.name).split(".") if not piece.isdigit()]
+    return name_key("".join(pieces if READABLE.search(path.name) else pieces[:1]))

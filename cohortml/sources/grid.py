@@ -1,5 +1,6 @@
 """Rows of cells as people lay them out, in a text file or on a sheet."""
 
+import csv
 import re
 from collections.abc import Iterable, Sequence
 
@@ -10,8 +11,9 @@ from cohortml.sources.definition import SourceTable
 from cohortml.sources.parts import LINE, bind, name_key
 
 HEADER_SEARCH_ROWS = 50
-# A comment, a rule under the header, a total, or a SQL client's count of rows.
-ASIDE = re.compile(r"\s*(#\s|---|```|(grand )?totals?\b|\(?\d+ rows?\b)", re.I)
+_SEPARATORS = ",\t;|^~\x01\x1f"
+# A comment, a rule under the header, a total, or what a SQL client prints after the rows.
+ASIDE = re.compile(r"\s*(#\s|---|```|(grand )?totals?\b|\(?\d+ rows?\b|completion time:)", re.I)
 
 
 def header_score(cells: Iterable[str], table: SourceTable) -> int:
@@ -21,26 +23,46 @@ def header_score(cells: Iterable[str], table: SourceTable) -> int:
     )
 
 
+def find_header(top: Sequence[str], where: str, table: SourceTable) -> tuple[int, str, list[str]]:
+    """Among a text file's first lines: the header's position, its separator and its cells."""
+    choices = [
+        (at, sep, next(csv.reader([text.lstrip("\ufeff")], delimiter=sep, skipinitialspace=True)))
+        for at, text in enumerate(top)
+        if len(text) < 1 << 16
+        for sep in _SEPARATORS
+    ]
+    scores = [header_score(cells, table) for *_, cells in choices]
+    if not any(scores):
+        raise no_header(where, table)
+    return choices[scores.index(max(scores))]
+
+
 def no_header(where: str, table: SourceTable) -> DataError:
     required = [name for name, column in table.columns.items() if column.required]
     return DataError(
         f"{where}: no header in the first {HEADER_SEARCH_ROWS} lines. "
-        f"Add a line that names the columns{', at least ' * bool(required)}{', '.join(required)}."
+        f"Add a line that names the columns{', at least ' * bool(required)}{', '.join(required)}. "
+        "If there is one, its separator is not known: use a comma, tab, semicolon, pipe or caret."
     )
 
 
 class Header:
-    def __init__(self, cells: Sequence[str], table: SourceTable, where: str) -> None:
+    def __init__(
+        self, cells: Sequence[str], table: SourceTable, where: str, unread: list[str]
+    ) -> None:
         self.cells = list(cells)
-        self.positions = bind(cells, table, where)
+        self.positions = bind(cells, table, where, unread)
         self.required = [
             self.positions[n] for n, column in table.columns.items() if column.required
         ]
 
+    def is_repeated(self, cells: Sequence[str]) -> bool:
+        return [cells[0].lstrip("\ufeff"), *cells[1:]] == self.cells
+
     def is_aside(self, cells: Sequence[str]) -> bool:
         """Whether a row is no record: empty, a remark, or the header again in joined files."""
         filled = {at for at, cell in enumerate(cells) if cell.strip(" \t\0\x1a")}
-        if not filled or [cells[0].lstrip("\ufeff"), *cells[1:]] == self.cells:
+        if not filled or self.is_repeated(cells):
             return True
         if not ASIDE.match(cells[0]):
             return False

@@ -11,7 +11,8 @@ from cohortml.config.strict import suggestion
 from cohortml.engine.queries import backticked, read_parquet
 from cohortml.records.schema import TABLES, Table
 from cohortml.runtime.errors import SettingsError
-from cohortml.sources.landing import FILE, Landed, LandedTable
+from cohortml.sources.copying import FILE, LandedTable
+from cohortml.sources.landing import Landed
 from cohortml.sources.parts import LINE
 
 # A SELECT marks with this column the rows that are no fault and no use, such as a chart string.

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Protocol
 
@@ -24,6 +24,12 @@ _ALSO_CALLED = {
     "site": ("facility", "hospital"),
     "text": ("notetext",),
 }
+_LINE_NUMBER = re.compile(r"(note|text)?(line|seq|sequence)(no|nbr|num|number)?")
+# HCUP's DX1 and I10_DX1, Medicare's ICD_DGNS_CD1, and their like.
+_DIAGNOSIS = re.compile(
+    r"(?:(?:principal|prncpal|primary|secondary|other)?(?:i10|icd(?:9|10)?(?:cm)?)?"
+    r"(?:dx|diag|diagnosis|dgns|code)(?:code|cd)?|icd(?:9|10)(?:cm)?(?=\d))0*(\d*)"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Part:
 
     name: str
     batches: Callable[[], Iterator[pa.RecordBatch]]
+    # Its other headings, known once it has been read.
+    unread: list[str] = field(default_factory=list)
 
 
 class Source(Protocol):
@@ -40,15 +48,19 @@ class Source(Protocol):
 
     def how_to_add(self, name: str) -> str: ...
 
+    def unread_files(self) -> list[str]:
+        """What lies in a folder and is no table of the layout. A database holds much else."""
+
 
 def name_key(name: str) -> str:
     """What is left of a name without case, spaces and punctuation: `Patient ID` is `patient_id`."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def bind(found: Sequence[str], table: SourceTable, where: str) -> dict[str, int]:
-    """The position in `found` of each of the table's columns that is there."""
+def bind(found: Sequence[str], table: SourceTable, where: str, unread: list[str]) -> dict[str, int]:
+    """The position in `found` of each of the table's columns. `unread` gets the other headings."""
     wanted = {name_key(name): name for name in table.columns}
+    known = _by_pattern(list(map(name_key, found)), table) | wanted
     positions: dict[str, int] = {}
     others: dict[str, str] = {}
     problems = []
@@ -57,7 +69,7 @@ def bind(found: Sequence[str], table: SourceTable, where: str) -> dict[str, int]
             # Names that start with an underscore are kept for `_file` and `_line`.
             name = heading.strip().lower().lstrip("_") or None
         else:
-            name = wanted.get(name_key(heading))
+            name = known.get(name_key(heading))
         if name is None:
             others[name_key(heading)] = heading.strip()
         elif name in positions:
@@ -77,7 +89,23 @@ def bind(found: Sequence[str], table: SourceTable, where: str) -> dict[str, int]
             say(f"{where}: the column '{others[close[0]]}' is not read. Did you mean {name}?")
     if problems:
         raise DataError("\n".join(problems))
+    unread[:] = filter(None, others.values())
     return positions
+
+
+def _by_pattern(keys: list[str], table: SourceTable) -> dict[str, str]:
+    names = {}
+    for name, column in table.columns.items():
+        if column.kind == "line" and name_key(name) not in keys:
+            names |= dict.fromkeys(list(filter(_LINE_NUMBER.fullmatch, keys))[:1], name)
+        if not column.numbered:
+            continue
+        numbers = {key: found[1] for key in keys if (found := _DIAGNOSIS.fullmatch(key))}
+        # dx9 beside dx10 is one diagnosis twice, and primary_dx alone is often a yes or a no.
+        if {"1", "2"} & set(numbers.values()):
+            series = sorted(numbers, key=lambda key: key != name)
+            names |= {key: f"{name}#{n}" if n > 1 else name for n, key in enumerate(series, 1)}
+    return names
 
 
 def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

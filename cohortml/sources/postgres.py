@@ -59,26 +59,27 @@ class PostgresSource:
     def how_to_add(self, name: str) -> str:
         return "Check `schemas` and `layout` under [source], and that this role may use the schema."
 
+    def unread_files(self) -> list[str]:
+        return []
+
     def parts(self, name: str, table: SourceTable, patients: pa.Array | None) -> list[Part]:
         key = name_key(name)
         if key not in self._names:
             return []
         where, categories = ".".join(self._names[key]), self._tables[key]
-        found = list(categories)
-        bound = {column: found[at] for column, at in bind(found, table, where).items()}
+        found, unread = list(categories), list[str]()
+        bound = {column: found[at] for column, at in bind(found, table, where, unread).items()}
         if not bound:
             raise DataError(f"{where}: has none of the columns {', '.join(table.columns)}.")
-        for column in table.of_kind("code"):
-            if (
-                categories.get(bound.get(column, "")) == "N"
-                and not self._settings.allow_numeric_codes
-            ):
+        for column, heading in bound.items():
+            is_numeric_code = table.kind_of(column) == "code" and categories[heading] == "N"
+            if is_numeric_code and not self._settings.allow_numeric_codes:
                 raise numeric_codes(f"{where}, column {column}")
         cells = ", ".join(f"{quoted(heading)}::text AS {quoted(c)}" for c, heading in bound.items())
         select = f"SELECT {cells} FROM {'.'.join(map(quoted, self._names[key]))}"
         if patients is not None:
             select += f" WHERE {_is_one_of(bound[table.of_kind('patient')[0]], patients)}"
-        return [Part(where, partial(self._read, where, select))]
+        return [Part(where, partial(self._read, where, select), unread)]
 
     def _read(self, where: str, select: str) -> Iterator[pa.RecordBatch]:
         with _faults_of(where):

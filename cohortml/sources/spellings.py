@@ -1,7 +1,9 @@
-"""Numbers and booleans as people write them."""
+"""Padding, numbers and booleans as people write them."""
 
 import re
 
+# Spaces, and what fixed-width exports, old editors and web pages leave around a value.
+PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1", "-1"), "true"),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), "false"),

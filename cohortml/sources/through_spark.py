@@ -5,8 +5,7 @@ Spark exports each table once, and from there it is landed like any folder of Pa
 
 import re
 import shutil
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,18 +17,14 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cohortml.engine.queries import backticked, spark_path
-from cohortml.runtime.errors import SettingsError, UnavailableError
+from cohortml.runtime.errors import UnavailableError
+from cohortml.sources.columnar import parquet_batches
 from cohortml.sources.definition import SourceTable
-from cohortml.sources.folder import parquet_batches
+from cohortml.sources.jdbc import JdbcTables
 from cohortml.sources.parts import Part, bind, numbered
 from cohortml.sources.settings import SourceSettings
 
-# Spark gives a missing table and a missing grant the same name, so the driver's words decide.
-_NO_SUCH_TABLE = re.compile(
-    r"JDBC_EXTERNAL_ENGINE_SYNTAX_ERROR.*"
-    r"(does(n't| not) exist|not found|no such table|invalid object name|SQLCODE=-204)",
-    re.I,
-)
+Found = tuple[str, DataFrame] | None
 
 
 @contextmanager
@@ -43,9 +38,9 @@ def open_through_spark(
     exports = folder.absolute() / "exports"
     try:
         if settings.kind == "jdbc":
-            yield _JdbcSource(spark, settings, exports, project_dir, password)
+            yield SparkSource(JdbcTables(spark, settings, project_dir, password).find, exports)
         else:
-            yield _CatalogSource(spark, settings, exports)
+            yield SparkSource(_CatalogTables(spark, settings).find, exports)
     except (PySparkException, Py4JError) as error:
         reason = _root_cause(error).replace(password or "\0", "***")
         raise UnavailableError(f"Cannot read {settings.location}: {reason}") from None
@@ -60,11 +55,11 @@ def _root_cause(error: Exception) -> str:
 
 
 class SparkSource:
-    def __init__(self, spark: SparkSession, settings: SourceSettings, exports: Path) -> None:
-        self._spark, self._settings, self._exports = spark, settings, exports
+    def __init__(self, find: Callable[[str], Found], exports: Path) -> None:
+        self._find, self._exports = find, exports
 
-    def _find(self, name: str) -> tuple[str, DataFrame] | None:
-        raise NotImplementedError
+    def unread_files(self) -> list[str]:
+        return []
 
     def how_to_add(self, name: str) -> str:
         return "Check `location`, `schemas` and `layout` under [source]."
@@ -73,21 +68,24 @@ class SparkSource:
         if (found := self._find(name)) is None:
             return []
         where, rows = found
-        bound = bind(rows.columns, table, where)
+        unread: list[str] = []
+        bound = bind(rows.columns, table, where, unread)
         rows = rows.select(
             *(F.col(backticked(rows.columns[at])).alias(c) for c, at in bound.items())
         )
         rows.write.parquet(spark_path(self._exports / name), mode="overwrite")
-        return [Part(where, partial(self._read, name, where, table))]
+        return [Part(where, partial(self._read, name, where, table), unread)]
 
     def _read(self, name: str, where: str, table: SourceTable) -> Iterator[pa.RecordBatch]:
         files = sorted((self._exports / name).glob("*.parquet"))
-        return numbered(batch for file in files for batch in parquet_batches(file, where, table))
+        return numbered(
+            batch for file in files for batch in parquet_batches(file, where, table, [])
+        )
 
 
-class _CatalogSource(SparkSource):
-    def __init__(self, spark: SparkSession, settings: SourceSettings, exports: Path) -> None:
-        super().__init__(spark, settings, exports)
+class _CatalogTables:
+    def __init__(self, spark: SparkSession, settings: SourceSettings) -> None:
+        self._spark = spark
         self._tables: dict[str, str] = {}
         first = settings.location.removeprefix("catalog:")
         for database in (first, *settings.schemas):
@@ -98,51 +96,6 @@ class _CatalogSource(SparkSource):
                         row.tableName.lower(), f"{path}.{backticked(row.tableName)}"
                     )
 
-    def _find(self, name: str) -> tuple[str, DataFrame] | None:
+    def find(self, name: str) -> Found:
         path = self._tables.get(name)
         return (path.replace("`", ""), self._spark.table(path)) if path else None
-
-
-class _JdbcSource(SparkSource):
-    def __init__(
-        self,
-        spark: SparkSession,
-        settings: SourceSettings,
-        exports: Path,
-        project_dir: Path,
-        password: str | None,
-    ) -> None:
-        super().__init__(spark, settings, exports)
-        # Without a fetch size some drivers hold a whole table in memory.
-        self._options = {
-            "url": settings.location,
-            "fetchsize": "2000",
-            "preferTimestampNTZ": "true",
-        }
-        if settings.driver_jar:
-            jar = (project_dir / Path(settings.driver_jar).expanduser()).resolve()
-            self._options["driver"] = settings.jdbc_options.get("driver") or _driver_class(jar)
-            spark.sql(f"ADD JAR '{jar.as_uri()}'")
-        self._options |= settings.jdbc_options | ({"password": password} if password else {})
-
-    def _find(self, name: str) -> tuple[str, DataFrame] | None:
-        for prefix in [f"{schema}." for schema in self._settings.schemas] or [""]:
-            reader = self._spark.read.format("jdbc").options(**self._options, dbtable=prefix + name)
-            try:
-                return prefix + name, reader.load()
-            except (PySparkException, Py4JError) as error:
-                if not _NO_SUCH_TABLE.search(str(error)):
-                    raise
-        return None
-
-
-def _driver_class(jar: Path) -> str:
-    try:
-        with zipfile.ZipFile(jar) as archive:
-            listed = archive.read("META-INF/services/java.sql.Driver").decode()
-        return re.findall(r"^[\w.$]+", listed, re.M)[0]
-    except (OSError, LookupError, zipfile.BadZipFile):
-        raise SettingsError(
-            f"source.driver_jar: {jar} is missing, or names no JDBC driver. Check the path, or "
-            "give the driver's class as `driver` in jdbc_options."
-        ) from None

@@ -23,14 +23,14 @@ _EXACT = 10**15
 
 
 def read_workbook(
-    path: Path, name: str, table: SourceTable, settings: SourceSettings
+    path: Path, name: str, table: SourceTable, settings: SourceSettings, unread: list[str]
 ) -> Iterator[pa.RecordBatch]:
     # openpyxl's warnings quote cells.
     warnings.filterwarnings("ignore", module="openpyxl")
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         sheet, header_row, cells = _find_header(book, name, table)
-        header = Header(cells, table, f"{name}, line {header_row}")
-        codes = [] if settings.allow_numeric_codes else table.of_kind("code")
+        header = Header(cells, table, f"{name}, line {header_row}", unread)
+        codes = [column for column in header.positions if table.kind_of(column) == "code"]
         rows: list[list[str]] = []
         lines: list[int] = []
         body = sheet.iter_rows(min_row=header_row + 1, values_only=True)
@@ -38,8 +38,8 @@ def read_workbook(
             cells = [_text(value) for value in values]
             if header.is_aside(cells):
                 continue
-            for column in codes:
-                at = header.positions.get(column, len(values))
+            for column in () if settings.allow_numeric_codes else codes:
+                at = header.positions[column]
                 if at < len(values) and isinstance(values[at], int | float):
                     raise numeric_codes(f"{name}, line {line}, column {column}")
             rows.append(cells)

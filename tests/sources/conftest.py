@@ -1,10 +1,12 @@
 import itertools
 
+import pyarrow.parquet as pq
 import pytest
 
 from cohortml.sources.landing import land
 from cohortml.sources.layouts import native_tables
 from cohortml.sources.settings import SourceSettings
+from tests.sources.saving import HEADER, REQUIRED
 
 
 @pytest.fixture
@@ -29,3 +31,19 @@ def native(spark, landed):
         return [tables[name].toArrow().to_pylist() for name in names]
 
     return native
+
+
+@pytest.fixture
+def read(tmp_path, landed):
+    """Lands `files` beside the required tables, and gives some columns of one table."""
+
+    def read(files, table="notes", columns=HEADER, options=None, **settings):
+        for name, content in {**REQUIRED, **files}.items():
+            if content is not None:
+                path = tmp_path / "source" / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+        rows = pq.read_table(landed("source", options, **settings).tables[table].path)
+        return [list(row.values()) for row in rows.select(columns).to_pylist()]
+
+    return read

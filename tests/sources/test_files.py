@@ -5,9 +5,6 @@ import gzip
 import io
 from datetime import UTC, date, datetime
 
-import openpyxl
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,56 +15,7 @@ from cohortml.sources import text_files
 from cohortml.sources.definition import load_layout
 from cohortml.sources.delimited import read_delimited
 from cohortml.sources.settings import SourceSettings
-
-MARKER = "MARKER"
-REQUIRED = {
-    "patients.csv": "patient_id\n007\n",
-    "encounters.csv": "encounter_id,patient_id,started_at\ne1,007,2020-03-25\n",
-}
-HEADER = ["note_id", "patient_id", "text", "written_at"]
-NOTES = [
-    ["n1", "007", 'Café au lait, 5 µm.\nShe said "no; fine".', "2020-03-25 14:30:00"],
-    ["n2", "007", "No shunt", "2020-03-04"],
-]
-
-
-def as_csv(rows=(HEADER, *NOTES), **dialect):
-    text = io.StringIO()
-    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
-    return text.getvalue()
-
-
-def as_xlsx(*sheets):
-    book, data = openpyxl.Workbook(), io.BytesIO()
-    for rows in sheets:
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(row)
-    book.save(data)
-    return data.getvalue()
-
-
-def as_parquet(**columns):
-    data = io.BytesIO()
-    pq.write_table(pa.table(columns), data)
-    return data.getvalue()
-
-
-@pytest.fixture
-def read(tmp_path, landed):
-    """Lands `files` beside the required tables, and gives some columns of one table."""
-
-    def read(files, table="notes", columns=HEADER, options=None, **settings):
-        for name, content in {**REQUIRED, **files}.items():
-            if content is not None:
-                path = tmp_path / "source" / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content.encode() if isinstance(content, str) else content)
-        rows = pq.read_table(landed("source", options, **settings).tables[table].path)
-        return [list(row.values()) for row in rows.select(columns).to_pylist()]
-
-    return read
-
+from tests.sources.saving import HEADER, MARKER, NOTES, TOP, as_csv, as_parquet, as_xlsx
 
 SAME_NOTES = {
     "clean": {"notes.csv": as_csv()},
@@ -139,7 +87,7 @@ def test_the_sample_may_end_inside_a_character(read, monkeypatch, encoding, shif
     assert read(files, columns=["text"]) == [[text]]
 
 
-cell = st.text('ab,"\n é', max_size=6).map(lambda text: f"x{text}")
+cell = st.text('12,"\n é', max_size=6).map(lambda text: f"x{text}")
 
 
 @given(st.lists(st.tuples(cell, cell, cell), max_size=80), st.integers(8, 200), st.booleans())
@@ -155,7 +103,7 @@ def test_rows_and_lines_equal_the_standard_readers(tmp_path_factory, rows, block
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_files, "BLOCK", block)
         batches = read_delimited(
-            path, "notes.csv", table, SourceSettings(location=".", encoding="utf-8")
+            path, "notes.csv", table, SourceSettings(location=".", encoding="utf-8"), []
         )
         assert [list(row.values()) for batch in batches for row in batch.to_pylist()] == expected[
             1:
@@ -208,7 +156,6 @@ def test_ways_to_write_booleans_numbers_and_ids(read):
     ]
 
 
-TOP = "note_id,patient_id,text\n"
 REFUSED = {
     "notes.csv, line 3: a quoted cell is not closed": {
         "notes.csv": f'{TOP}1,7,ok\n2,7,"{MARKER}\n3,7,"next"\n4,7,"open\n'

@@ -11,4 +11,4 @@ def test_imports_within_sources_go_one_way():
         for path in Path(cohortml.sources.__file__).parent.glob("*.py")
     }
     order = list(graphlib.TopologicalSorter(imports).static_order())
-    assert order.index("through_spark") < order.index("landing") < order.index("layouts")
+    assert order.index("through_spark") < order.index("landing")

@@ -1,0 +1,106 @@
+"""Every note of every source becomes plain text with real line breaks here.
+
+Negation and sections end with a line, so a lost line break changes what a note says.
+"""
+
+import html
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cohortml.records.note_faults import TOO_LONG, UNREADABLE
+from cohortml.sources.spellings import PADDING
+
+_TAG = (
+    r"<(?i:/(?:html|body|p|div|pre|span|font|table|tr|td|li|h[1-6]|[biu]|strong|em)"
+    r"|(?:br|p|div|li|html)(?:\s+[\w:-]+=[^<>]*)?\s*/?)>"
+)
+_ENTITY = r"&(?:#\d+|#[xX][0-9A-Fa-f]+|nbsp|amp|[lg]t|quot|apos|[lr][sd]quo|[mn]dash);"
+_EXCEL = r"_x(00[01][0-9A-Fa-f]|005[Ff])_"
+_HL7 = r"\\(\.br|\.sp ?\d*|X0D0A|X0D|X0A|[EFRST])\\"
+_HL7_CHARACTERS = {"E": "\\", "F": "|", "R": "~", "S": "^", "T": "&"}
+_BACKSLASHED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
+# Each starts with a rare character, which lets a search skip through the text.
+_SIGNS = (_TAG, _ENTITY, _EXCEL, r"\\")
+
+
+def plain_notes(cells: pa.Array, longest: int) -> pa.Array:
+    """The notes as plain text. Only those with a sign of needing it leave Arrow."""
+    if (pc.max(pc.binary_length(cells)).as_py() or 0) > longest:
+        cells = pc.if_else(pc.greater(pc.utf8_length(cells), longest), TOO_LONG, cells)
+    suspect = pc.less(pc.find_substring(cells, "\n"), 0).fill_null(False)
+    if suspect.true_count:
+        marked = pc.match_substring_regex(cells.filter(suspect), "  |~")
+        suspect = pc.replace_with_mask(suspect, suspect, marked)
+    for sign in _SIGNS:
+        suspect = pc.or_(suspect, pc.match_substring_regex(cells, sign).fill_null(False))
+    if not suspect.true_count:
+        return cells
+    texts = [plain_text(text) or None for text in cells.filter(suspect).to_pylist()]
+    return pc.replace_with_mask(cells, suspect, pa.array(texts, pa.string()))
+
+
+def plain_text(note: str) -> str:
+    """What was added last comes off first: an export's escapes, then the editor's markup."""
+    text = re.sub(_EXCEL, lambda found: chr(int(found[1], 16)), note)
+    if "\\" in text:
+        text = _unescaped(text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    is_rtf = text.startswith("{\\rtf")
+    if not is_rtf and not re.search(_TAG, text):
+        text = re.sub(_ENTITY, lambda found: html.unescape(found[0]).replace("\xa0", " "), text)
+    if is_rtf or re.search(_TAG, text):
+        from cohortml.sources import markup  # its libraries are slow to import
+
+        try:
+            text = markup.from_rtf(text) if is_rtf else markup.from_html(text)
+        # The libraries have no errors of their own for damaged markup.
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            return UNREADABLE
+    elif "\n" not in text:
+        text = _at_tildes(text) or _at_spaces(text) or text
+    return text.strip(PADDING)
+
+
+def _unescaped(text: str) -> str:
+    if re.search(r"\\(?:\.br|X0[DA]|X0D0A|E)\\", text):
+        text = re.sub(_HL7, _hl7_character, text)
+    if text.startswith("{\\rtf"):
+        return text
+    if text.startswith("{\\\\rtf") or ("\n" not in text and "\\n" in text):
+        # Beside real line breaks, a backslash is the writer's own: "pos\neg".
+        text = re.sub(r"\\([nrt\\])", lambda found: _BACKSLASHED[found[1]], text)
+    return text
+
+
+def _hl7_character(found: re.Match[str]) -> str:
+    return _HL7_CHARACTERS.get(found[1], "\r" if found[1] == "X0D" else "\n")
+
+
+def _at_tildes(text: str) -> str | None:
+    """HL7 repeats a field for each line. Before a number a tilde means "about": EF ~55%."""
+    not_about = r"~(?! ?[\d.])|~(?=\d+[.)] )"
+    if len(re.findall(not_about, text)) > 1:
+        return re.sub(rf"{not_about}|(?<![\s(=:])~", "\n", text)
+    if re.search(rf"(?<=\S)(?:{not_about})", text):
+        return re.sub(not_about, "\n", text)
+    return None
+
+
+def _at_spaces(text: str) -> str | None:
+    """Epic writes a line break as two spaces. Typists put two after a stop, or by mistake."""
+    mid_sentence = re.findall(r"(?<![.!?:; ])  +(?![ a-z])(..?)", text)
+    if not (
+        len(mid_sentence) > 1
+        or any(not start.isupper() for start in mid_sentence)
+        or re.search(r"    |[.:]  [-*•]", text)
+    ):
+        return None
+    return re.sub(r"( {2,})([-*•] )?", _line_breaks, text)
+
+
+def _line_breaks(found: re.Match[str]) -> str:
+    spaces, bullet = len(found[1]), found[2] or ""
+    # Before a bullet, the spaces after the first two are its indent.
+    return "\n\n" + bullet if spaces >= 4 and not bullet else "\n" + " " * (spaces - 2) + bullet

@@ -1,0 +1,27 @@
+"""A plain note as editors and exports store it."""
+
+import html
+
+
+def as_html(note):
+    paragraphs = (html.escape(each).replace("\n", "<br/>\n") for each in note.split("\n\n"))
+    body = "".join(f'<p style="color:#000"><span>{each}</span></p>\n' for each in paragraphs)
+    body = body.replace("\n  ", "\n&nbsp;&nbsp;")
+    return f"<html><head><title>Note</title></head><body>{body}</body></html>"
+
+
+def as_rtf(note):
+    escaped = {"\n": "\\par\r\n", "\\": "\\\\", "{": "\\{", "}": "\\}"}
+    body = "".join(escaped.get(c, c if c.isascii() else f"\\u{ord(c)}?") for c in note)
+    return r"{\rtf1\ansi\deff0{\fonttbl{\f0\fswiss\fcharset0 Arial;}}\f0\fs20 " + body + "}"
+
+
+NOTE_FORMS = {
+    "html": as_html,
+    "rtf": as_rtf,
+    "spaces": lambda note: note.replace("\n", "  "),
+    "backslashes": lambda note: note.replace("\\", "\\\\").replace("\n", "\\n"),
+    "hl7": lambda note: note.replace("~", "\\R\\").replace("\n", "\\.br\\"),
+    "tildes": lambda note: note.replace("\n", "~"),
+    "excel": lambda note: note.replace("\n", "_x000D_\n"),
+}

@@ -1,0 +1,175 @@
+"""However a note was stored, it lands as the lines that its reader saw."""
+
+import base64
+import json
+import random
+import textwrap
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cohortml.records.note_faults import TOO_LONG, UNREADABLE
+from cohortml.sources import text_files
+from cohortml.sources.plain_text import plain_notes, plain_text
+from tests.sources.note_forms import NOTE_FORMS
+from tests.sources.saving import as_csv, as_parquet
+
+NOTE = "Family History:\nMother: ASD\n\nAssessment\nShe doesn’t have a shunt, EF <50% & stable\nPFO ~3 mm"
+
+
+def plain(*notes):
+    return plain_notes(pa.array(notes, pa.string()), 10_000).to_pylist()
+
+
+@pytest.mark.parametrize("form", NOTE_FORMS)
+def test_each_form_gives_the_note_back(form):
+    assert plain(NOTE_FORMS[form](NOTE), None, "No ASD.") == [NOTE, None, "No ASD."]
+
+
+@pytest.mark.parametrize(
+    ("stored", "read"),
+    [
+        ("<span>No </span><b>A</b>SD&#160;seen<!-- x -->.", "No ASD seen."),
+        ("<html><head><style>p {}</style></head><p>No\neffusion<p>ASD", "No effusion\n\nASD"),
+        ("<p>Family history:</p><p>ASD</p><p>&nbsp;</p><p>Plan</p>", "Family history:\nASD\n\nPlan"),
+        ("<div>No effusion</div><div><br></div><div>ASD</div>", "No effusion\n\nASD"),
+        ("<table><tr><td>ASD</td><td>No</td></tr><tr><td>PFO</td></tr></table>", "ASD | No\nPFO"),
+        ("<td><p>No effusion<br>seen</p></td><td><p>ASD</p></td>", "No effusion\nseen\n\nASD"),
+        ("<pre>No effusion\nASD</pre>", "No effusion\nASD"),
+        ("<b>Echo</b>\nRV <normal\nASD", "Echo\nRV <normal\nASD"),
+        ("&lt;p&gt;No ASD&lt;/p&gt;", "No ASD"),
+        ("Doesn&#39;t have ASD, H&P done", "Doesn't have ASD, H&P done"),
+        ("<p>" + "<font size=2>x " * 400 + "ASD</p>", "x " * 400 + "ASD"),
+        (r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}Echo:\par\b0No caf\'e9\~ASD\par}", "Echo:\nNo café ASD"),
+        (r"{\rtf1 \u-10179?\u-8704? ok}", "😀 ok"),
+        (r"{\\rtf1 No effusion\\par\nASD}", "No effusion\nASD"),
+        (r"{\E\rtf1 No effusion\E\par ASD}", "No effusion\nASD"),
+        (r"{\rtf1\uc x}", UNREADABLE),
+        (r"{\rtf1\par}", None),
+        (r"No effusion\X0D\\X0A\H\T\P", "No effusion\nH&P"),
+        (r"No effusion\r\nASD", "No effusion\nASD"),
+        ("Findings~1. No effusion~2 cm ASD~Normal LV", "Findings\n1. No effusion\n2 cm ASD\nNormal LV"),
+        ("No effusion  Large ASD", "No effusion\nLarge ASD"),
+        ("FINDINGS  NO EFFUSION  ASD", "FINDINGS\nNO EFFUSION\nASD"),
+        ("Family history:    - ASD", "Family history:\n  - ASD"),
+    ],
+)  # fmt: skip
+def test_markup_and_escapes(stored, read):
+    assert plain(stored) == [read]
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "Family history:  none.  Echo shows an ASD.  No PFO.",
+        "No significant  ASD",
+        "No  atrial septal  defect",
+        "EF~55%, defect ~ 5 mm, RV ~normal",
+        "Rapid strep pos\\neg\nC:\\notes  Two  Spaces~And a line",
+        "r\\o ASD, L\\R shunt",
+        "BP <120 and >80, <name removed>, a<b and c>d, H&P; ___x___",
+    ],
+)
+def test_what_only_looks_like_markup_is_left(note):
+    assert plain(note) == [note]
+
+
+@given(st.lists(st.sampled_from([*"a<>&\\~ \nN.", "<br>", "&amp;", "_x000D_", "{\\rtf1 "])))
+def test_the_quick_look_misses_nothing(pieces):
+    note = "".join(pieces).strip()
+    assert (plain(note)[0] or "") == plain_text(note)
+
+
+def in_pieces(notes, heading="LINE"):
+    rows = [
+        [key, "7", number, piece, "Echo" * (number == 1)]
+        for key, pieces in enumerate(notes)
+        for number, piece in enumerate(pieces, 1)
+    ]
+    random.Random(0).shuffle(rows)
+    top = ["note_id", "patient_id", heading, "text", "note_type"]
+    half = len(rows) // 2
+    return {
+        "notes/a.csv": as_csv([top, *rows[:half], rows[-1]]) + "(9 rows affected)\n",
+        "notes/b.parquet": as_parquet(
+            **dict(zip(top, zip(*rows[half:], strict=True), strict=True))
+        ),
+    }
+
+
+def cut(text, width):
+    return [text[at : at + width] for at in range(0, len(text), width)]
+
+
+PROSE = " ".join(["There is no atrial septal defect."] * 40)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "note"),
+    [
+        (NOTE.split("\n") * 3, "\n".join([NOTE] * 3)),
+        (cut(NOTE, 7), NOTE),
+        (cut(NOTE_FORMS["rtf"](NOTE), 20), NOTE),
+        (textwrap.wrap(PROSE, 250), PROSE),
+        (["Echo today. There is no", " septal defect.", "PFO"], "Echo today. There is no septal defect.\nPFO"),
+    ],
+)  # fmt: skip
+def test_numbered_lines_are_joined(read, monkeypatch, pieces, note):
+    monkeypatch.setattr(text_files, "BLOCK", 256)
+    files = in_pieces([pieces, pieces, ["PFO."]], heading="Line Number")
+    notes = read(files, columns=["note_id", "text", "note_type"], max_notes_per_patient=3)
+    assert notes == [["0", note, "Echo"], ["1", note, "Echo"], ["2", "PFO.", "Echo"]]
+
+
+def test_lines_that_contradict_each_other_are_left_for_validation(read):
+    rows = "a,7,1,One\na,7,1,Other\nb,7,1,Mine\nb,8,2,Yours\nc,7,1,123456\nc,7,2,789012\n"
+    files = {"notes.csv": "note_id,patient_id,line,text\n" + rows}
+    notes = read(files, columns=["text"], max_note_characters=10)
+    assert notes == [["One"], ["Other"], ["Mine"], ["Yours"], [TOO_LONG]]
+
+
+def test_a_layout_without_a_manifest_has_its_notes_converted(read, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/notes.sql").write_text(
+        "SELECT id AS note_id, d.body AS text, ward FROM docs d"
+    )
+    files = {"docs.csv": "id,body,ward\n1,No effusion  Large ASD,North  Wing\n"}
+    rows = read(files, "docs", ["body", "ward"], layout="own")
+    assert rows == [["No effusion\nLarge ASD", "North  Wing"]]
+
+
+def attached(text, kind, encoding="utf-8"):
+    return {"contentType": kind, "data": base64.b64encode(text.encode(encoding)).decode()}
+
+
+def test_attachments(read, tmp_path):
+    page = '<meta charset="windows-1252">' + NOTE_FORMS["html"](NOTE)
+    documents = [
+        ([attached(NOTE, None)], NOTE),
+        ([attached(NOTE, "text/plain; charset=UTF-16LE", "utf-16le")], NOTE),
+        ([attached(NOTE, "text/plain", "utf-16")], NOTE),
+        ([attached(NOTE, 'text/plain;charset="ISO-8859-1"', "cp1252")], NOTE),
+        ([attached(page, "text/html", "cp1252")], NOTE),
+        (
+            [attached("%PDF", "application/pdf"), attached(NOTE_FORMS["rtf"](NOTE), "text/rtf")],
+            NOTE,
+        ),
+        ([attached("<p>Other</p>", "text/html"), attached(NOTE, "text/plain")], NOTE),
+        ([attached("%PDF-1.7", None)], None),
+        ([{"url": "Binary/1"}], None),
+        ([attached(NOTE, "text/plain", "cp1252")], UNREADABLE),
+        ([attached(NOTE, "text/plain; charset=klingon")], UNREADABLE),
+        ([attached("x" * 1000, "text/plain")], TOO_LONG),
+    ]
+    resources = [{"content": [{"attachment": a} for a in each]} for each, _ in documents]
+    resources += [{"presentedForm": [attached(NOTE, "text/plain")]}, attached(NOTE, "text/plain")]
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/notes.sql").write_text("SELECT text FROM docs")
+    manifest = '[tables.docs]\ncolumns = { resource = "json", text = "note?" }'
+    (tmp_path / "own/layout.toml").write_text(manifest)
+    files = {"docs.ndjson": "\n".join([*map(json.dumps, resources), "{broken", "[]"])}
+    rows = read(files, "docs", ["text", "resource"], layout="own", max_note_characters=999)
+    assert [text for text, _ in rows] == [*(text for _, text in documents), NOTE, NOTE, None, None]
+    assert json.loads(rows[-3][1]) == {"contentType": "text/plain", "data": ""}
