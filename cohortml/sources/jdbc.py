@@ -27,6 +27,9 @@ class JdbcTables:
             "fetchsize": "2000",
             "preferTimestampNTZ": "true",
         }
+        if settings.location.startswith("jdbc:mariadb:"):
+            # Spark puts double quotes around a column's name, which MariaDB would take for text.
+            self._options["sessionVariables"] = "sql_mode=ANSI_QUOTES"
         if settings.driver_jar:
             jar = (project_dir / Path(settings.driver_jar).expanduser()).resolve()
             self._options["driver"] = settings.jdbc_options.get("driver") or _driver_class(jar)

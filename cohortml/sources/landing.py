@@ -20,7 +20,7 @@ from cohortml.sources.settings import PASSWORD_VARIABLE, SourceSettings
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_MOST_PROBLEMS = 40
+_MOST_LISTED = 40
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,12 @@ class Landed:
     time_zone: str
     tables: dict[str, LandedTable] = field(default_factory=dict)
     unread_files: list[str] = field(default_factory=list)
+
+    def unread(self) -> list[str]:
+        """Lines for `check`: the columns and files that the source has and no table takes."""
+        lists = {f"{name}: columns not read": table.unread for name, table in self.tables.items()}
+        lists["Files not read"] = self.unread_files
+        return [f"{what}: {', '.join(_first_of(names))}" for what, names in lists.items() if names]
 
 
 def land(
@@ -63,11 +69,15 @@ def land(
             if copied := copier.copy(source, name, table):
                 landed.tables[name] = copied
         landed.unread_files.extend([] if copier.problems else source.unread_files())
-    if problems := copier.problems:
-        shown = problems[:_MOST_PROBLEMS]
-        shown += [f"and {len(problems) - len(shown)} more"] * (len(problems) > len(shown))
-        raise DataError("\n  ".join(["The source cannot be read as it is:", *shown]))
+    if copier.problems:
+        lines = ["The source cannot be read as it is:", *_first_of(copier.problems)]
+        raise DataError("\n  ".join(lines))
     return landed
+
+
+def _first_of(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_LISTED
+    return items[:_MOST_LISTED] + [f"and {more} more"] * (more > 0)
 
 
 def _open(

@@ -164,9 +164,11 @@ def test_what_was_not_read_is_listed(read, landed):
     }
     assert read(files, "codes", CODE) == [["a", "I10"]]
     found = landed("source")
-    assert found.unread_files == ["old/", "visits.csv"]
-    unread = {name: table.unread for name, table in found.tables.items() if table.unread}
-    assert unread == {"codes": ["primary_dx", "dx9", "dx10"], "notes": ["Author"]}
+    assert found.unread() == [
+        "codes: columns not read: primary_dx, dx9, dx10",
+        "notes: columns not read: Author",
+        "Files not read: old/, visits.csv",
+    ]
     assert "line" not in found.tables["notes"].absent
 
 
