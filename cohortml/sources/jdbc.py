@@ -40,8 +40,8 @@ class JdbcTables:
         listed = self._by_metadata if hasattr(self._spark, "_jvm") else self._by_information_schema
         for schema in self._schemas or [""]:
             prefix = f"{schema}." * bool(schema)
-            found = dict(listed(schema, name))
-            for table in (table for table, in_reach in found.items() if in_reach):
+            found = list(listed(schema, name))
+            for table in (table for table, in_reach in found if in_reach):
                 return prefix + name, self._load(prefix + table)
             # It is in another schema, which a search path or a synonym may still reach.
             if found and not schema:
@@ -61,7 +61,9 @@ class JdbcTables:
             if not about.supportsSchemasInDataManipulation():
                 # What MySQL calls a schema is a catalog to JDBC.
                 catalog, inner = inner or catalog, ""
-            reached = [inner] if inner else [connection.getSchema() or "", "", "dbo"]
+            reached = (
+                {inner.lower()} if inner else {(connection.getSchema() or "").lower(), "", "dbo"}
+            )
             quote = about.getIdentifierQuoteString().strip()
             for spelling in (name, name.upper(), name.title()):
                 with closing(about.getTables(catalog, None, spelling, None)) as rows:
@@ -69,10 +71,7 @@ class JdbcTables:
                         owner, table, kind = (rows.getString(at) or "" for at in (2, 3, 4))
                         # An underscore in a pattern matches any character.
                         if table.lower() == name and not re.search("INDEX|SEQUENCE|TYPE", kind):
-                            if owner.lower() in map(str.lower, reached):
-                                yield f"{quote}{table}{quote}", True
-                            else:
-                                yield name, False
+                            yield f"{quote}{table}{quote}", owner.lower() in reached
 
     def _connect(self) -> Any:
         """As Spark connects, with its class loader and its ways of logging in."""
@@ -93,9 +92,9 @@ class JdbcTables:
         """Spark Connect has no Java at hand to ask."""
         *outer, inner = schema.split(".")
         tables = self._load(".".join([*outer, "INFORMATION_SCHEMA.TABLES"]))
-        owners = tables.where(F.lower("table_name") == name).select(F.lower("table_schema"))
-        if found := [row[0] for row in owners.collect()]:
-            yield name, _unquoted(inner).lower() in found
+        named = tables.where(F.lower("table_name") == name).select("table_schema", "table_name")
+        for owner, table in named.collect():
+            yield table, owner.lower() == _unquoted(inner).lower()
 
 
 def _unquoted(name: str) -> str:

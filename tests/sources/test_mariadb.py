@@ -61,7 +61,9 @@ def address():
 @pytest.fixture
 def land(landed, spark):
     options = {"spark": lambda: spark, "note_codes": ["7455"]}
-    return lambda location, **settings: landed(location, options, driver_jar=str(DRIVER), **settings)
+    return lambda location, **settings: landed(
+        location, options, driver_jar=str(DRIVER), **settings
+    )
 
 
 @pytest.mark.parametrize(

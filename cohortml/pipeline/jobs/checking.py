@@ -42,4 +42,5 @@ def check(project: Project) -> CheckResult:
             read.append(f"{name}: not given")
         elif table.absent:
             read.append(f"{name}: no column for {', '.join(table.absent)}")
+    read += landed.unread()
     return CheckResult(not validation.failed, tuple(read), tuple(problems), tuple(findings))
