@@ -3,9 +3,11 @@
 from itertools import product
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.special import entr
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
@@ -52,7 +54,7 @@ def plain_pipeline(classes, **options):
     return Pipeline([("ngrams", TopNgrams(**options)), ("svm", svm)])
 
 
-def plain_scores(counts, classes, grid, jobs=1):
+def plain_scores(counts, classes, grid):
     """Macro F1 by ranking, weighting, size, cost and fold.
 
     A search for each row of costs: one search over the whole grid is several times slower.
@@ -62,11 +64,40 @@ def plain_scores(counts, classes, grid, jobs=1):
     for ranking, weighting, size in product(grid.rankings, grid.weightings, grid.sizes):
         options = {"ranking": ranking, "weighting": weighting, "size": size}
         pipeline = plain_pipeline(count, min_count=grid.min_count, **options)
-        search = GridSearchCV(
-            pipeline, costs, scoring="f1_macro", cv=grid.folds, n_jobs=jobs, refit=False
-        )
+        search = GridSearchCV(pipeline, costs, scoring="f1_macro", cv=grid.folds, refit=False)
         results = search.fit(counts, classes).cv_results_
         rows.append(
             np.transpose([results[f"split{fold}_test_score"] for fold in range(grid.folds)])
         )
     return np.reshape(rows, (*grid.shape, grid.folds))
+
+
+def precomputed_scores(counts, classes, grid, jobs=1):
+    """The same for two classes, as a careful user would write it: one ranking for each fold, one
+    growing Gram matrix for all costs, no refit once the n-grams run out, and no input checks."""
+
+    def fold(training, held):
+        scores, y, truth = np.empty(grid.shape), classes[training], classes[held]
+        for r, ranking in enumerate(grid.rankings):
+            top = TopNgrams(ranking, size=grid.sizes[-1], min_count=grid.min_count)
+            top.fit(counts[training], y)
+            for w, weighting in enumerate(grid.weightings):
+                X, gram, used = top.set_params(weighting=weighting).transform(counts), 0, 0
+                for n, size in enumerate(grid.sizes):
+                    added, used = X[:, used:size], size
+                    if added.size:
+                        gram = gram + added @ added[training].T
+                        row = [
+                            f1(cost, gram[training], y, gram[held], truth) for cost in grid.costs
+                        ]
+                    scores[r, w, n] = row
+        return scores
+
+    def f1(cost, within, y, across, truth):
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            said = SVC(kernel="precomputed", C=cost, shrinking=False).fit(within, y).predict(across)
+        right = np.bincount(truth[said == truth], minlength=2)
+        return np.mean(2 * right / np.bincount(np.r_[truth, said]))
+
+    splits = StratifiedKFold(grid.folds).split(counts, classes)
+    return np.stack(Parallel(jobs)(delayed(fold)(*split) for split in splits), axis=-1)

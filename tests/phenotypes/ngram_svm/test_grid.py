@@ -8,7 +8,7 @@ from cohortml.phenotypes.ngram_svm import solver
 from cohortml.phenotypes.ngram_svm.features import rank
 from cohortml.phenotypes.ngram_svm.grid import Grid, Setting, class_f1, search
 from cohortml.phenotypes.ngram_svm.linear_svm import LinearSvm
-from tests.reference.ngram_grid import plain_pipeline, plain_scores
+from tests.reference.ngram_grid import plain_pipeline, plain_scores, precomputed_scores
 
 
 def documents(count, size=48, ngrams=120, seed=0):
@@ -31,6 +31,8 @@ def test_scores_equal_grid_search_cv(count, costs):
     grid = Grid(sizes=(3, 200, 400), costs=costs, folds=3)
     found, plain = search(counts, classes, grid), plain_scores(counts, classes, grid)
     np.testing.assert_allclose(found.f1.mean(axis=-1), plain, rtol=0, atol=1e-12)
+    if count == 2:
+        np.testing.assert_allclose(precomputed_scores(counts, classes, grid), plain, atol=1e-12)
     assert found.best_f1.mean() == pytest.approx(plain.mean(axis=-1).max())
 
 
@@ -44,7 +46,7 @@ def test_the_solver_stops_where_svc_does(seed):
         np.testing.assert_allclose(margins, svc.decision_function(x), rtol=0, atol=1e-9)
 
 
-def test_a_fitted_machine_equals_the_plain_pipeline():
+def test_a_fitted_svm_equals_the_plain_pipeline():
     counts, classes = documents(3)
     setting = Setting("gain_ratio", "frequency", 20, 0.5)
     columns, svm = LinearSvm.fit(sparse.csr_array(counts), classes, setting, min_count=9)
