@@ -2,12 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.extracts import enlarge
-from benchmarks.harness import Comparison, Timing, forget_scores, timed_command
+from benchmarks.harness import Comparison, Timing, forget_scores, timed, timed_command
 from cohortml.simulation.hospital import simulate
-from tests.commands import serving
+from tests.commands import run_deployment, serving
 from tests.extracts import fill_in, make_project
 
 BARE_START = """
@@ -67,8 +68,8 @@ def _deployments(project: Path) -> Iterator[Comparison]:
         for name, parameters in DEPLOYMENTS.items():
             forget_scores(project)
             _list(project, "epilepsy" if "name=epilepsy" in parameters else "chd-asd")
-            words = "deployment", "run", name, *parameters, "--watch", "--watch-interval", 1
-            ours = timed_command("prefect", *words, env=env)
+            ours = timed(partial(run_deployment, name, env, *parameters), elsewhere=True)
+            assert ours.result.returncode == 0, ours.result.stdout
             # The server is a child too, so no one process is the driver.
             ours = Timing(ours.seconds, ours.peak_bytes)
             if name != "surveillance/scheduled":

@@ -31,5 +31,5 @@ def measure() -> Iterator[Comparison]:
     plain = timed(lambda: precomputed_scores(counts, classes, grid, jobs=pa.cpu_count()))
     np.testing.assert_allclose(ours.result, plain.result, rtol=0, atol=1e-12)
     fits, (letters, ngrams) = prod(grid.shape) * grid.folds, counts.shape
-    work = f"SVM grid: {fits:,} fits on {letters} letters and {ngrams:,} n-grams, threads: {pa.cpu_count()}"
-    yield Comparison(work, ours, plain)
+    work = f"SVM grid: {fits:,} fits on {letters} letters and {ngrams:,} n-grams"
+    yield Comparison(f"{work}, threads: {pa.cpu_count()}", ours, plain)

@@ -26,10 +26,10 @@ def command(program, *arguments, env=None, cwd=None, bin=BIN, input=None):
     )
 
 
-def run_deployment(name, env):
+def run_deployment(name, env, *options):
     """Returns when the flow run has ended."""
     watch = "--watch", "--watch-interval", "1"
-    return command("prefect", "deployment", "run", name, *watch, env=env)
+    return command("prefect", "deployment", "run", name, *options, *watch, env=env)
 
 
 def free_port():

@@ -51,13 +51,19 @@ def calibration_error(truth: np.ndarray, prediction: Prediction) -> float:
     )
 
 
-def simulated_seed(seed: int) -> dict[str, str]:
-    phenotype = load_phenotype("chd-asd")
+def simulated_charts(phenotype: Phenotype, seed: int) -> tuple[Charts, Rows, Labels, np.ndarray]:
+    """A new hospital's candidates, the labelled rows with their labels, and every true class."""
     with tempfile.TemporaryDirectory() as folder:
         simulate(Path(folder), seed=seed)
         charts = load_charts(folder, phenotype)
         rows, given = load_labels(Path(folder, "labels.csv"), phenotype, charts)
         truth = load_labels(Path(folder, "truth/labels.csv"), phenotype, charts)[1].classes
+    return charts, rows, given, truth
+
+
+def simulated_seed(seed: int) -> dict[str, str]:
+    phenotype = load_phenotype("chd-asd")
+    charts, rows, given, truth = simulated_charts(phenotype, seed)
     unlabelled = np.setdiff1d(np.arange(len(charts)), rows)
     sample = np.random.default_rng(seed).permutation(np.flatnonzero(given.weights))
     sites = np.asarray(charts.patients["site"])

@@ -1,20 +1,16 @@
 """The real roberta-base at its default settings, beside other models. It needs a GPU."""
 
 import argparse
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import timed
-from benchmarks.studies.default_model import macro_f1
+from benchmarks.studies.default_model import macro_f1, simulated_charts
 from cohortml.phenotypes.catalogue import make_model
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
-from cohortml.simulation.hospital import simulate
 from cohortml.text.settings import TransformerSettings
-from tests.charts import load_charts, load_labels
 
 MODELS = ("svm-svm", "svm-roberta", "roberta-roberta", "default")
 
@@ -23,11 +19,7 @@ def compare(seed: int, model: str) -> None:
     """Each model is fitted once to the random sample, and tested on the unlabelled candidates."""
     settings = PhenotypeSettings.model_validate({"paper": {"transformer": {"name": model}}})
     phenotype = load_phenotype("chd-asd")
-    with tempfile.TemporaryDirectory() as folder:
-        simulate(Path(folder), seed=seed)
-        charts = load_charts(folder, phenotype)
-        rows, given = load_labels(Path(folder, "labels.csv"), phenotype, charts)
-        truth = load_labels(Path(folder, "truth/labels.csv"), phenotype, charts)[1].classes
+    charts, rows, given, truth = simulated_charts(phenotype, seed)
     sample, others = np.flatnonzero(given.weights), np.setdiff1d(np.arange(len(charts)), rows)
     print(f"Seed {seed}: {len(sample)} simulated patients to train, {len(others):,} to test")
     # Shared, so that a level that two models have is fitted once.

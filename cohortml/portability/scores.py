@@ -67,22 +67,22 @@ class Scores:
         return _permutation_p(self.home, self.home_by_chance)
 
     def columns(self) -> dict[str, float | None]:
-        baseline, spread = 1 / self.away.shape[1], float(self.away.std(ddof=1))
+        baseline, sd = 1 / self.away.shape[1], float(self.away.std(ddof=1))
         return {
             "f1_train": float(self.train.mean()),
             "f1_train_sd": float(self.train.std(ddof=1)),
             "f1_test": float(self.away.mean()),
-            "f1_test_sd": spread,
+            "f1_test_sd": sd,
             "f1_home": float(self.home.mean()),
             "baseline": baseline,
-            "p_normal": normal_p(self.away.mean(), spread, baseline),
+            "p_normal": normal_p(self.away.mean(), sd, baseline),
             "p_value": self.p_away,
         }
 
 
-def normal_p(f1: float, spread: float, baseline: float) -> float | None:
-    """The paper's test. It sets F1 against its spread between classes, not its sampling error."""
-    return float(2 * stats.norm.sf(abs(f1 - baseline) / spread)) if spread > 1e-12 else None
+def normal_p(f1: float, sd: float, baseline: float) -> float | None:
+    """The paper's test. It sets F1 against its SD between classes, not its sampling error."""
+    return float(2 * stats.norm.sf(abs(f1 - baseline) / sd)) if sd > 1e-12 else None
 
 
 def _permutation_p(f1: Floats, by_chance: Floats) -> float:

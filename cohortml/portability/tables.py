@@ -8,7 +8,7 @@ from cohortml.portability.sample import Sample
 from cohortml.portability.scores import Scores
 
 LEVEL = 0.05
-# The loss of F1 away from home that still counts as travelling: on average, and at the worst site.
+# The most F1 that a portable model loses in external validation: on average, and at worst.
 SMALL_LOSS, SMALL_WORST_LOSS = 0.05, 0.10
 
 Row = dict[str, Any]
@@ -41,14 +41,14 @@ def tabulate(transfers: Sequence[Transfer], sample: Sample) -> tuple[list[Row], 
             for place, ((train, test), scores) in enumerate(named)
         ]
     left_out = {test: scores for (_, test), scores in by_count[max(by_count)].items()}
-    travels, verdict = _judge(left_out)
+    travels, verdict = _verdict(left_out)
     if len(by_count) > 1:
         alone = Scores.pooled(list(by_count[1].values())).away.mean()
         verdict += f" Trained at a single site, it reaches {alone:.2f} at the others."
     return rows, {"classes": len(sample.classes), "travels": travels, "verdict": verdict}
 
 
-def _judge(left_out: dict[str, Scores]) -> tuple[str, str]:
+def _verdict(left_out: dict[str, Scores]) -> tuple[str, str]:
     """From each site's scores when all the others train: the nearest thing to a new hospital."""
     scores = Scores.pooled(list(left_out.values()))
     home, away = scores.home.mean(), scores.away.mean()

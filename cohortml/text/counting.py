@@ -9,7 +9,7 @@ into trigrams. Pairs live in open-addressing tables of (key, value) rows, with k
 import numpy as np
 from numpy import uint64 as u64
 
-from cohortml.text.compiled import compiled, uncounted
+from cohortml.text.compiled import compiled
 
 WINDOW = 2048  # words handled at a time, so that all passes over them hit the fastest cache
 NO_PAIR = 1  # the key of any pair with node 0 in it
@@ -23,12 +23,12 @@ def pair_nodes(keys: np.ndarray) -> tuple[list[int], list[int]]:
     return (keys >> u64(32)).tolist(), (keys & u64(0xFFFFFFFF)).tolist()
 
 
-@uncounted
+@compiled
 def _key(first: np.uint32, last: np.uint32) -> np.uint64:
     return u64(first) << u64(32) | u64(last) if min(first, last) else u64(NO_PAIR)
 
 
-@uncounted
+@compiled
 def _find(table: np.ndarray, key: np.uint64) -> np.uint64:
     """The row that holds the key, or the empty one where it belongs."""
     mask = u64(len(table) - 1)
@@ -54,19 +54,19 @@ def pair_table(keys: np.ndarray, values: np.ndarray, room: int) -> np.ndarray:
     return table
 
 
-@uncounted
+@compiled
 def _load(window: np.ndarray, ids: np.ndarray, word_nodes: np.ndarray) -> None:
     for at in range(len(ids)):
         window[at] = word_nodes[np.uint32(ids[at])]
 
 
-@uncounted
+@compiled
 def _lengthen(window: np.ndarray, size: int, pairs: np.ndarray) -> None:
     for at in range(size):
         window[at] = pairs[_find(pairs, _key(window[at], window[at + 1])), 1]
 
 
-@uncounted
+@compiled
 def _tally_pairs(window: np.ndarray, size: int, tally: np.ndarray) -> int:
     """Count neighbouring nodes, and return how many pairs were new."""
     new = 0

@@ -8,7 +8,7 @@ next 8 bytes.
 import numpy as np
 from numpy import uint64 as u64
 
-from cohortml.text.compiled import compiled, uncounted
+from cohortml.text.compiled import compiled
 from cohortml.text.scanning import Scan
 
 LINK = 0xFF  # the first byte of a link's key; UTF-8 never holds it
@@ -49,7 +49,7 @@ class Lexicon:
         return key.decode(errors="surrogateescape")  # part of a chain may end inside a character
 
 
-@uncounted
+@compiled
 def _find(slots: np.ndarray, keys: np.ndarray, head: np.uint64, tail: np.uint64) -> np.uint64:
     """The slot that holds the key, or the empty one where it belongs."""
     mask = u64(len(slots) - 1)
@@ -71,7 +71,7 @@ def _index(keys: np.ndarray, size: int) -> np.ndarray:
     return slots
 
 
-@uncounted
+@compiled
 def _number(
     eights: np.ndarray,
     spans: np.ndarray,

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy import uint64 as u64  # unsigned indices spare numba its check for negative ones
 
-from cohortml.text.compiled import uncounted
+from cohortml.text.compiled import compiled
 
 DOTTED_CAPITAL_I = 0x130  # lowers to "i" and a combining dot, which ends the word
 CAPITAL_SIGMA = 0x3A3  # lowers to one of two letters, depending on its neighbours
@@ -54,7 +54,7 @@ def _lower_case() -> np.ndarray:
     return np.frombuffer(words_only.encode("utf-32-le"), "<u4")
 
 
-@uncounted
+@compiled
 def _scan(
     data: np.ndarray,
     offsets: np.ndarray,
@@ -99,7 +99,7 @@ def _scan(
     return True
 
 
-@uncounted
+@compiled
 def _decode(data: np.ndarray, at: np.uint64, stop: np.uint64) -> tuple[Any, Any]:
     """A multi-byte character and its width. A broken one is a single byte that is no letter."""
     lead = np.int64(data[at])
@@ -115,7 +115,7 @@ def _decode(data: np.ndarray, at: np.uint64, stop: np.uint64) -> tuple[Any, Any]
     return (point if point <= sys.maxunicode else 0), width
 
 
-@uncounted
+@compiled
 def _encode(letter: int, text: np.ndarray, at: np.uint64) -> int:
     """Write a character as UTF-8 and return its width."""
     width = 1 + (letter >= 0x80) + (letter >= 0x800) + (letter >= 0x10000)

@@ -35,9 +35,6 @@ class Tokens:
         """Some of the documents. No words are copied."""
         return replace(self, starts=self.starts[rows], stops=self.stops[rows])
 
-    def spell(self, row: int) -> list[str]:
-        return [self.words[word] for word in self.ids[self.starts[row] : self.stops[row]]]
-
 
 @dataclass(frozen=True)
 class Tokenizer:
@@ -87,7 +84,7 @@ class Tokenizer:
 
 def english_stop_words() -> frozenset[str]:
     """scikit-learn's list. It holds "no" and "not"."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow; scoring never needs it
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to load
 
     return frozenset(ENGLISH_STOP_WORDS)
 

@@ -7,6 +7,7 @@ from torch_geometric.nn import RGCNConv, global_add_pool, global_max_pool
 
 from cohortml.outcomes.data.graph import JUMP, ROOT, TREE, parent_of
 from cohortml.outcomes.nn.rgcn import DOWN, RELATIONS, UP
+from tests.text.spelling import spell
 
 
 def edge_list(graph):
@@ -43,7 +44,7 @@ def padded_words(encoder, encounters):
     lengths, size = encounters.text.lengths, encoder.network.block_words
     words = torch.zeros(len(lengths), -(-lengths.max() // size) * size, dtype=torch.long)
     for row, length in enumerate(lengths):
-        spelt = encounters.text.spell(row)
+        spelt = spell(encounters.text, row)
         words[row, :length] = torch.tensor([encoder.numbers.get(word, 0) for word in spelt])
     return words, torch.tensor(lengths)
 

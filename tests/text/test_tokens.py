@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from cohortml.text.tokens import Tokenizer, english_stop_words
 from tests.reference import ngrams as reference
+from tests.text.spelling import spell
 
 AWKWARD = "aB_9 .'\n\0éẞİıΣσςΑȺǅ\u0307\u00ad²中𐐀"
 texts = st.lists(st.text() | st.text(AWKWARD, max_size=80) | st.text("aé中", max_size=40))
@@ -17,7 +18,7 @@ tokenizers = st.builds(
 
 
 def spelt(tokens):
-    return [tokens.spell(row) for row in range(len(tokens))]
+    return [spell(tokens, row) for row in range(len(tokens))]
 
 
 @given(texts, tokenizers)
@@ -34,7 +35,7 @@ def test_every_character_is_lowered_and_split_as_by_scikit_learn(sigma):
 
 def test_a_large_vocabulary_of_similar_words_stays_apart():
     words = [f"{'x' * (number % 30)}{number}" for number in range(10, 70_000)]
-    assert Tokenizer()(pa.array([" ".join(words * 2)])).spell(0) == words * 2
+    assert spell(Tokenizer()(pa.array([" ".join(words * 2)])), 0) == words * 2
 
 
 def test_a_patients_notes_make_one_document_across_batches():

@@ -56,13 +56,13 @@ class OutcomeModel:
     def risks(self, encounters: Encounters) -> dict[View, np.ndarray]:
         """NaN for an encounter without the data that a view reads."""
         logits = {name: member.logits(encounters) for name, member in self.members.items()}
-        blended = {
+        combined = {
             view: ensemble.logits(logits, len(encounters))
             for view, ensemble in self.ensembles.items()
         }
         return {
             view: np.where(encounters.has(view), special.expit(values), np.nan)
-            for view, values in blended.items()
+            for view, values in combined.items()
         }
 
     def to_state(self) -> State:

@@ -87,10 +87,6 @@ class NgramFeatures:
 
         return charts.memo((cls.__name__, top), compute)
 
-    @property
-    def terms(self) -> list[str]:
-        return [self.shortlist.terms[column] for column in self.columns]
-
     def transform(self, charts: Charts) -> np.ndarray:
         counts = charts.read(_read_notes, self.tokenizer).counts(self.shortlist, self.columns)
         # Dense, since most patients hold most of the commonest terms.

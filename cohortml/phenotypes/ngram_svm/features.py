@@ -33,8 +33,8 @@ def _gain(having: np.ndarray, sizes: np.ndarray, ranking: Ranking) -> Floats:
 def _pearson(having: np.ndarray, sizes: np.ndarray) -> Floats:
     """The strongest correlation between holding the n-gram and being of one class."""
     total, holders, members = float(sizes.sum()), having.sum(axis=0), sizes[:, None]
-    spread = np.sqrt(holders * (total - holders) * members * (total - members))
-    strongest: Floats = _ratio(abs(total * having - holders * members), spread).max(axis=0)
+    scale = np.sqrt(holders * (total - holders) * members * (total - members))
+    strongest: Floats = _ratio(abs(total * having - holders * members), scale).max(axis=0)
     return strongest
 
 

@@ -10,14 +10,14 @@ instructions: no branches, and maxima taken over integers.
 import numba
 import numpy as np
 
-from cohortml.text.compiled import uncounted
+from cohortml.text.compiled import compiled
 
 TOLERANCE = 1e-3
 LEAST_CURVATURE = 1e-12
 LANES = 32  # arrays are padded to a multiple of this, or the loops end in slow scalar steps
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def fit_path(
     gram: np.ndarray, training: np.ndarray, positive: np.ndarray, costs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,7 @@ def fit_path(
     return weights, intercepts
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def margins(gram_rows: np.ndarray, weights: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
     """Costs by documents. Summed in `SVC`'s order, since a margin can be zero but for rounding."""
     found = np.zeros((len(weights), len(gram_rows)))
@@ -97,26 +97,26 @@ def _solve(
     return alphas, ((may_fall - pull).max() - (may_rise + pull).max()) / 2, capped
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _freedom(alpha: float, sign: float, cost: float) -> tuple[float, float]:
     grows, shrinks = 0.0 if alpha < cost else -np.inf, 0.0 if alpha > 0 else -np.inf
     return (grows, shrinks) if sign > 0 else (shrinks, grows)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _curvature(own: float, other: float, between: np.float32) -> float:
     curvature = own + other - 2.0 * float(between)
     return curvature if curvature > 0 else LEAST_CURVATURE
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _ordered(value: float) -> np.int64:
     """An integer that sorts as the number does."""
     bits = np.float64(value).view(np.int64)
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
-@uncounted
+@compiled
 def _pull_after(
     kernel: np.ndarray,
     i: int,
@@ -156,7 +156,7 @@ def _gains(
     return best, np.int64(widest).view(np.float64)
 
 
-@uncounted
+@compiled
 def _last_place(keys: np.ndarray, key: np.int64, places: np.ndarray) -> int:
     last = 0
     for k in range(len(keys)):
@@ -164,7 +164,7 @@ def _last_place(keys: np.ndarray, key: np.int64, places: np.ndarray) -> int:
     return last
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _clipped(
     old_i: float, old_j: float, sign_i: float, sign_j: float, step: float, cost: float
 ) -> tuple[float, float]:

@@ -3,13 +3,8 @@
 from collections.abc import Sequence
 
 from cohortml.config.project import Project
-from cohortml.config.strict import suggestion
-from cohortml.models.names import (
-    CODE_RULE,
-    OUTCOME_MODELS,
-    check_model_name,
-    models_without_download,
-)
+from cohortml.models.names import CODE_RULE, check_model_name, models_without_download
+from cohortml.outcomes.definition import load_outcome
 from cohortml.pipeline.publishing import RunResult, start_run
 from cohortml.pipeline.stores import registry_of
 from cohortml.portability.settings import MODELS as PORTABILITY_MODELS
@@ -99,7 +94,6 @@ def assess_portability(
 
 
 def _check_model(project: Project, name: str, model: str) -> None:
-    if name in project.settings.phenotypes:
-        check_model_name(model, project.phenotype(name))
-    elif model not in OUTCOME_MODELS:
-        raise SettingsError(f"{name} has no model '{model}': {suggestion(model, OUTCOME_MODELS)}")
+    is_outcome = name in project.settings.outcomes
+    definition = load_outcome(name, project.folder) if is_outcome else project.phenotype(name)
+    check_model_name(model, definition)

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from cohortml.models.names import models_without_download
 from cohortml.outcomes.data.encounters import Encounters, hold_out
 from cohortml.outcomes.definition import Outcome
 from cohortml.outcomes.evaluation.card import describe, model_card
@@ -91,7 +92,7 @@ def compare_outcome_models(
     name, data, results = sample.outcome.name, TrainingData([sample]), Results()
     encounters, plan = data.encounters[name], settings.experiments
     if not models:
-        models = ["default", "dcca", "plain", "linear"]
+        models = models_without_download(sample.outcome)
         if not data.pretraining(settings).possible:
             models.remove("dcca")
             warn(f"{name}: too few encounters have both notes and codes for dcca.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as u64
 
-from cohortml.text.compiled import compiled, uncounted
+from cohortml.text.compiled import compiled
 from cohortml.text.mentions.words import LONGEST_SENTENCE, Bytes, Hashes, Ints, Sentences
 
 # Symbols: any word that no phrase has, and `...` in a phrase.
@@ -41,7 +41,7 @@ class Hits(NamedTuple):
     entry: Ints
 
 
-@uncounted
+@compiled
 def _slot(keys: Hashes, key: np.uint64) -> np.uint64:
     mask = u64(len(keys) - 1)
     slot = (key * _GOLDEN) >> u64(36) & mask
@@ -102,7 +102,7 @@ def match(trie: Trie, symbols: Ints, sentences: Sentences) -> Hits:
     return Hits(*room[:, :count])
 
 
-@uncounted
+@compiled
 def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.ndarray) -> int:
     (edge_keys, edge_states), from_root, after_skip, entries, skippable = trie
     count = pending = 0

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy import uint64 as u64  # unsigned indices spare numba its check for negative ones
 from numpy.typing import NDArray
 
-from cohortml.text.compiled import compiled, uncounted
+from cohortml.text.compiled import compiled
 
 Ints = NDArray[np.int32]
 Hashes = NDArray[np.uint64]
@@ -66,17 +66,17 @@ def utf8(texts: pa.StringArray) -> tuple[Bytes, Ints]:
     return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
-@uncounted
+@compiled
 def mix(state: np.uint64, value: np.integer) -> np.uint64:
     return (state ^ np.uint64(value)) * _FNV_PRIME
 
 
-@uncounted
+@compiled
 def _is_digit(byte: int) -> bool:
     return 48 <= byte <= 57
 
 
-@uncounted
+@compiled
 def _joining_bytes(data: Bytes, at: int, stop: int) -> int:
     """The length of an apostrophe or decimal point at `at` that the word goes on after."""
     byte = data[at]
@@ -88,7 +88,7 @@ def _joining_bytes(data: Bytes, at: int, stop: int) -> int:
     return 3 if curly and _LETTER[data[at + 3]] else 0
 
 
-@uncounted
+@compiled
 def _mark(data: Bytes, at: int, stop: int, gap: int) -> int:
     """The mark at `at`, else 0. Dashes and bullets all count as `-`; a hyphen is nothing."""
     byte = data[at]
@@ -109,7 +109,7 @@ def split_words(data: Bytes, bounds: Ints) -> Words:
     return Words(key[:count], start[:count], end[:count], gap[:count], note_bounds)
 
 
-@uncounted
+@compiled
 def _fill_words(data: Bytes, bounds: Ints, words: Words) -> int:
     keys, starts, ends, gaps, note_bounds = words
     count = u64(0)
@@ -149,7 +149,7 @@ def _fill_words(data: Bytes, bounds: Ints, words: Words) -> int:
     return int(count)
 
 
-@uncounted
+@compiled
 def has_colon(keys: Hashes, first: int, stop: int) -> bool:
     found = False
     for at in range(first, min(stop, len(keys))):
@@ -157,7 +157,7 @@ def has_colon(keys: Hashes, first: int, stop: int) -> bool:
     return found
 
 
-@uncounted
+@compiled
 def _is_wrapped(data: Bytes, words: Words, habits: Bytes, at: int, width: int) -> bool:
     """Whether the line before word `at` was cut by a margin, in mid-sentence."""
     key, start = words.key, words.start[at]

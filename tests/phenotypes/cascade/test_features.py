@@ -13,6 +13,10 @@ def notes(patients, seed=0):
     return [[" ".join(f"w{word}" for word in note) for note in own] for own in words]
 
 
+def terms(features):
+    return [features.shortlist.terms[column] for column in features.columns]
+
+
 def charts_with(notes):
     return charts_of([chart(number, own) for number, own in enumerate(notes)])
 
@@ -23,9 +27,9 @@ def test_a_folds_features_owe_nothing_to_other_patients(top, others):
     own = notes(40)
     shelf = charts_with(own + others)
     features = NgramFeatures.fit(shelf.take(np.arange(40)), top)
-    assert features.terms == NgramFeatures.fit(charts_with(own), top).terms
+    assert terms(features) == terms(NgramFeatures.fit(charts_with(own), top))
 
-    plain = reference.vectorizer(features.tokenizer, vocabulary=features.terms)
+    plain = reference.vectorizer(features.tokenizer, vocabulary=terms(features))
     plain.fit(map("\n".join, own))
     expected = plain.transform(map("\n".join, others[:20])).toarray()
     actual = features.transform(shelf.take(40 + np.arange(len(expected))))
@@ -35,7 +39,7 @@ def test_a_folds_features_owe_nothing_to_other_patients(top, others):
 def test_folds_with_different_terms_count_the_same_shortlist():
     shelf = charts_with(notes(100))
     first, last = (NgramFeatures.fit(shelf.take(np.arange(80) + at), 60) for at in (0, 20))
-    assert first.terms != last.terms
+    assert terms(first) != terms(last)
     assert first.shortlist == last.shortlist
 
 

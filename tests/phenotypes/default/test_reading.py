@@ -2,14 +2,15 @@ import numpy as np
 
 from cohortml.phenotypes.default.reading import Source, chart_text
 from tests.phenotypes.default.small_charts import HEART, chart, charts_of, echo, visit
+from tests.text.spelling import spell
 
 
 def test_copied_text_counts_once_for_each_patient():
     notes = [visit("Has an ASD. Eats well."), visit("HAS AN  ASD. Eats well. Sleeps badly.")]
     text = chart_text(HEART, charts_of(chart(*notes), chart(), chart(*notes)))
     assert text.mentions()[0].tolist() == [0, 2]
-    assert text.near.spell(2) == ["has", "an", "asd"]
-    assert text.far.spell(2) == ["eats", "well", "sleeps", "badly"]
+    assert spell(text.near, 2) == ["has", "an", "asd"]
+    assert spell(text.far, 2) == ["eats", "well", "sleeps", "badly"]
     assert text.has_words.tolist() == [True, False, True]
 
 

@@ -12,6 +12,7 @@ from cohortml.phenotypes.ngram_svm.reading import read_words
 from cohortml.registry.state import pack, unpack
 from cohortml.runtime.errors import TooFewLabelsError
 from tests.charts import load_charts, load_labels
+from tests.text.spelling import spell
 
 EPILEPSY = load_phenotype("epilepsy")
 SMALL = Grid(sizes=(32, 128), costs=(0.125, 1.0), folds=5)
@@ -44,7 +45,7 @@ def fitted(classes, texts=None):
     ],
 )
 def test_normalisation(text, words):
-    assert charts_of([text]).read(read_words).spell(0) == words.split()
+    assert spell(charts_of([text]).read(read_words), 0) == words.split()
 
 
 def test_it_learns_and_survives_saving():
