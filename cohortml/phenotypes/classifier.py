@@ -32,10 +32,14 @@ class PhenotypeClassifier(ClassifierMixin, BaseEstimator):
             those codes nor their titles in the notes.
 
     Example:
-        >>> charts = project.charts("chd-asd").merge(labels, on="patient_id")
+        >>> from sklearn.model_selection import cross_val_score
+        >>> charts = project.charts("chd-asd")
+        >>> reviewed = charts.dropna(subset="label")
         >>> classifier = cohortml.PhenotypeClassifier("chd-asd", model="default")
-        >>> cross_val_score(classifier, charts, charts["label"], scoring="f1_macro")
-        >>> classifier.fit(charts, charts["label"]).predict_proba(project.charts("chd-asd"))
+        >>> scores = cross_val_score(classifier, reviewed, reviewed["label"], scoring="f1_macro")
+        >>> probabilities = classifier.fit(reviewed, reviewed["label"]).predict_proba(charts)
+        >>> classifier.classes_.tolist()
+        ['asd', 'no_chd', 'other_chd']
     """
 
     def __init__(

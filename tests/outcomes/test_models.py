@@ -129,6 +129,7 @@ for name in sys.argv[2:]:
 """
 
 
+@pytest.mark.slow
 def test_a_saved_model_scores_the_same_in_a_new_process_and_any_order(learner, tmp_path):
     novel = table_of(["w1x1", "w2x2"], [["ICD10CM:I501X"], ["ICD9CM:0389"]])
     table = pa.concat_tables([stays(38, seed=1).drop_columns("label"), novel])
@@ -227,6 +228,7 @@ def test_the_unseen_code_experiment():
     assert all(row["auroc"] > 0.72 for row in rows.values())
 
 
+@pytest.mark.slow
 def test_bert_from_a_folder(tmp_path):
     table = stays(300)
     settings = SMALL.model_copy(

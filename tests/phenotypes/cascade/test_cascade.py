@@ -128,6 +128,7 @@ def test_pairs_share_a_level_unless_the_labels_differ():
     ).all()
 
 
+@pytest.mark.slow
 def test_scoring_notes_loads_neither_xgboost_nor_torch(tmp_path):
     (tmp_path / "model").write_bytes(pack(cascade("svm-nb").fit_charts(*cohort(EVEN)).to_state()))
     script = f"""
