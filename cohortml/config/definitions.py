@@ -66,6 +66,7 @@ def _hashed(value: Any, first_keys: Mapping[str, str], path: str) -> Any:
         name
         for name, field in type(value).model_fields.items()
         if name not in [*first, "format"]
+        and not field.exclude
         and getattr(value, name) != field.get_default(call_default_factory=True)
     )
     return {

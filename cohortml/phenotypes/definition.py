@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from cohortml.config.definitions import Definition
 from cohortml.config.strict import Section, read_toml, suggestion
+from cohortml.phenotypes.abstraction import AbstractionField, FieldName
 from cohortml.phenotypes.code_checks import heading_problems
 from cohortml.phenotypes.code_sets import CodeRange
 from cohortml.phenotypes.concepts import Concept, Specialists
@@ -93,6 +94,8 @@ class Phenotype(Definition):
     labels: LabelSources = LabelSources()
     specialists: Specialists = Specialists()
     concepts: dict[str, Concept] = Field(default_factory=dict)
+    # These decide nobody's class, so they are neither hashed nor stored with a model.
+    abstraction: dict[FieldName, AbstractionField] = Field(default_factory=dict, exclude=True)
 
     @property
     def sides(self) -> dict[str, tuple[str, ...]]:

@@ -17,6 +17,8 @@ class PhenotypeSettings(Section):
     # Codes can label every candidate, far more than a model needs or the driver should hold.
     max_code_labels: int = Field(2000, ge=100)
     min_labels: int = Field(30, ge=10)
+    # Whether charts on which the reviewer and the model differ are read again.
+    second_reading: bool = True
     seed: int = Field(0, ge=0)
     operating_point: OperatingPoint = OperatingPoint()
     paper: PaperSettings = PaperSettings()

@@ -53,7 +53,7 @@ def current_model(cohort: CandidateCohort, registry: Registry, may_train: bool) 
             f"The classes of {name} have changed since {version.version} was trained. "
             f"Run `cohortml train {name} --promote`."
         )
-    if trained_under != phenotype:
+    if trained_under.digest != phenotype.digest:
         warn(
             f"{name}: {version.version} was trained under an earlier definition, and reads notes "
             f"by it. `cohortml train {name} --promote` brings it up to date."
