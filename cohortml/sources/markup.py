@@ -11,6 +11,7 @@ from inscriptis.model.tag import CustomHtmlTagHandlerMapping
 from lxml.html import HTMLParser, document_fromstring
 from striprtf.striprtf import rtf_to_text
 
+_KEPT_SPACE = "\ue000"
 _BLOCK = re.compile(r"<(?:html|body|p|div|pre|table|li|h[1-6])(?:\s[^<>]*)?>", re.I)
 _EMPTY_PARAGRAPH = re.compile(
     r"<p(?:\s[^<>]*)?>(?:\s|&nbsp;|&#160;|</?(?:br|span|o:p)\b[^<>]*>)*+</p>", re.I
@@ -39,10 +40,16 @@ def from_html(html: str) -> str:
         html = re.sub(r"(?i)(?:<br ?/?>)?\n", "<br>", re.sub(r"<(?![^<>]*>)", "&lt;", html))
     # An editor that writes empty paragraphs makes a paragraph of every line.
     html, blank_lines = _EMPTY_PARAGRAPH.subn("<div><br></div>", html)
+    # An indent keeps a line in its section, and inscriptis would collapse it.
+    html = re.sub("&nbsp;|&#160;|\xa0", _KEPT_SPACE, html)
     # By default, lxml silently drops all that follows a few hundred unclosed tags.
     parser = HTMLParser(encoding="utf-8", huge_tree=True)
     tree = document_fromstring(f"<html>{html}".encode(), parser)
-    return _tidy(Inscriptis(tree, _LINES if blank_lines else _PARAGRAPHS).get_text())
+    return _tidy(
+        Inscriptis(tree, _LINES if blank_lines else _PARAGRAPHS)
+        .get_text()
+        .replace(_KEPT_SPACE, " ")
+    )
 
 
 def from_rtf(rtf: str) -> str:

@@ -94,13 +94,15 @@ def _at_spaces(text: str) -> str | None:
     if not (
         len(mid_sentence) > 1
         or any(not start.isupper() for start in mid_sentence)
-        or re.search(r"    |[.:]  [-*•]", text)
+        or re.search(r"    |[.:]  [-*•·]", text)
     ):
         return None
-    return re.sub(r"( {2,})([-*•] )?", _line_breaks, text)
+    return re.sub(r"(\.?)( {2,})([-*•·] )?", _line_breaks, text)
 
 
 def _line_breaks(found: re.Match[str]) -> str:
-    spaces, bullet = len(found[1]), found[2] or ""
-    # Before a bullet, the spaces after the first two are its indent.
-    return "\n\n" + bullet if spaces >= 4 and not bullet else "\n" + " " * (spaces - 2) + bullet
+    """Spaces beyond the first two are a blank line, an indent, or the one that follows a stop."""
+    stop, more, bullet = found[1], len(found[2]) - 2, found[3] or ""
+    if bullet:
+        return f"{stop}\n{' ' * more}{bullet}"
+    return stop + ("\n\n" if more > 1 else "\n " if more and not stop else "\n")

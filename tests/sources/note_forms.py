@@ -1,12 +1,13 @@
 """A plain note as editors and exports store it."""
 
 import html
+import re
 
 
 def as_html(note):
     paragraphs = (html.escape(each).replace("\n", "<br/>\n") for each in note.split("\n\n"))
     body = "".join(f'<p style="color:#000"><span>{each}</span></p>\n' for each in paragraphs)
-    body = body.replace("\n  ", "\n&nbsp;&nbsp;")
+    body = re.sub(r"(?:(?<=\n)|(?<=<span>))[ \t]+", lambda indent: "&nbsp;" * len(indent[0]), body)
     return f"<html><head><title>Note</title></head><body>{body}</body></html>"
 
 

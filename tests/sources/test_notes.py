@@ -53,6 +53,8 @@ def test_each_form_gives_the_note_back(form):
         ("Findings~1. No effusion~2 cm ASD~Normal LV", "Findings\n1. No effusion\n2 cm ASD\nNormal LV"),
         ("No effusion  Large ASD", "No effusion\nLarge ASD"),
         ("FINDINGS  NO EFFUSION  ASD", "FINDINGS\nNO EFFUSION\nASD"),
+        ("Plan: PFO.   Ruled out:   ASD  Seen today", "Plan: PFO.\nRuled out:\n ASD\nSeen today"),
+        ("<p>Family history: none<br>&nbsp;&nbsp;ASD</p>", "Family history: none\n  ASD"),
         ("Family history:    - ASD", "Family history:\n  - ASD"),
     ],
 )  # fmt: skip
