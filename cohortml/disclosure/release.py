@@ -36,6 +36,7 @@ def protect(tables: Tables, phenotypes: Sequence[str], rounding: Rounding) -> di
     rules = {"redact_up_to": rounding.redact_up_to, "release_format": FORMAT_VERSION}
     released: Tables = {name: [] for name in RELEASED} | {
         "runs": [row | rules for row in tables["runs"]],
+        "alarms": tables["alarms"],
         "data_quality": list(_data_quality(tables, rounding)),
         "outcome_report": list(_outcome_report(tables, rounding)),
     }

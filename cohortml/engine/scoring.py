@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from cohortml import __version__
 from cohortml.engine.queries import materialise, read_parquet
+from cohortml.runtime.build import build_hash
 from cohortml.runtime.redaction import for_driver
 
 # Takes some input rows, and gives one row for each, in the same order.
@@ -45,7 +45,7 @@ def score_changed(
     `memory` is where `remember` put the last scores.
     """
     key, spark = scoring.key, contents.sparkSession
-    recipe = F.lit(f"{__version__} {scoring.recipe} {scoring.schema}")
+    recipe = F.lit(f"{build_hash()} {scoring.recipe} {scoring.schema}")
     # As JSON, since the hash function would skip NULLs and so miss a value that changed column.
     content = F.xxhash64(recipe, F.to_json(F.struct(*contents.columns)))
     hashes = contents.select(key, content.alias("content_hash"))

@@ -11,7 +11,6 @@ _AS_THEY_ARE = (
     *("index_date", "site", "age_group", "sex", "race", "ethnicity"),
 )
 COMPARED = ("patient_id", "label", "basis", "model_version", "definition_hash")
-FEWEST_LOST, LEAST_SHARE_LOST = 20, 0.1
 
 
 def probability_matrix(phenotype: Phenotype, scored: pa.Table) -> np.ndarray:
@@ -47,8 +46,11 @@ def probability_rows(phenotype: Phenotype, scored: pa.Table) -> pa.Table:
     )
 
 
-def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table) -> pa.Table:
-    """Who entered, left or changed class, and the first of the possible causes that applies."""
+def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table, upgraded: bool) -> pa.Table:
+    """Who entered, left or changed class, and the first of the possible causes that applies.
+
+    `upgraded` says that another build of cohortml made `before`.
+    """
     now = now.select(COMPARED)
     before = before.select(COMPARED).cast(now.schema)
     redefined = len(before) > 0 and before["definition_hash"][0].as_py() != phenotype.digest
@@ -61,11 +63,15 @@ def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table) -> pa.Tab
     stayed = np.asarray(pc.and_(both["label"].is_valid(), both["label_before"].is_valid()))
     reviewed = [np.asarray(both[c].fill_null("")) == "review" for c in ("basis", "basis_before")]
     retrained = np.asarray(differs("model_version"))
-    cause = np.select(
-        [stayed & (reviewed[0] | reviewed[1]), stayed & retrained, np.full(len(both), redefined)],
-        ["review", "model", "definition"],
-        "records",
-    )
+    # A model reads notes by the definition that it was trained under, whatever today's says.
+    by_rule = np.asarray(both["basis"].fill_null("")) != "model"
+    causes = {
+        "review": stayed & (reviewed[0] | reviewed[1]),
+        "model": stayed & retrained,
+        "definition": redefined & (by_rule | ~stayed | (not upgraded)),
+        "software": stayed & upgraded,
+    }
+    cause = np.select(list(causes.values()), list(causes), "records")
     return pa.table(
         {
             "phenotype": pa.repeat(phenotype.name, len(both)),
@@ -75,12 +81,6 @@ def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table) -> pa.Tab
             "cause": pa.array(cause, pa.string()),
         }
     )
-
-
-def share_lost(before: pa.Table, changes: pa.Table) -> float | None:
-    """The share of the last cohort whose records are gone, if it is too large to be routine."""
-    lost = len(changes.filter(pc.field("label").is_null() & (pc.field("cause") == "records")))
-    return lost / len(before) if lost >= max(FEWEST_LOST, LEAST_SHARE_LOST * len(before)) else None
 
 
 def attrition_rows(

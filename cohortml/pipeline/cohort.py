@@ -4,6 +4,8 @@ from cohortml.phenotypes import cohort
 from cohortml.pipeline.candidates import Candidates
 from cohortml.pipeline.scoring import Classification
 from cohortml.pipeline.stage import stage
+from cohortml.report.results import last_run
+from cohortml.runtime.build import build_hash
 from cohortml.warehouse.connect import Result, Warehouse
 
 
@@ -29,4 +31,6 @@ def build_cohort(
     if warehouse.has_results():
         query = f"select {', '.join(cohort.COMPARED)} from cohort where phenotype = $1"
         before = warehouse.query(query, [name]).read_all()
-    return [*results, Result("cohort_changes", name, cohort.change_rows(phenotype, before, rows))]
+    upgraded = last_run(warehouse).get("build_hash") != build_hash()
+    changes = cohort.change_rows(phenotype, before, rows, upgraded)
+    return [*results, Result("cohort_changes", name, changes)]

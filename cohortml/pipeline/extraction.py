@@ -1,6 +1,7 @@
 """From the source to validated records: where every job that reads patients begins."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date
@@ -48,6 +49,11 @@ class Extract:
     # The day at which the records were cut, if they were, and the last one with encounters.
     as_of: date | None
     data_through: date | None
+    # The records before any cut, what validation found, and a hash for each table of which only
+    # the rows that the definitions need were read.
+    whole: Records
+    findings: list[Finding]
+    filters: dict[str, str]
 
 
 def read_extract(
@@ -58,13 +64,15 @@ def read_extract(
 ) -> Extract:
     """Raises DataError when the source fails validation, after `on_validated` has seen why."""
     workspace.start_spark()
-    landed = land_source(project, workspace, _codes_of_interest(project))
+    note_codes = _codes_of_interest(project)
+    filters = {} if note_codes is None else {"notes": _hash_of(note_codes)}
+    landed = land_source(project, workspace, note_codes)
     if landed.shifted_dates and as_of is not None:
         raise SettingsError("--as-of needs real dates, and this source's are shifted.")
     validation = validate(project, landed, workspace)
     if on_validated:
         on_validated(validation)
-    return keep_valid_records(workspace.spark, landed, validation, as_of)
+    return keep_valid_records(workspace.spark, landed, validation, as_of, filters)
 
 
 @stage("Reading the source")
@@ -116,7 +124,11 @@ def quality_tables(validation: Validation, folder: Path) -> list[Result]:
 
 @stage("Keeping the valid records")
 def keep_valid_records(
-    spark: SparkSession, landed: Landed, validation: Validation, as_of: date | None
+    spark: SparkSession,
+    landed: Landed,
+    validation: Validation,
+    as_of: date | None,
+    filters: dict[str, str],
 ) -> Extract:
     checked, findings = validation.checked, validation.findings
     if validation.failed:
@@ -131,8 +143,13 @@ def keep_valid_records(
     if warnings := sum(f.severity == "warning" and not f.passed for f in findings):
         say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
     notes = native_tables(spark, landed)["notes"]
-    records = Records.of(checked, notes, landed.shifted_dates, findings, as_of)
-    return Extract(records, as_of, records.data_through())
+    whole = Records.of(checked, notes, landed.shifted_dates, findings, None)
+    records = Records.of(checked, notes, landed.shifted_dates, findings, as_of) if as_of else whole
+    return Extract(records, as_of, records.data_through(), whole, findings, filters)
+
+
+def _hash_of(names: Iterable[str]) -> str:
+    return hashlib.sha256(repr(sorted(set(names))).encode()).hexdigest()[:16]
 
 
 def _codes_of_interest(project: Project) -> list[str] | None:

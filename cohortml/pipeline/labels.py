@@ -35,9 +35,15 @@ class CandidateCohort:
 
 
 def candidate_cohort(
-    project: Project, name: str, records: Records, scratch: Path, accept_changes: bool = False
+    project: Project, name: str, records: Records, scratch: Path
 ) -> CandidateCohort:
-    candidates = find_candidates(project.phenotype(name), records, scratch)
+    return with_labels(project, find_candidates(project.phenotype(name), records, scratch))
+
+
+def with_labels(
+    project: Project, candidates: Candidates, accept_changes: bool = False
+) -> CandidateCohort:
+    name = candidates.phenotype.name
     reference = load_reference_labels(candidates, project.state / "reviews", accept_changes)
     return CandidateCohort(candidates, project.phenotype_settings(name), reference)
 

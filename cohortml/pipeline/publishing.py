@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -52,6 +52,7 @@ class Run:
     data_through: date | None = None
     results: list[Result] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    once_published: list[Callable[[], None]] = field(default_factory=list)
 
     def add(self, results: Iterable[Result]) -> None:
         self.results += results
@@ -91,6 +92,8 @@ def start_run(project: Project, flow: str, as_of: date | None = None) -> Iterato
                 marker.withdraw()
             raise
         marker.withdraw()
+        for action in run.once_published:
+            action()
     say(f"Published run_id {run_id}.")
 
 

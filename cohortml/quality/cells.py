@@ -34,7 +34,8 @@ def typed(rows: DataFrame, table: Table, documented: Mapping[str, str]) -> DataF
         name = column.name
         if name == "text":
             read.append(r"if(text rlike '\\S', xxhash64(text), null) as text")
-            settled.append("text")
+            read.append("octet_length(text) as text_bytes")
+            settled += ["text", "text_bytes"]
             continue
         read.append(f"{name} as {name}_written")
         settled.append(f"{name}_written")

@@ -113,6 +113,7 @@ def _flagged(table: Table, rows: DataFrame) -> DataFrame:
     as_written = [f"if({c} is null, {c}_written, null)" for c in columns if c != "text"]
     content = ", ".join(columns + as_written)
     kept_columns = ["_file", "_line", *columns, *(_OF_EVENTS if table.is_event else [])]
+    kept_columns += ["text_bytes"] if "text" in columns else []
     return (
         rows.selectExpr(*kept_columns, *alone, f"xxhash64({content}) as content")
         .selectExpr("* except (content)", *together)

@@ -10,6 +10,7 @@ from cohortml.config.project import Project
 from cohortml.disclosure.rounding import BASE, most_hidden
 from cohortml.registry.versions import Version
 from cohortml.report import plots, wording
+from cohortml.report.alarms import alarm_lines
 from cohortml.report.curves import curve_plots
 from cohortml.report.findings import Findings
 from cohortml.report.results import Tables, about, first, where
@@ -31,6 +32,7 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         "tables": tables,
         "run": run,
         "released": released,
+        "alarms": alarm_lines(tables["alarms"]),
         "most_hidden": most_hidden(run["redact_up_to"]) if released else None,
         "rounded_to": BASE,
         "say": wording.Wording(gap="†" if released else "–"),

@@ -9,6 +9,7 @@ Row = dict[str, Any]
 Tables = dict[str, list[Row]]
 
 _OF_THE_RUN = (
+    "alarms",
     "attrition",
     "case_counts",
     "cohort_characteristics",
@@ -27,17 +28,26 @@ _PORTABILITY = ("portability_ngrams", "portability_report", "portability_verdict
 
 def read_results(warehouse: Warehouse, only: tuple[str, ...] = ()) -> Tables:
     """The last completed run's tables (or `only` these), with that run as the one row of `runs`."""
-    runs = read_rows(warehouse, read_sql("report/last_run")) if warehouse.has_results() else []
-    if not runs:
+    if not (run := last_run(warehouse)):
         raise nothing_published()
-    tables = {"runs": runs}
+    tables = {"runs": [run]}
     for table in only or (*_OF_THE_RUN, *_PORTABILITY):
         if table in _PORTABILITY:
             tables[table] = read_rows(warehouse, f"SELECT * FROM {table}")
         else:
             sql = read_sql("report/of_run").format(table=table)
-            tables[table] = read_rows(warehouse, sql, runs[0]["run_id"])
+            tables[table] = read_rows(warehouse, sql, run["run_id"])
+    if not only and read_rows(warehouse, read_sql("report/stopped_since"), run["run_id"]):
+        tables["alarms"].append(
+            {"run_id": run["run_id"], "kind": "stopped", "name": None, "site": None}
+        )
     return tables
+
+
+def last_run(warehouse: Warehouse) -> Row:
+    """The run whose results are current, or an empty row."""
+    runs = read_rows(warehouse, read_sql("report/last_run")) if warehouse.has_results() else []
+    return first(runs)
 
 
 def read_rows(warehouse: Warehouse, sql: str, *parameters: str) -> list[Row]:

@@ -42,6 +42,12 @@ class Warehouse(ABC):
                 store.retire(transaction, flow, listed)
             store.prune(transaction, self.settings.history_days)
 
+    def upgrade(self) -> None:
+        """Bring what an earlier cohortml published to today's format, as publishing also does."""
+        if self.has_results():
+            with self._transaction():
+                pass
+
     def write_release(self, tables: Mapping[str, pa.Table]) -> None:
         """Make these tables the whole of schema `release`."""
         with self._transaction() as transaction:

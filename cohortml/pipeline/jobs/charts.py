@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from cohortml.config.project import Project
 from cohortml.phenotypes.charts import CHART
+from cohortml.pipeline.stores import warehouse_of
 from cohortml.pipeline.workspace import open_workspace
 
 if TYPE_CHECKING:
@@ -20,11 +21,13 @@ def reading_cohort(project: Project, name: str, flow: str) -> Iterator["Candidat
     project.listed_phenotype(name)
     with open_workspace(project, flow) as workspace:
         workspace.start_spark()
+        from cohortml.pipeline.continuity import compare_source
         from cohortml.pipeline.extraction import read_extract
         from cohortml.pipeline.labels import candidate_cohort
 
-        records = read_extract(project, workspace).records
-        yield candidate_cohort(project, name, records, workspace.scratch)
+        extract = read_extract(project, workspace)
+        compare_source(extract, project.state, warehouse_of(project))
+        yield candidate_cohort(project, name, extract.records, workspace.scratch)
 
 
 def read_charts(project: Project, name: str) -> pa.Table:

@@ -11,10 +11,12 @@ from cohortml.disclosure.rounding import Rounding
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.pipeline.stores import registry_of, warehouse_of
 from cohortml.pipeline.workspace import open_workspace
+from cohortml.report.alarms import alarm_lines
 from cohortml.report.page import render
 from cohortml.report.results import Tables, read_results, read_rows, where
 from cohortml.report.spreadsheet import write_csv
 from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.progress import warn
 from cohortml.warehouse.base import Warehouse
 
 
@@ -25,7 +27,10 @@ def release(project: Project) -> Path:
     _check_folder(folder)
     with open_workspace(project, "release") as workspace:
         warehouse = warehouse_of(project)
+        warehouse.upgrade()
         results = read_results(warehouse)
+        for alarm in alarm_lines(results["alarms"]):
+            warn(f"The release carries an alarm. {alarm}")
         _check_definitions(warehouse, results, phenotypes)
         rounding = Rounding(project.settings.release.redact_up_to, rounding_key(project.state))
         tables = protect(results, project.settings.phenotypes, rounding)

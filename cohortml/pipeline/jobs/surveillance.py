@@ -21,7 +21,7 @@ def surveil(project: Project, as_of: date | None = None, accept_changes: bool = 
         run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
 
-        extract = take_in(project, run)
+        extract = take_in(project, run, accept_changes)
         _classify_phenotypes(project, run, extract, accept_changes)
         if project.settings.outcomes:
             _score_outcomes(project, run, extract)
@@ -38,17 +38,24 @@ def _classify_phenotypes(
     project: Project, run: Run, extract: "Extract", accept_changes: bool
 ) -> None:
     from cohortml.pipeline.accuracy import estimate_accuracy
+    from cohortml.pipeline.candidates import find_candidates
     from cohortml.pipeline.cohort import build_cohort
+    from cohortml.pipeline.continuity import accepted_alarms, compare_candidates
     from cohortml.pipeline.drift import count_daily_records, drift_alarms, monitor_drift
     from cohortml.pipeline.estimates import estimate_counts
-    from cohortml.pipeline.labels import candidate_cohort
+    from cohortml.pipeline.labels import with_labels
     from cohortml.pipeline.scoring import classify
     from cohortml.pipeline.training import current_model
 
     records, scratch, is_current = extract.records, run.workspace.scratch, run.as_of is None
     daily = count_daily_records(records) if project.settings.phenotypes else None
     for name in project.settings.phenotypes:
-        cohort = candidate_cohort(project, name, records, scratch, accept_changes)
+        candidates = find_candidates(project.phenotype(name), records, scratch)
+        if is_current:
+            run.add(
+                [accepted_alarms(compare_candidates(candidates, run.warehouse, accept_changes))]
+            )
+        cohort = with_labels(project, candidates, accept_changes)
         version = current_model(cohort, registry_of(project), may_train=is_current)
         classified = classify(cohort, version, project.state / "scores", is_current)
         run.add(build_cohort(cohort.candidates, classified, run.warehouse if is_current else None))

@@ -1,0 +1,1 @@
+"""Comparing the source with what the last accepted run saw."""

@@ -1,0 +1,103 @@
+"""Stopping when the source has lost what the last accepted run saw."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from cohortml.continuity.accepted import Profile
+from cohortml.continuity.cohorts import cohort_losses
+from cohortml.continuity.losses import ROWS, Loss, find_losses, is_gross
+from cohortml.continuity.profile import profile_of
+from cohortml.databases.sql import read_sql
+from cohortml.pipeline.candidates import Candidates
+from cohortml.pipeline.extraction import Extract
+from cohortml.pipeline.stage import stage
+from cohortml.quality.findings import Finding
+from cohortml.report.results import last_run, read_rows
+from cohortml.runtime.errors import DataError
+from cohortml.warehouse.connect import Result, Warehouse
+
+ACCEPTED = "accepted-source.parquet"
+_MOST_LINES = 12
+
+
+@stage("Comparing the source with the last accepted run")
+def compare_source(
+    extract: Extract, state: Path, warehouse: Warehouse, accept: bool = False, counts: bool = False
+) -> tuple[Profile, list[Loss]]:
+    """The source's profile, and the losses that `accept` let through.
+
+    `counts` says that the job will publish corrected counts.
+    """
+    profile = Profile(profile_of(extract.whole), extract.filters)
+    if accepted := Profile.load(state / ACCEPTED):
+        losses = find_losses(accepted.comparable_with(profile), profile.counts)
+    else:
+        losses = _losses_of_totals(extract.findings, extract.filters, warehouse)
+    # A supplied sample may give way, as a whole, to the project's own review.
+    if "labels" not in set(profile.counts["table"]) and (
+        not counts or any(state.glob("reviews/*"))
+    ):
+        losses = [loss for loss in losses if loss.name != "labels"]
+    return profile, _stop_unless(accept, losses)
+
+
+@stage("{candidates.phenotype.name}: comparing the candidates with the last run's")
+def compare_candidates(candidates: Candidates, warehouse: Warehouse, accept: bool) -> list[Loss]:
+    phenotype = candidates.phenotype
+    query = "select patient_id, note_count, definition_hash from cohort where phenotype = $1"
+    before = warehouse.has_results() and warehouse.query(query, [phenotype.name]).read_all()
+    if not before:
+        return []
+    if before["definition_hash"][0].as_py() != phenotype.digest:
+        # Those who have left the cohort but not the source may have left by the new definition.
+        ids = candidates.in_spark(before.select(["patient_id"]))
+        known = candidates.records.patients.join(ids, "patient_id", "semi").select("patient_id")
+        left = ~pc.field("patient_id").isin(candidates.rows["patient_id"].combine_chunks())
+        explained = known.toArrow().filter(left)["patient_id"].combine_chunks()
+        before = before.filter(~pc.field("patient_id").isin(explained))
+    return _stop_unless(accept, cohort_losses(phenotype.name, before, candidates.rows))
+
+
+def accepted_alarms(losses: Sequence[Loss]) -> Result:
+    rows = [
+        {"name": loss.name, "site": loss.site, "message": f"{loss}, which was accepted."}
+        for loss in losses
+    ]
+    return Result.of("alarms", rows, kind="accepted_change")
+
+
+def _losses_of_totals(
+    findings: Sequence[Finding], filters: dict[str, str], warehouse: Warehouse
+) -> list[Loss]:
+    """Without a profile, as after an upgrade, the warehouse still knows each table's size."""
+    if not (run := last_run(warehouse)):
+        return []
+    rows = read_rows(
+        warehouse, read_sql("report/of_run").format(table="data_quality"), run["run_id"]
+    )
+    before = {r["table_name"]: r["rows_checked"] for r in rows if r["rule"] == "bad_row_share"}
+    now = {f.table_name: f.rows_checked for f in findings if f.rule == "bad_row_share"}
+    return [
+        Loss(name, ROWS, size, now.get(name, 0))
+        for name, size in before.items()
+        if name not in filters and is_gross(size, now.get(name, 0))
+    ]
+
+
+def _stop_unless(accept: bool, losses: list[Loss]) -> list[Loss]:
+    if accept or not losses:
+        return losses
+    lines = [f"  {loss}" for loss in losses[:_MOST_LINES]]
+    lines += [f"  and {more:,} more"] if (more := len(losses) - len(lines)) else []
+    raise DataError(
+        "\n".join(
+            [
+                "The source has lost records since the last accepted run; the last results stay.",
+                *lines,
+                "Check that the extract is whole and that its ids are unchanged. If the change "
+                "is meant, start `cohortml run --accept-changes` once.",
+            ]
+        )
+    )
