@@ -1,48 +1,21 @@
 """What phenotype and outcome definitions share: a format with migrations, and a stable hash."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from pydantic import model_validator
 from pydantic_core import to_json
 
+from cohortml.config.formats import Versioned
 from cohortml.config.strict import Section
 
-Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
+class Definition(Versioned):
+    """Read from TOML and from inside a stored model alike, so both pass through the migrations."""
 
-class Definition(Section):
-    """Read from TOML and from inside a stored model alike, so both pass through the migrations.
-
-    A new key with a default needs neither a migration nor a new format.
-    """
-
-    # The first turns format 1 into format 2, and so on.
-    MIGRATIONS: ClassVar[tuple[Migration, ...]] = ()
     # The keys that each table had in the first release, by the table's path. These are hashed
     # always, and in this order. Any other is hashed only where it differs from its default.
     FIRST_KEYS: ClassVar[Mapping[str, str]]
-
-    format: int = 1
-
-    @model_validator(mode="before")
-    @classmethod
-    def _reject_unknown_keys(cls, data: Any) -> Any:
-        """Keys are judged after migration, since a migration may rename them."""
-        return super()._reject_unknown_keys(cls._migrated(data) if isinstance(data, dict) else data)  # type: ignore[operator]
-
-    @classmethod
-    def _migrated(cls, data: dict[str, Any]) -> dict[str, Any]:
-        given, current = data.get("format", 1), len(cls.MIGRATIONS) + 1
-        if given not in range(1, current + 1):
-            raise ValueError(
-                f"format is {given!r}, and this cohortml reads formats up to {current}. "
-                "Upgrade cohortml, or correct the number"
-            )
-        for migrate in cls.MIGRATIONS[int(given) - 1 :]:
-            data = migrate(data)
-        return data | {"format": current}
 
     @property
     def canonical(self) -> str:

@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 from cohortml.config.project import Project
 from cohortml.config.secrets import password
+from cohortml.databases.sql import read_sql
+from cohortml.pipeline.stage import stage
+from cohortml.runtime.errors import SettingsError
 from cohortml.runtime.progress import note
 from cohortml.warehouse.connect import Warehouse, open_warehouse
 
@@ -46,3 +49,20 @@ def model_rows(project: Project) -> list[list[object]]:
         ]
         for each in registry.versions()
     ]
+
+
+@stage("Opening the models")
+def check_stored_models(project: Project, warehouse: Warehouse) -> None:
+    """A run must not quietly train another model in place of one that was lost."""
+    registry = registry_of(project)
+    for name in project.settings.phenotypes + project.settings.outcomes:
+        if version := registry.current(name):
+            version.state(), version.definition()
+        elif (
+            warehouse.has_results()
+            and warehouse.query(read_sql("warehouse/modelled"), [name]).read_all()
+        ):
+            raise SettingsError(
+                f"The last run used a model for {name}, and {project.state / 'models' / name} "
+                f"is gone. Restore it from a backup, or start anew with `cohortml train {name}`."
+            )

@@ -1,21 +1,29 @@
 """Model versions: `<name>/<version>/` folders that never change, and a pointer to the current."""
 
+import hashlib
 import json
 import os
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from safetensors import SafetensorError
 
 from cohortml import __version__
+from cohortml.config.formats import Migration, current_format, migrations_from
 from cohortml.config.strict import Section, suggestion
 from cohortml.registry.state import State, pack, unpack
 from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.tracking import current_tracker
 
-FORMAT = 1
+# Each takes a model's state.
+MIGRATIONS: tuple[Migration, ...] = ()
+_WEIGHTS, _DEFINITION, _MANIFEST = "weights.safetensors", "definition.json", "manifest.json"
 
 
 @dataclass(frozen=True)
@@ -27,24 +35,56 @@ class Version:
     created_at: str
     # Aggregates shown by `models list`, such as the number of labels and the main figure.
     summary: dict[str, Any]
+    manifest: dict[str, Any] = field(repr=False)
 
     @classmethod
     def open(cls, folder: Path) -> "Version":
-        manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
-        if manifest["format"] > FORMAT:
-            raise SettingsError(
-                f"The model in {folder} was made by cohortml {manifest['made_by']}. Upgrade to it."
-            )
-        facts = (manifest[key] for key in ("model", "created_at", "summary"))
-        return cls(folder, folder.parent.name, folder.name, *facts)
+        with _reading(folder / _MANIFEST):
+            manifest = json.loads((folder / _MANIFEST).read_bytes())
+            facts = manifest["model"], manifest["created_at"], manifest["summary"]
+            if manifest["format"] > current_format(MIGRATIONS):
+                raise SettingsError(
+                    f"The model in {folder} was made by cohortml {manifest['made_by']}. "
+                    "Upgrade to it."
+                )
+        return cls(folder, folder.parent.name, folder.name, *facts, manifest)
 
     def state(self) -> State:
-        return unpack((self.folder / "weights.safetensors").read_bytes())
+        with _reading(self.folder / _WEIGHTS):
+            state = unpack(self._content(_WEIGHTS))
+        for migrate in migrations_from(self.manifest["format"], MIGRATIONS):
+            state = migrate(state)
+        return state
 
     def definition(self) -> dict[str, Any]:
         """The definition that the model was trained under, for `model_validate`."""
-        stored: dict[str, Any] = json.loads((self.folder / "definition.json").read_bytes())
+        with _reading(self.folder / _DEFINITION):
+            stored: dict[str, Any] = json.loads(self._content(_DEFINITION))
         return stored
+
+    def _content(self, name: str) -> bytes:
+        content = (self.folder / name).read_bytes()
+        # A changed weight would still load. The first release stored no checksums.
+        if self.manifest.get("sha256", {}).get(name) not in (None, _sha256(content)):
+            raise ValueError("the checksum differs")
+        return content
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, ValueError, LookupError, TypeError, SafetensorError):
+        name = path.parent.parent.name
+        raise SettingsError(
+            f"The model file {path} is damaged or missing. Restore it from a backup. Without one, "
+            f"delete its folder and choose another with `cohortml models promote {name} VERSION`, "
+            f"or delete {path.parent.parent} and run `cohortml train {name}`."
+        ) from None
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 class Registry:
@@ -58,13 +98,22 @@ class Registry:
     def current(self, name: str) -> Version | None:
         """The version that was last promoted, or else the first."""
         pointer = self._folder / name / "current"
-        folder = self._folder / name / (pointer.read_text().strip() if pointer.exists() else "v1")
+        folder = (
+            self._folder
+            / name
+            / (
+                pointer.read_text(errors="replace").strip(" \n\0") or "?"
+                if pointer.exists()
+                else "v1"
+            )
+        )
         if folder.exists():
             return Version.open(folder)
         if pointer.exists() or self.versions(name):
             raise SettingsError(
                 f"{name}'s current model, {folder}, is missing. Restore it, or choose another "
-                f"with `cohortml models promote {name} VERSION`."
+                f"with `cohortml models promote {name} VERSION`. If there is none, delete "
+                f"{folder.parent} and run `cohortml train {name}`."
             )
         return None
 
@@ -77,22 +126,33 @@ class Registry:
         card: str,
         summary: dict[str, Any],
     ) -> Version:
+        files = {_WEIGHTS: pack(state), _DEFINITION: definition.model_dump_json(indent=1).encode()}
+        flow_run = current_tracker().flow_run_id
         manifest = {
-            "format": FORMAT,
+            "format": current_format(MIGRATIONS),
             "made_by": __version__,
             "model": model,
             "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
             "summary": summary,
+            "sha256": {file: _sha256(content) for file, content in files.items()},
+            "flow_run": flow_run,
         }
+        files |= {"card.md": card.encode(), _MANIFEST: json.dumps(manifest, indent=1).encode()}
         with self._lock(name):
+            earlier = self.versions(name)
+            # A flow run that is started again has registered this very model already.
+            for version in earlier:
+                same = (
+                    version.manifest.get(key) == manifest[key] for key in ("flow_run", "sha256")
+                )
+                if flow_run and all(same):
+                    return version
             draft = self._folder / name / "draft"
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
-            _write(draft / "weights.safetensors", pack(state))
-            _write(draft / "definition.json", definition.model_dump_json(indent=1).encode())
-            _write(draft / "card.md", card.encode())
-            _write(draft / "manifest.json", json.dumps(manifest, indent=1).encode())
-            last = max((int(v.version[1:]) for v in self.versions(name)), default=0)
+            for file, content in files.items():
+                _write(draft / file, content)
+            last = max((int(version.version[1:]) for version in earlier), default=0)
             return Version.open(draft.rename(draft.with_name(f"v{last + 1}")))
 
     def promote(self, name: str, version: str) -> Version:

@@ -4,18 +4,20 @@ Rows are only ever appended, each batch under a numbered publication. The names 
 query are views of the current publications, so replacing a result is one flag in a ledger.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 
+from cohortml.config.formats import current_format, migrations_from
 from cohortml.databases.sql import quoted
 from cohortml.runtime.errors import UnavailableError
 from cohortml.warehouse.results import Result, conform
 from cohortml.warehouse.schema import TYPES, Column, Table, declared_tables, table_like
 from cohortml.warehouse.transaction import Transaction, columns_in, statement
 
-FORMAT_VERSION = 1
+# A new table or column needs none: `prepare` adds it.
+MIGRATIONS: tuple[Callable[[Transaction], None], ...] = ()
 # Not plain `cohortml`: PostgreSQL would search it first for a role of that name.
 STORE = "cohortml_store"
 
@@ -25,15 +27,19 @@ def prepare(transaction: Transaction) -> list[str]:
 
     Nothing else is touched, because PostgreSQL cannot alter what someone is reading.
     """
-    stored = columns_in(transaction, STORE)
-    if "format" not in stored:
-        transaction.execute(statement("create_ledger").format(version=FORMAT_VERSION))
+    current = current_format(MIGRATIONS)
+    if "format" not in columns_in(transaction, STORE):
+        transaction.execute(statement("create_ledger").format(version=current))
     version = transaction.fetch(f"SELECT version FROM {STORE}.format")[0][0].as_py()
-    if version != FORMAT_VERSION:
+    if version > current:
         raise UnavailableError(
             f"The warehouse has format {version}, and this cohortml writes format "
-            f"{FORMAT_VERSION}. Install the cohortml that last wrote it."
+            f"{current}. Install the cohortml that last wrote it."
         )
+    for migrate in migrations_from(version, MIGRATIONS):
+        migrate(transaction)
+        transaction.execute(f"UPDATE {STORE}.format SET version = version + 1")
+    stored = columns_in(transaction, STORE)
     for table in declared_tables().values():
         _extend(transaction, table, list(stored.get(table.name, ()))[1:])
     return [name for name in declared_tables() if name not in stored]

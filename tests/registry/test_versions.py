@@ -11,6 +11,7 @@ from cohortml.phenotypes.definition import Phenotype, load_phenotype
 from cohortml.registry.state import pack, unpack
 from cohortml.registry.versions import Registry
 from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.tracking import Tracker, tracked_by
 
 DEFINITION = load_phenotype("chd-asd")
 
@@ -72,3 +73,12 @@ def test_wrong_names_and_newer_formats_are_explained(tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
     with pytest.raises(SettingsError, match="Upgrade"):
         registry.current("chd-asd")
+
+
+def test_a_flow_run_that_is_started_again_registers_one_version(tmp_path):
+    registry, tracker, definition = Registry(tmp_path), Tracker(), load_phenotype("chd-asd")
+    registered = []
+    for tracker.flow_run_id in ("first", "first", "second", None, None):
+        with tracked_by(tracker):
+            registered.append(registry.register("a", "default", {}, definition, "", {}).version)
+    assert registered == ["v1", "v1", "v2", "v3", "v4"]

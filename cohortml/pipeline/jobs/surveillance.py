@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cohortml.config.project import Project
 from cohortml.pipeline.publishing import Run, RunResult, start_run
 from cohortml.pipeline.report import headline, write_report
-from cohortml.pipeline.stores import registry_of
+from cohortml.pipeline.stores import check_stored_models, registry_of
 from cohortml.runtime.progress import warn
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ def surveil(project: Project, as_of: date | None = None, accept_changes: bool = 
     """Classify every listed phenotype, score every listed outcome, and publish the results."""
     project.check_models()
     with start_run(project, "surveillance", as_of) as run:
+        check_stored_models(project, run.warehouse)
         run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
 
@@ -29,7 +30,7 @@ def surveil(project: Project, as_of: date | None = None, accept_changes: bool = 
         return run.result(f"The results are in the _history tables, under run_id '{run.run_id}'.")
     for scores in (project.state / "scores").glob("*"):
         if scores.name not in project.settings.phenotypes + project.settings.outcomes:
-            shutil.rmtree(scores)
+            shutil.rmtree(scores, ignore_errors=True)
     report = write_report(project)
     return run.result(headline(project), report)
 
