@@ -10,6 +10,8 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cohortml.runtime.home import stand_in_for_home as _stand_in_for_home
+
 if TYPE_CHECKING:
     from cohortml.api import Project, init_project, open_project
     from cohortml.phenotypes.classifier import PhenotypeClassifier
@@ -55,6 +57,8 @@ for _name, _value in {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }.items():
     os.environ.setdefault(_name, _value)
+
+_stand_in_for_home()
 
 # Rows cross between Spark and Python as Arrow, never as pandas.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")

@@ -5,7 +5,8 @@ FROM python:3.11-slim-bookworm
 RUN apt-get update \
     && apt-get install -y --no-install-recommends openjdk-17-jre-headless procps \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home cohortml
+    && useradd cohortml \
+    && install -d -o cohortml -g cohortml /project
 
 WORKDIR /usr/src/cohortml
 COPY pyproject.toml README.md deploy/constraints.txt ./
@@ -14,6 +15,9 @@ COPY flows flows
 COPY sql sql
 RUN pip install --no-cache-dir --constraint constraints.txt .
 
+# A mounted project keeps its owner from the host, so run as that user: --user UID:GID.
+# No account needs a home, since caches then go under the project's state folder.
+ENV HOME=/nonexistent
 USER cohortml
 WORKDIR /project
 ENTRYPOINT ["cohortml"]

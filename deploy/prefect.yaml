@@ -14,6 +14,10 @@ definitions:
   common: &common
     work_pool:
       name: cohortml
+      # A run that names any other project is refused.
+      job_variables:
+        env:
+          COHORTML_SERVED_PROJECT: "{{ $COHORTML_PROJECT }}"
     parameters:
       project: "{{ $COHORTML_PROJECT }}"
 

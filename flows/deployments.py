@@ -1,15 +1,21 @@
 """The Prefect flows. Each takes its command's arguments, and none takes or returns patient data."""
 
+import os
+import signal
 from collections.abc import Callable
 from datetime import date
+from pathlib import Path
+from threading import current_thread, main_thread
 
 from prefect import flow
 from prefect.runtime import deployment
 
 from cohortml.api import Project, open_project
+from cohortml.flows.serving import SERVED_PROJECT
 from cohortml.flows.tracking import PrefectTracker
 from cohortml.pipeline.publishing import RunResult
 from cohortml.portability.settings import Design
+from cohortml.runtime.errors import SettingsError
 from cohortml.runtime.tracking import tracked_by
 
 
@@ -58,6 +64,13 @@ FLOWS = {"run": surveillance, "train": train, "evaluate": evaluate, "portability
 
 
 def _tracked(job: Callable[..., RunResult], folder: str, *arguments: object) -> RunResult:
+    served = os.environ.get(SERVED_PROJECT)
+    # Before the folder is opened: its settings can name any program, database or file.
+    if served and Path(folder).expanduser().resolve() != Path(served).resolve():
+        raise SettingsError(f"This deployment runs the project in {served}, and no other.")
+    if current_thread() is main_thread() and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        # Prefect unwinds a flow on SIGTERM, which removes its working copies of patient data.
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     project = open_project(folder)
     # A deployment tries a stage again after a passing fault. A person is told at once.
     tracker = PrefectTracker(

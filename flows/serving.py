@@ -1,6 +1,8 @@
 """The `serve` command."""
 
 import os
+import secrets
+import shlex
 import socket
 import subprocess
 import sys
@@ -16,21 +18,39 @@ from cohortml.config.project import Project
 from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.runtime.progress import say, step
 
+# Flow runs inherit this variable, and refuse any other project.
+SERVED_PROJECT = "COHORTML_SERVED_PROJECT"
+_LOGIN = "PREFECT_API_AUTH_STRING"
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 180
 
 
 def serve(project: Path, port: int) -> None:
-    opened = Project.open(project)
+    opened, exports = Project.open(project), []
+    os.environ[SERVED_PROJECT] = str(opened.folder)
     with ExitStack() as stack:
+        # Prefect reads its settings when it is first imported.
         if not os.environ.get("PREFECT_API_URL"):
+            if not os.environ.get(_LOGIN):
+                file = opened.state / "prefect-login"
+                os.environ[_LOGIN] = _login(file)
+                # Not the login itself: a service's output is kept in a log that others read.
+                exports.append(f'{_LOGIN}="$(cat {shlex.quote(str(file))})"')
             home = Path(os.environ.get("PREFECT_HOME") or opened.state / "prefect")
-            # Prefect reads its settings when it is first imported.
-            os.environ["PREFECT_API_URL"] = stack.enter_context(own_server(home, port))
-        _serve_deployments(opened)
+            server = own_server(home, port, os.environ[_LOGIN])
+            os.environ["PREFECT_API_URL"] = stack.enter_context(server)
+        _serve_deployments(opened, [f"PREFECT_API_URL={os.environ['PREFECT_API_URL']}", *exports])
 
 
-def _serve_deployments(project: Project) -> None:
+def _login(file: Path) -> str:
+    """Made once, so that scripts and browsers can keep it."""
+    file.touch(mode=0o600)
+    if ":" not in file.read_text():
+        file.write_text(f"cohortml:{secrets.token_urlsafe(24)}\n")
+    return file.read_text().strip()
+
+
+def _serve_deployments(project: Project, exports: list[str]) -> None:
     import prefect
     from prefect.deployments.runner import EntrypointType
     from prefect.schedules import Cron
@@ -58,16 +78,16 @@ def _serve_deployments(project: Project) -> None:
         raise SettingsError(f"[schedule] in cohortml.toml needs mending: {error}") from None
     say(
         "Serving. To start a run now, in another terminal:\n"
-        f"  export PREFECT_API_URL={os.environ['PREFECT_API_URL']}\n"
-        "  prefect deployment run surveillance/scheduled --watch"
+        + "".join(f"  export {export}\n" for export in exports)
+        + "  prefect deployment run surveillance/scheduled --watch"
     )
     # A restart must not leave the schedules paused.
     prefect.serve(*served, pause_on_shutdown=False, print_starting_message=False, limit=1)
 
 
 @contextmanager
-def own_server(home: Path, port: int) -> Iterator[str]:
-    """A Prefect server that only this machine can reach. Gives its API's URL."""
+def own_server(home: Path, port: int, login: str) -> Iterator[str]:
+    """A Prefect server for those on this machine who have the login. Gives its API's URL."""
     try:
         socket.create_server((_LOOPBACK, port)).close()
     except OSError:
@@ -76,12 +96,17 @@ def own_server(home: Path, port: int) -> Iterator[str]:
             "server that is running."
         ) from None
     url = f"http://{_LOOPBACK}:{port}/api"
-    home.mkdir(parents=True, exist_ok=True)
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", _LOOPBACK]
+    settings = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": url,
+        "PREFECT_SERVER_API_AUTH_STRING": login,
+    }
     with (home / "server.log").open("w") as log:
         server = subprocess.Popen(
             [*command, "--port", str(port)],
-            env=os.environ | {"PREFECT_HOME": str(home), "PREFECT_API_URL": url},
+            env=os.environ | settings,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -32,6 +32,11 @@ def run_deployment(name, env, *options):
     return command("prefect", "deployment", "run", name, *options, *watch, env=env)
 
 
+def prefect_api(env):
+    login = tuple(env["PREFECT_API_AUTH_STRING"].split(":"))
+    return httpx.Client(base_url=env["PREFECT_API_URL"], auth=login, timeout=60)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -53,11 +58,13 @@ def serving(folder):
     try:
         for _ in range(600):
             assert server.poll() is None, (folder / "serve.log").read_text()
-            with suppress(httpx.TransportError):
-                if httpx.post(f"{url}/deployments/count").json() == 4:
+            with suppress(httpx.TransportError, FileNotFoundError):
+                login = (folder / "state" / "prefect-login").read_text().strip()
+                env |= {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": login}
+                if login and prefect_api(env).post("/deployments/count").json() == 4:
                     break
             time.sleep(0.5)
-        yield env | {"PREFECT_API_URL": url}
+        yield env
     finally:
         family = psutil.Process(server.pid).children(recursive=True)
         server.terminate()

@@ -3,11 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from cohortml.config import defaults
+from cohortml.config.formats import Versioned
+from cohortml.config.privacy import secure
 from cohortml.config.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
@@ -42,8 +44,7 @@ class Schedule(Section):
         return cron
 
 
-class Settings(Section):
-    format: Literal[1] = 1
+class Settings(Versioned):
     phenotypes: tuple[Name, ...] = defaults.PHENOTYPES
     outcomes: tuple[Name, ...] = ()
     source: SourceSettings
@@ -82,6 +83,7 @@ class Project:
                 f"There is no {SETTINGS_FILE} in {folder}. Name a project with `cohortml -C DIR`, "
                 "or make one with `cohortml init DIR --source PATH`."
             )
+        secure(folder)
         return cls(folder, read_toml(folder / SETTINGS_FILE, Settings))
 
     @property
@@ -93,7 +95,8 @@ class Project:
 
     @property
     def settings_hash(self) -> str:
-        return hashlib.sha256(self.settings.model_dump_json().encode()).hexdigest()[:16]
+        given = self.settings.model_dump_json(exclude_defaults=True)
+        return hashlib.sha256(given.encode()).hexdigest()[:16]
 
     def phenotype(self, name: str) -> Phenotype:
         return load_phenotype(name, self.folder)

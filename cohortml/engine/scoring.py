@@ -1,5 +1,6 @@
 """Scoring rows in executors, skipping those that an earlier run scored as they are now."""
 
+import hashlib
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,8 +14,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from cohortml.engine.queries import materialise, read_parquet
 from cohortml.runtime.build import build_hash
-from cohortml.runtime.redaction import for_driver
+from cohortml.runtime.redaction import fault_folder, for_driver, keep_faults_in
 
+# Spark passes over a file whose name starts so.
+_CHECKSUM = "_checksum"
 # Takes some input rows, and gives one row for each, in the same order.
 Scorer = Callable[[pa.RecordBatch], pa.Table]
 
@@ -53,24 +56,46 @@ def score_changed(
     stored = from_arrow_schema(stored.append(pa.field("fresh", pa.bool_())))
 
     last = None
-    if (memory / "_SUCCESS").exists():
+    if _is_whole(memory):
         known = read_parquet(spark, memory, stored)
         last = known.join(hashes, [key, "content_hash"], "semi").withColumn("fresh", F.lit(False))
         hashes = hashes.join(known, [key, "content_hash"], "anti")
     rows = inputs(hashes.select(key)).join(hashes, key)
-    scores = rows.mapInArrow(lambda batches: _score(scoring, batches), stored)
+    faults = fault_folder()
+    scores = rows.mapInArrow(lambda batches: _score(scoring, batches, faults), stored)
     return materialise(scores if last is None else scores.unionByName(last), folder)
 
 
 def remember(folder: Path, memory: Path) -> None:
     """Keep the scores in `folder` for the next run. A crash in here only costs that run time."""
     memory.parent.mkdir(parents=True, exist_ok=True)
-    (memory / "_SUCCESS").unlink(missing_ok=True)
+    (folder / _CHECKSUM).write_bytes(_checksum(folder))
     shutil.rmtree(memory, ignore_errors=True)
+    memory.unlink(missing_ok=True)
     folder.rename(memory)
 
 
-def _score(scoring: Scoring, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _is_whole(memory: Path) -> bool:
+    """A damaged cache is ignored, and so rebuilt."""
+    try:
+        return (memory / _CHECKSUM).read_bytes() == _checksum(memory)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for path in sorted(folder.iterdir()):
+        if path.name != _CHECKSUM:
+            with path.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+    return digest.digest()
+
+
+def _score(
+    scoring: Scoring, batches: Iterable[pa.RecordBatch], faults: Path | None
+) -> Iterator[pa.RecordBatch]:
+    keep_faults_in(faults)
     try:
         scorer = None
         for batch in batches:

@@ -82,7 +82,9 @@ def start_spark(
 
     logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
     java_options = [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
-    config = _EVERYWHERE | _OWN_DRIVER | ({"spark.local.dir": str(spill)} if spill else {})
+    config = (
+        _EVERYWHERE | _OWN_DRIVER | ({"spark.local.dir": _without_comma(spill)} if spill else {})
+    )
     # Executors need this package: by default, in an environment at the driver's own path.
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if re.fullmatch(r"local(\[.*\])?", settings.master):
@@ -97,8 +99,20 @@ def start_spark(
     }
     config |= {key: str(value) for key, value in settings.config.items()}
     conf = SparkConf(loadDefaults=False).setAll(list(config.items()))
-    SparkContext(conf=conf, gateway=SparkContext._gateway or _launch_java(conf))
+    if gateway := SparkContext._gateway:
+        # A JVM outlives its sessions, and would go on using the first one's folder.
+        utilities = getattr(gateway.jvm, "org.apache.spark.util.Utils$")
+        getattr(utilities, "MODULE$").clearLocalRootDirs()
+    SparkContext(conf=conf, gateway=gateway or _launch_java(conf))
     return SparkSession.Builder().getOrCreate()
+
+
+def _without_comma(folder: Path) -> str:
+    """Spark would take a path with a comma for several, all of them outside the project."""
+    if "," not in str(folder):
+        return str(folder)
+    folder.mkdir(exist_ok=True)
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_PATH)}"
 
 
 def _silence_loggers() -> None:
@@ -116,9 +130,12 @@ def _is_not_py4js(record: logging.LogRecord) -> bool:
 
 def _launch_java(conf: SparkConf) -> JavaGateway:
     _find_java()
+    # It would overrule the folder inside the project. A cluster's workers keep their own.
+    os.environ.pop("SPARK_LOCAL_DIRS", None)
+    # Executors' Python inherits these, and a library's warning there could quote a note.
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "umask": 0o077}
     try:
-        # Executors' Python inherits these, and a library's warning there could quote a note.
-        return launch_gateway(conf, {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL})
+        return launch_gateway(conf, options)
     except PySparkRuntimeError:
         raise SettingsError(
             "Java did not start. Check that `java -version` (or JAVA_HOME's) says 17 or later, "

@@ -83,14 +83,15 @@ def start_run(project: Project, flow: str, as_of: date | None = None) -> Iterato
             listed = project.settings.phenotypes + project.settings.outcomes
             publish(warehouse, run_id, flow, results, as_of is None, listed)
         except Exception as error:
+            safe = redact(error)
             # If the warehouse is what failed, the first error is still the one to report, and
             # the marker stays for the next run to record.
             with suppress(Exception):
                 results = [result for result in run.results if result.table in _DIAGNOSTICS]
-                results.append(_log_entry(project, run, str(redact(error))))
+                results.append(_log_entry(project, run, str(safe)))
                 warehouse.publish(run_id, flow, results, current=as_of is None)
                 marker.withdraw()
-            raise
+            raise safe from None
         marker.withdraw()
         for action in run.once_published:
             action()

@@ -52,9 +52,13 @@ def main() -> None:
     def stop(number: int, frame: object) -> None:
         """The job then unwinds, and removes its working copies of patient data."""
         stopped.append(number)
-        sys.exit(128 + number)
+        # A closing terminal sends its signal twice, and the second must not cut this short.
+        if len(stopped) == 1:
+            sys.exit(128 + number)
 
     signal.signal(signal.SIGTERM, stop)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, stop)
     try:
         guarded(app)
     except CohortmlError as error:

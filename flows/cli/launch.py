@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from cohortml.runtime.errors import UnavailableError
+from cohortml.runtime.errors import SettingsError, UnavailableError
 
 
 def launch(job: str, folder: Path, **arguments: Any) -> None:
@@ -26,6 +26,7 @@ def launch(job: str, folder: Path, **arguments: Any) -> None:
 
 
 def _flow(job: str) -> Any:
+    from httpx import HTTPStatusError
     from prefect import get_client
 
     from cohortml.flows.deployments import FLOWS
@@ -36,4 +37,11 @@ def _flow(job: str) -> Any:
                 "The Prefect server in PREFECT_API_URL does not answer. "
                 "Start it, or unset the variable to run without it."
             )
+        try:
+            client.hello().raise_for_status()
+        except HTTPStatusError:
+            raise SettingsError(
+                "The Prefect server in PREFECT_API_URL refused the login. Set "
+                "PREFECT_API_AUTH_STRING: for `cohortml serve`, it is in state/prefect-login."
+            ) from None
     return FLOWS[job]

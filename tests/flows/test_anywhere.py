@@ -17,6 +17,8 @@ from tests.commands import BIN, command, free_port
 from tests.extracts import ask, make_project
 from tests.sources.exports import write_fhir, write_omop
 
+pytestmark = pytest.mark.slow
+
 COHORT = "select patient_id, label, basis, round(probability, 6), index_date, site, age_group, sex from cohort order by 1"
 # Nothing here needs an optimised JVM, and each would take seconds to become one.
 QUICK_JAVA = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"}

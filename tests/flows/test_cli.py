@@ -44,18 +44,21 @@ def test_query_takes_a_file_that_opens_with_a_comment(surveilled):
     assert cohortml(*query, sql).stdout == cohortml(*query, "-", input=sql).stdout == "n\n7\n"
 
 
-def test_a_command_stopped_along_with_its_java_leaves_quietly(simulated, tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_command_stopped_along_with_its_java_leaves_quietly(simulated, tmp_path, number):
     make_project(tmp_path, simulated)
     check = subprocess.Popen(
         [BIN / "cohortml", "-C", tmp_path, "run"],
         stderr=subprocess.PIPE,
         text=True,
         process_group=0,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
-    assert any("Validating" in line for line in check.stderr)
-    os.killpg(check.pid, signal.SIGTERM)
+    assert any("Reading the source" in line for line in check.stderr)
+    os.killpg(check.pid, number)
     said = check.communicate()[1]
-    assert (check.returncode, "Traceback" in said, "fault" in said) == (143, False, False)
+    assert (check.returncode, "Traceback" in said, "fault" in said) == (128 + number, False, False)
     assert list((tmp_path / "state" / "work").glob("*/landed")) == []
 
 

@@ -4,8 +4,10 @@ import httpx
 import pandas as pd
 import pytest
 
-from tests.commands import command, run_deployment, serving
+from tests.commands import command, prefect_api, run_deployment, serving
 from tests.extracts import ask, make_project
+
+pytestmark = pytest.mark.slow
 
 MARKER = "zqmarkerqz"
 
@@ -58,9 +60,9 @@ def test_the_deployment_completes_and_rows_appear(served, outputs):
         ("completed",),
         ("failed",),
     ]
-    api = env["PREFECT_API_URL"]
-    assert "Validating" in {run["name"] for run in httpx.post(f"{api}/task_runs/filter").json()}
-    assert "chd-asd" in httpx.get(f"{api}/artifacts/cohortml-summary/latest").json()["data"]
+    api = prefect_api(env)
+    assert "Validating" in {run["name"] for run in api.post("/task_runs/filter").json()}
+    assert "chd-asd" in api.get("/artifacts/cohortml-summary/latest").json()["data"]
 
 
 def test_the_marker_reaches_no_log_and_nothing_of_prefects(served, outputs):
@@ -81,6 +83,33 @@ def test_the_marker_reaches_no_log_and_nothing_of_prefects(served, outputs):
 
 
 def test_the_server_reports_no_usage(served):
-    settings = httpx.get(f"{served[1]['PREFECT_API_URL']}/admin/settings").json()
+    settings = prefect_api(served[1]).get("/admin/settings").json()
     assert settings["server"]["analytics_enabled"] is False
     assert settings["cloud"]["enable_orchestration_telemetry"] is False
+
+
+def test_the_flow_runs_log_gives_warnings_the_run_id_and_the_report(served, outputs):
+    folder, env = served
+    logs = prefect_api(env).post("/logs/filter").json()
+    ((run_id,),) = ask(folder, "select run_id from runs where status = 'completed'")
+    said = [log["message"] for log in logs]
+    assert f"Published run_id {run_id}." in said
+    assert f"Report: {folder / 'reports' / run_id}.html" in said
+    assert any(log["level"] == 30 and "Rows quarantined" in log["message"] for log in logs)
+
+
+def test_the_server_needs_a_login_which_its_log_does_not_hold(served):
+    folder, env = served
+    assert httpx.post(f"{env['PREFECT_API_URL']}/deployments/filter").status_code == 401
+    log = (folder / "serve.log").read_text()
+    assert "prefect-login" in log and env["PREFECT_API_AUTH_STRING"].partition(":")[2] not in log
+    refused = command("cohortml", "-C", folder, "run", env=env | {"PREFECT_API_AUTH_STRING": "a:b"})
+    assert (refused.returncode, "refused the login" in refused.stderr) == (2, True)
+
+
+def test_a_served_deployment_runs_no_other_project(served, tmp_path):
+    folder, env = served
+    make_project(tmp_path, folder / "source")
+    done = run_deployment("surveillance/scheduled", env, "-p", f"project={tmp_path}")
+    assert done.returncode != 0 and "and no other" in (folder / "serve.log").read_text()
+    assert not (tmp_path / "state").exists()

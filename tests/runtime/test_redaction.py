@@ -1,12 +1,17 @@
 import errno
+import re
+import shutil
 import traceback
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
-from cohortml.engine.scoring import Scoring, score_changed
-from cohortml.runtime.errors import CohortmlError, UnavailableError
+from cohortml import open_project
+from cohortml.engine.scoring import Scoring, remember, score_changed
+from cohortml.runtime.errors import CohortmlError, SettingsError, UnavailableError
 from cohortml.runtime.redaction import guarded
+from tests.extracts import make_project
 
 # Built from parts, so that no source line in a traceback holds it.
 SECRET = "jane" + "doe"
@@ -49,10 +54,54 @@ def test_a_failed_cast_in_spark_quotes_no_cell(spark, capfd):
 
 
 def test_a_fault_in_an_executor_quotes_no_cell(spark, tmp_path, capfd):
+    make_project(tmp_path, "source")
     rows = spark.createDataFrame(pa.table({"id": [SECRET]}))
     scoring = Scoring("id", lambda: lambda batch: {}[batch["id"][0].as_py()], pa.schema([]), "")
     _, text = told(
         lambda: score_changed(rows, lambda keys: keys, scoring, tmp_path / "new", tmp_path / "old")
     )
     assert "In a Spark executor" in text and "KeyError" in text
+    assert SECRET in Path(re.search(r"is in (.*\.txt)", text)[1]).read_text()
     assert SECRET not in "".join(capfd.readouterr())
+
+
+def test_the_whole_fault_is_kept_where_only_the_owner_can_read_it(tmp_path):
+    open_project(make_project(tmp_path, "source").folder)
+    for _ in range(25):
+        error, _ = told(lambda: int(SECRET))
+    path = Path(str(error).rpartition(" is in ")[2])
+    assert path.parent == tmp_path / "state" / "faults" and SECRET in path.read_text()
+    assert [each.stat().st_mode & 0o77 for each in (path, *path.parents[:2])] == [0, 0, 0]
+    assert len(list(path.parent.iterdir())) == 20
+
+
+@pytest.mark.parametrize("damage", ["bytes", "half", "no folder"])
+def test_a_damaged_cache_of_scores_is_rebuilt(spark, tmp_path, damage):
+    rows, cache = spark.createDataFrame(pa.table({"id": ["a", "b"]})), tmp_path / "cache"
+    scoring = Scoring(
+        "id",
+        lambda: lambda batch: pa.table({"n": [1] * len(batch)}),
+        pa.schema({"n": pa.int64()}),
+        "",
+    )
+
+    def fresh():
+        scores = score_changed(rows, lambda keys: keys, scoring, tmp_path / "new", cache).collect()
+        remember(tmp_path / "new", cache)
+        return [row["fresh"] for row in scores]
+
+    fresh()
+    for file in cache.glob("*.parquet"):
+        content = file.read_bytes()
+        file.write_bytes(
+            content[: len(content) // 2] if damage == "half" else content.replace(b"a", b"b")
+        )
+    if damage == "no folder":
+        shutil.rmtree(cache)
+        cache.touch()
+    assert (fresh(), fresh()) == ([True, True], [False, False])
+
+
+def test_too_little_memory_for_spark_is_refused_at_once(tmp_path):
+    with pytest.raises(SettingsError, match="at least 512m"):
+        make_project(tmp_path, "source", "[spark]\nmemory = '200m'")
