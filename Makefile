@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-slow test-all lint setup
 
 demo: setup
 	$(BIN)/cohortml demo demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not slow'
+
+test-slow: setup
+	$(BIN)/pytest -m slow
+
+test-all: test test-slow
 
 lint: setup
 	$(BIN)/ruff check .

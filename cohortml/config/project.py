@@ -14,6 +14,7 @@ from cohortml.config.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
 from cohortml.models.names import check_model_name
+from cohortml.outcomes.definition import Outcome, load_outcome
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
@@ -100,6 +101,10 @@ class Project:
 
     def phenotype(self, name: str) -> Phenotype:
         return load_phenotype(name, self.folder)
+
+    def definition(self, name: str) -> Phenotype | Outcome:
+        is_outcome = name in self.settings.outcomes
+        return load_outcome(name, self.folder) if is_outcome else self.phenotype(name)
 
     def phenotype_settings(self, name: str) -> PhenotypeSettings:
         return self.settings.phenotype.get(name, PhenotypeSettings())

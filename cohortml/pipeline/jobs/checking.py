@@ -10,6 +10,8 @@ from cohortml.quality.findings import Finding, describe
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What `check` found. It names files, lines and columns, and quotes no cell."""
+
     # False if a run would stop.
     passed: bool
     # A line for each thing worth knowing about what was read, and for each problem.

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from cohortml.config.project import Project
 from cohortml.models.names import CODE_RULE, check_model_name, models_without_download
-from cohortml.outcomes.definition import load_outcome
 from cohortml.pipeline.publishing import RunResult, start_run
 from cohortml.pipeline.stores import registry_of
 from cohortml.portability.settings import MODELS as PORTABILITY_MODELS
@@ -18,7 +17,7 @@ def train(project: Project, name: str | None, model: str | None, promote: bool) 
     names = [project.listed(name)] if name else [*settings.phenotypes, *settings.outcomes]
     phenotypes = [each for each in names if each in settings.phenotypes]
     for each in names if model else phenotypes:
-        _check_model(project, each, model or project.phenotype_settings(each).model)
+        check_model_name(model or project.phenotype_settings(each).model, project.definition(each))
     with start_run(project, "train") as run:
         run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
@@ -53,7 +52,7 @@ def evaluate(project: Project, name: str, named: Sequence[str], grid: bool) -> R
     # The rule is in every comparison.
     models = [each for each in named if is_outcome or each != CODE_RULE]
     for each in models:
-        _check_model(project, name, each)
+        check_model_name(each, project.definition(name))
     with start_run(project, "evaluate") as run:
         run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
@@ -91,9 +90,3 @@ def assess_portability(
         run.add(results)
     where = "The tables are in portability_report and portability_ngrams."
     return run.result("\n\n".join([*verdicts, where]))
-
-
-def _check_model(project: Project, name: str, model: str) -> None:
-    is_outcome = name in project.settings.outcomes
-    definition = load_outcome(name, project.folder) if is_outcome else project.phenotype(name)
-    check_model_name(model, definition)
