@@ -65,11 +65,13 @@ def test_engines_stay_at_the_edges(module, allowed):
 
 def test_no_python_names_a_shipped_phenotype():
     files = [path for folder in ("cohortml", "flows") for path in (ROOT / folder).rglob("*.py")]
+    # By syntax, so that an example in a docstring may name one.
     naming = {
         path.name
         for path in files
         if "simulation" not in path.parts
-        and any(f'"{name}"' in path.read_text() for name in ("chd-asd", "epilepsy", "asd", "focal"))
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and node.value in ("chd-asd", "epilepsy", "asd", "focal")
     }
     # The one exception is the default of a new project.
     assert naming == {"defaults.py"}

@@ -160,7 +160,7 @@ def test_members_are_stored_under_stable_names_and_format_1_still_opens(learner)
 
 
 def test_a_model_of_a_later_format_is_refused():
-    with pytest.raises(SettingsError, match=r"format 3.*Upgrade cohortml"):
+    with pytest.raises(SettingsError, match=r"format is 3.*Upgrade cohortml"):
         OutcomeModel.from_state({"format": 3})
 
 

@@ -8,12 +8,12 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from scipy import special
 
+from cohortml.config.formats import current_format, migrations_from
 from cohortml.outcomes.data.encounters import Encounters, View
 from cohortml.outcomes.models.ensemble import Ensemble
 from cohortml.registry.state import State
 from cohortml.runtime.errors import SettingsError
 
-FORMAT = 2
 # Each predictor's stored name, and its class. Imported on use: a linear model should not wait for
 # torch, nor any but `bert` need its extra.
 KINDS = {
@@ -22,7 +22,28 @@ KINDS = {
     "network": "cohortml.outcomes.nn.network:ViewNetwork",
     "bert": "cohortml.outcomes.models.bert:Bert",
 }
-_FORMAT_1 = {"Linear": "linear", "Boosted": "boosted", "ViewNetwork": "network", "Bert": "bert"}
+
+
+def _stable_names(state: State) -> State:
+    """Format 1 named each member by its Python class."""
+    kinds = {"Linear": "linear", "Boosted": "boosted", "ViewNetwork": "network", "Bert": "bert"}
+    members = {name: one | {"kind": kinds[one["kind"]]} for name, one in state["members"].items()}
+    return state | {"members": members}
+
+
+MIGRATIONS = (_stable_names,)
+
+
+def migrated(state: State) -> State:
+    try:
+        steps = migrations_from(state["format"], MIGRATIONS)
+    except ValueError as error:
+        raise SettingsError(
+            f"The outcome model's {error}, or choose another with `cohortml models promote`."
+        ) from None
+    for migrate in steps:
+        state = migrate(state)
+    return state | {"format": current_format(MIGRATIONS)}
 
 
 class Predictor(Protocol):
@@ -67,7 +88,7 @@ class OutcomeModel:
 
     def to_state(self) -> State:
         return {
-            "format": FORMAT,
+            "format": current_format(MIGRATIONS),
             "members": {
                 name: {"view": view, "kind": one.kind, "state": one.to_state()}
                 for name, (view, one) in self.members.items()
@@ -79,16 +100,10 @@ class OutcomeModel:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        stored = state["format"]
-        if stored > FORMAT:
-            raise SettingsError(
-                f"This outcome model has format {stored}, and this cohortml reads up to {FORMAT}. "
-                "Upgrade cohortml, or choose an earlier version with `cohortml models promote`."
-            )
+        state = migrated(state)
 
         def restored(view: View, kind: str, state: State) -> Member:
-            place = KINDS[_FORMAT_1[kind] if stored == 1 else kind]
-            return Member(view, pkgutil.resolve_name(place).from_state(state))
+            return Member(view, pkgutil.resolve_name(KINDS[kind]).from_state(state))
 
         return cls(
             {name: restored(**member) for name, member in state["members"].items()},

@@ -6,6 +6,7 @@ from pathlib import Path
 from cohortml.engine.queries import materialise, run_sql
 from cohortml.engine.scoring import Scoring, remember, score_changed
 from cohortml.outcomes.definition import Outcome
+from cohortml.outcomes.models.model import migrated
 from cohortml.outcomes.models.scorer import SCORE, EncounterScorer
 from cohortml.pipeline.outcomes.stays import Stays
 from cohortml.pipeline.outcomes.training import figure_tables
@@ -23,7 +24,8 @@ def score_encounters(
     """`cache` holds the last run's scores, which unchanged encounters keep."""
     name, state = version.name, version.state()
     trained_under = _checked_definition(stays.outcome, version)
-    scorer = partial(EncounterScorer, state["model"], trained_under.notes.word_limit)
+    # Here, since an executor's refusal of the format would lose its message.
+    scorer = partial(EncounterScorer, migrated(state["model"]), trained_under.notes.word_limit)
     recipe = f"{version.version} {version.created_at} {stays.outcome.notes.word_limit}"
     scores = score_changed(
         stays.contents,
