@@ -2,7 +2,7 @@
 
 import base64
 import re
-from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -28,44 +28,51 @@ def with_attachment_text(batch: pa.RecordBatch, resources: str, note: str) -> pa
 
 
 def _read(line: str | None) -> tuple[str | bytes | None, str | None]:
-    # A line that is no resource is left for validation.
-    with suppress(ValueError, TypeError, AttributeError):
+    try:
         resource = from_json(line or "")
         attachments = [entry.get("attachment") or {} for entry in resource.get("content") or ()]
-        attachments += [*(resource.get("presentedForm") or ()), resource]
+        attachments += resource.get("presentedForm") or [resource]
         inline = [each for each in attachments if each.get("data")]
         text = _best_text(inline)
-        for each in inline:
-            each["data"] = ""
-        return to_json(resource) if inline else line, text
-    return line, None
+    # A line that is no resource is left for validation.
+    except (ValueError, TypeError, AttributeError):
+        return line, None
+    for each in inline:
+        each["data"] = ""
+    return to_json(resource) if inline else line, text
 
 
 def _best_text(inline: list[dict[str, Any]]) -> str | None:
     fault = None
-    for form in _FORMATS:
-        for attachment in inline:
-            if not form.match(kind := attachment.get("contentType") or ""):
-                continue
-            try:
-                return _decoded(attachment["data"], kind).strip(PADDING) or None
-            except (ValueError, LookupError):
-                # Without a type, it may be no text at all.
-                fault = UNREADABLE if kind else fault
+    for attachment in sorted(inline, key=lambda each: _preference(each.get("contentType"))):
+        if _preference(kind := attachment.get("contentType")) == len(_FORMATS):
+            break
+        try:
+            return _decoded(attachment["data"], _charset(kind or "")).strip(PADDING) or None
+        except (ValueError, LookupError):
+            # Without a type, it may be no text at all.
+            fault = UNREADABLE if kind else fault
     return fault
 
 
-def _decoded(data: str, content_type: str) -> str:
+@lru_cache(maxsize=256)
+def _preference(content_type: str | None) -> int:
+    matches = (n for n, form in enumerate(_FORMATS) if form.match(content_type or ""))
+    return next(matches, len(_FORMATS))
+
+
+def _charset(declaration: str) -> str | None:
+    named = _CHARSET.search(declaration)
+    return ("cp1252" if _WINDOWS.match(named[1]) else named[1]) if named else None
+
+
+def _decoded(data: str, charset: str | None) -> str:
     raw = base64.b64decode(data, altchars=b"-_" if "-" in data or "_" in data else None)
     if raw.startswith(b"%PDF"):
         raise ValueError("not text")
-    named = _CHARSET.search(content_type) or _CHARSET.search(_declaration(raw))
-    charset = named[1] if named else "cp1252" if raw.startswith(b"{\\rtf") else "utf-8"
     if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
-        charset = "utf-16"
-    return raw.decode("cp1252" if _WINDOWS.match(charset) else charset)
-
-
-def _declaration(raw: bytes) -> str:
-    """HTML may name its character set in its own head."""
-    return raw[:1024].decode("latin-1") if raw.startswith(b"<") else ""
+        return raw.decode("utf-16")
+    if charset is None and raw.startswith(b"<"):
+        # HTML may name its character set in its own head.
+        charset = _charset(raw[:1024].decode("latin-1"))
+    return raw.decode(charset or ("cp1252" if raw.startswith(b"{\\rtf") else "utf-8"))

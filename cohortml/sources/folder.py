@@ -41,14 +41,20 @@ class FolderSource:
 
     @cached_property
     def _resources(self) -> dict[Path, ResourceFile]:
-        """The files, at the top or in a table's folder, that hold resources which are read."""
+        """Of a FHIR export: the files of resources, at the top or in a table's folder."""
         files = [
             file
             for path in self._entries * bool(self._of_json)
             for file in (_files(path) if _table_of(path) in self._of_json else [path])
         ]
-        known = (resource_file(f, self._name(f), self._of_json, self._settings) for f in files)
-        return {file.path: file for file in known if file and self._of_json & set(file.types)}
+        sought = {key for key in self._of_json if not self._tables[key].only_named}
+        known = (resource_file(file, self._name(file), sought, self._settings) for file in files)
+        found = {file.path: file for file in known if file}
+        # A layout whose tables are not named after resource types goes by the files' names.
+        return found if any(map(self._is_read, found.values())) else {}
+
+    def _is_read(self, file: ResourceFile) -> bool:
+        return not self._of_json.isdisjoint(file.types)
 
     @cached_property
     def _unread(self) -> list[Path]:
@@ -56,7 +62,8 @@ class FolderSource:
         return [path for path in unnamed if path not in self._resources]
 
     def unread_files(self) -> list[str]:
-        return [self._name(path) + "/" * path.is_dir() for path in self._unread]
+        others = [path for path, file in self._resources.items() if not self._is_read(file)]
+        return [self._name(path) + "/" * path.is_dir() for path in sorted(self._unread + others)]
 
     def how_to_add(self, name: str) -> str:
         what = f"an .ndjson file of {name} resources" if name in self._of_json else name + FORMS
@@ -103,6 +110,7 @@ class FolderSource:
         """codes_2.csv could be more codes or the same ones again, and either guess miscounts."""
         before, named, after = _table_of(path).partition(name_key(name))
         files = [f for f in _files(path) if READABLE.search(f.name) or is_delta(f)] if named else []
+        files = [file for file in files if file.stat().st_size]
         if not files or (before + after).isdigit():
             return bool(files)
         # Otherwise only its columns can tell it from another table, such as OMOP's note_nlp.

@@ -76,8 +76,9 @@ def read_ndjson(
     with open_text(path, name, settings) as file:
         line = 1
         while block := file.read(BLOCK):
-            rest = next(lines_of(file, name, line + block.count("\n")), "")
-            rows = (block + rest).removeprefix("\ufeff").removesuffix("\n").split("\n")
+            rows = block.split("\n")
+            rows[-1] += next(lines_of(file, name, line + len(rows) - 1), "").removesuffix("\n")
+            rows[0] = rows[0].removeprefix("\ufeff")
             if line == 1 and rows[0].strip() in ("{", "["):
                 raise DataError(f"{name}, line 1: NDJSON has one whole resource on each line.")
             yield pa.record_batch({column: rows, LINE: np.arange(line, line + len(rows))})

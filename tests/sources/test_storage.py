@@ -186,6 +186,8 @@ def test_fhir_files_are_known_by_their_resources(read, landed):
         "Condition/a.jsonl": lines(("OperationOutcome", "o", {}), ("Condition", "c3", {})),
         "8f3a": lines(("Encounter", "e1", {})),
         "Immunization.ndjson": lines(("Immunization", "i1", contains)),
+        "Procedure.ndjson": lines(("ServiceRequest", "s1", {})),
+        "Condition-2.ndjson": "",
         "log.ndjson": '{"eventId": "kickoff"}\n',
     }
 
@@ -196,4 +198,6 @@ def test_fhir_files_are_known_by_their_resources(read, landed):
     assert ids("patient") == ["", "p1", "p2"]
     assert ids("condition") == ["c1", "c2", "c3"]
     assert ids("encounter") == ["e1"]
-    assert landed("source", layout="fhir").unread_files == ["Immunization.ndjson", "log.ndjson"]
+    unread = ["Condition-2.ndjson", "Immunization.ndjson", "Procedure.ndjson", "log.ndjson"]
+    found = landed("source", layout="fhir")
+    assert (found.unread_files, found.tables["procedure"].rows) == (unread, 0)
