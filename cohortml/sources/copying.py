@@ -91,7 +91,7 @@ class Copier:
                     landed.columns = landed.columns or batch.schema.names[:-1]
                     landed.absent = [c for c in landed.absent if c not in batch.schema.names]
                     if patients is not None:
-                        batch = batch.filter(pc.is_in(batch[table.of_kind("patient")[0]], patients))
+                        batch = _of_patients(batch, table, patients)
                     whole = _with_all(landed.columns, _stacked(batch, table), part.name)
                     if self.needed and not table.of_kind("note"):
                         self.needed.watch(table, whole)
@@ -121,6 +121,15 @@ class Copier:
             raise UnavailableError(
                 f"Cannot write the source's copy in {self.folder}: {error}"
             ) from None
+
+
+def _of_patients(batch: pa.RecordBatch, table: SourceTable, patients: pa.Array) -> pa.RecordBatch:
+    ids = batch[table.of_kind("patient")[0]]
+    wanted = pc.is_in(ids, patients)
+    if set(table.of_kind("line")) & set(batch.schema.names):
+        # A line that names nobody may be part of a needed note, so validation must see it.
+        wanted = pc.or_(wanted, ids.is_null())
+    return batch.filter(wanted)
 
 
 def _stacked(batch: pa.RecordBatch, table: SourceTable) -> pa.RecordBatch:

@@ -92,7 +92,7 @@ class _Joiner:
             pieces[0][self._key] is not None
             and all(number and number.isdigit() for number in texts)
             and all(texts[piece[self._number]] == (piece[self._text] or "") for piece in pieces)
-            and all(len({piece[name] for piece in pieces} - {None}) < 2 for name in self._patients)
+            and all(len({piece[name] for piece in pieces}) == 1 for name in self._patients)
         ):
             note = {n: next((p[n] for p in pieces if p[n] is not None), None) for n in pieces[0]}
             lines = list(texts.values())

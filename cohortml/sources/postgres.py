@@ -78,7 +78,9 @@ class PostgresSource:
         cells = ", ".join(f"{quoted(heading)}::text AS {quoted(c)}" for c, heading in bound.items())
         select = f"SELECT {cells} FROM {'.'.join(map(quoted, self._names[key]))}"
         if patients is not None:
-            select += f" WHERE {_is_one_of(bound[table.of_kind('patient')[0]], patients)}"
+            in_pieces = not bound.keys().isdisjoint(table.of_kind("line"))
+            column = bound[table.of_kind("patient")[0]]
+            select += f" WHERE {_is_one_of(column, patients, or_empty=in_pieces)}"
         return [Part(where, partial(self._read, where, select), unread)]
 
     def _read(self, where: str, select: str) -> Iterator[pa.RecordBatch]:
@@ -86,10 +88,11 @@ class PostgresSource:
             yield from numbered(self._connection.stream(select))
 
 
-def _is_one_of(column: str, patients: pa.Array) -> str:
+def _is_one_of(column: str, patients: pa.Array, or_empty: bool) -> str:
     """Literals, because the driver cannot stream a statement with parameters."""
     ids = ", ".join("'" + patient.replace("'", "''") + "'" for patient in patients.to_pylist())
     # The list holds ids as landing spells them: trimmed, and 12 for 12.0.
     trimmed = rf"regexp_replace({quoted(column)}::text, '^[\s\u00a0]+|[\s\u00a0]+$', '', 'g')"
     cleaned = rf"regexp_replace({trimmed}, '^(-?\d+)\.0+$', '\1')"
-    return f"{cleaned} IN (SELECT unnest(ARRAY[{ids}]::text[]))"
+    listed = f"{cleaned} IN (SELECT unnest(ARRAY[{ids}]::text[]))"
+    return f"{listed} OR {quoted(column)} IS NULL" if or_empty else listed

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from cohortml.sources.file_formats import naming_faults
 from cohortml.sources.parts import name_key
 from cohortml.sources.settings import SourceSettings
-from cohortml.sources.text_files import BLOCK, lines_of, open_text, read_ndjson
+from cohortml.sources.text_files import BLOCK, lines_of, open_text, read_ndjson, refuse_other_json
 
 _MAY_BE_NDJSON = re.compile(r"(\.(ndjson|jsonl?)|^[^.]*)(\.gz)?$", re.I)
 _TYPE = re.compile(r'"resourceType"\s*:\s*"(\w+)"')
@@ -51,6 +51,8 @@ def resource_file(
                 block += next(lines_of(file, name, 1), "")
                 # Only parsing tells a resource from one that it contains.
                 if {found.lower() for found in set(_TYPE.findall(block))} - types.keys():
+                    if not types and ".ndjson" in name.lower():
+                        refuse_other_json(block.partition("\n")[0], name)
                     types |= dict.fromkeys(filter(None, map(_type_of, block.split("\n"))))
                 # Reading on through every lab result would cost more than the rest of the source.
                 if all(each not in wanted and each in name_key(name) for each in types):

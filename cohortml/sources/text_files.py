@@ -79,7 +79,12 @@ def read_ndjson(
             rows = block.split("\n")
             rows[-1] += next(lines_of(file, name, line + len(rows) - 1), "").removesuffix("\n")
             rows[0] = rows[0].removeprefix("\ufeff")
-            if line == 1 and rows[0].strip() in ("{", "["):
-                raise DataError(f"{name}, line 1: NDJSON has one whole resource on each line.")
+            if line == 1:
+                refuse_other_json(rows[0], name)
             yield pa.record_batch({column: rows, LINE: np.arange(line, line + len(rows))})
             line += len(rows)
+
+
+def refuse_other_json(first_line: str, name: str) -> None:
+    if re.match(r"\ufeff?\s*(\[|\{\s*$)", first_line):
+        raise DataError(f"{name}, line 1: NDJSON has one whole resource on each line.")

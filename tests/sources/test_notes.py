@@ -10,11 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cohortml import open_project
 from cohortml.records.note_faults import TOO_LONG, UNREADABLE
 from cohortml.sources import text_files
 from cohortml.sources.plain_text import plain_notes, plain_text
+from tests.extracts import make_project, write_extract
 from tests.sources.note_forms import NOTE_FORMS
-from tests.sources.saving import as_csv, as_parquet
+from tests.sources.saving import TOP, as_csv, as_parquet
 
 NOTE = "Family History:\nMother: ASD\n\nAssessment\nShe doesn’t have a shunt, EF <50% & stable\nPFO ~3 mm"
 
@@ -84,6 +86,26 @@ def test_the_quick_look_misses_nothing(pieces):
     assert (plain(note)[0] or "") == plain_text(note)
 
 
+@pytest.mark.slow
+def test_a_note_that_cannot_be_used_is_quarantined_and_stops_nothing(spark, tmp_path):
+    texts = ["No ASD."] * 50 + ["x" * 2_000_000, r"{\rtf1\uc x}"]
+    source = write_extract(
+        tmp_path / "source",
+        patients="patient_id,zodiac\n7,ram",
+        encounters="encounter_id,patient_id,started_at\n1,7,2020-03-25",
+        codes="patient_id,encounter_id,code\n7,1,Q21.1",
+        notes=TOP + "".join(f"{n},7,{text}\n" for n, text in enumerate(texts)),
+    )
+    make_project(tmp_path, source, "max_note_characters = 100")
+    result = open_project(tmp_path).check()
+    errors = {
+        f.rule: f.rows_failed for f in result.findings if f.severity == "error" and not f.passed
+    }
+    assert result.passed
+    assert errors == {"too_long": 1, "unreadable_text": 1}
+    assert "patients: columns not read: zodiac" in result.read
+
+
 def in_pieces(notes, heading="LINE"):
     rows = [
         [key, "7", number, piece, "Echo" * (number == 1)]
@@ -130,6 +152,14 @@ def test_lines_that_contradict_each_other_are_left_for_validation(read):
     files = {"notes.csv": "note_id,patient_id,line,text\n" + rows}
     notes = read(files, columns=["text"], max_note_characters=10)
     assert notes == [["One"], ["Other"], ["Mine"], ["Yours"], [TOO_LONG]]
+
+
+def test_a_line_without_its_patient_is_not_filtered_away(read):
+    files = {
+        "notes.csv": "note_id,patient_id,line,text\na,7,1,One\na,,2,Two\nb,8,1,Other\n",
+        "codes.csv": "patient_id,code\n7,Q21.1\n",
+    }
+    assert read(files, columns=["text"], options={"note_codes": ["Q21"]}) == [["One"], ["Two"]]
 
 
 def test_a_layout_without_a_manifest_has_its_notes_converted(read, tmp_path):

@@ -201,3 +201,5 @@ def test_fhir_files_are_known_by_their_resources(read, landed):
     unread = ["Condition-2.ndjson", "Immunization.ndjson", "Procedure.ndjson", "log.ndjson"]
     found = landed("source", layout="fhir")
     assert (found.unread_files, found.tables["procedure"].rows) == (unread, 0)
+    with pytest.raises(DataError, match=r"array.ndjson, line 1: .* one whole resource"):
+        read({"array.ndjson": '[{"resourceType": "Condition"}]'}, layout="fhir")
