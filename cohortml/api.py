@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cohortml.api_review import ReviewMethods
 from cohortml.config import defaults
 from cohortml.config.project import Project as ProjectConfig
 from cohortml.portability.settings import Design
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Project:
+class Project(ReviewMethods):
     """A folder that holds cohortml.toml. Its settings are read afresh by every call.
 
     A call that fails raises a `CohortmlError`, whose message never quotes a patient's data.
@@ -113,15 +114,17 @@ class Project:
         return assess_portability(self.config, name, _each(model), design)
 
     @redacting
-    def release(self) -> Path:
+    def release(self, new_key: bool = False) -> Path:
         """Write tables and a report that may leave the institution, and give their folder.
+
+        `new_key` makes a rounding key in place of one that is lost.
 
         >>> (project.release() / "report.html").exists()
         True
         """
         from cohortml.pipeline.jobs.release import release
 
-        return release(self.config)
+        return release(self.config, new_key)
 
     @redacting
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pd.DataFrame":

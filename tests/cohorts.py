@@ -9,6 +9,7 @@ from cohortml.estimation.counts import count_rows
 from cohortml.estimation.observed import ALWAYS
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.review.labels import reference_labels
+from cohortml.review.store import ReviewStore
 
 CHD = load_phenotype("chd-asd")
 CLASSES = np.array(CHD.classes)
@@ -63,7 +64,12 @@ def labels_of(cohort, rows, **columns):
 
 def gather(cohort, store, supplied=()):
     candidates = cohort.drop_columns("truth")
-    return reference_labels(CHD, pa.Table.from_pylist(list(supplied), SUPPLIED), store, candidates)
+    return reference_labels(
+        CHD,
+        pa.Table.from_pylist(list(supplied), SUPPLIED),
+        ReviewStore(store).read(CHD.name),
+        candidates,
+    )
 
 
 def counts(

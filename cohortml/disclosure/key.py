@@ -7,14 +7,20 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.errors import DataError, SettingsError
 
 FORMAT_VERSION = 1
 
 
-def rounding_key(folder: Path) -> bytes:
+def rounding_key(folder: Path, may_create: bool = True) -> bytes:
     """Made on first use. It must last: releases under two keys say more than either alone."""
     path = folder / "rounding-key.json"
+    if not path.exists() and not may_create:
+        raise DataError(
+            f"{path} is missing, though this project has released before. Restore it from a "
+            "backup: with another key, two releases together can give away a small count. If no "
+            "release ever left the institution, `cohortml release --new-key` makes one."
+        )
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=folder) as draft:
             json.dump({"format": FORMAT_VERSION, "key": secrets.token_hex(32)}, draft)
@@ -29,5 +35,5 @@ def rounding_key(folder: Path) -> bytes:
             return key
     raise SettingsError(
         f"{path} is damaged, or from a newer cohortml. Restore it from a backup. "
-        "If nothing was ever released, delete it."
+        "If no release ever left the institution, delete it and release with --new-key."
     )

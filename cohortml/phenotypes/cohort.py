@@ -8,7 +8,7 @@ from cohortml.phenotypes.definition import Phenotype
 
 _AS_THEY_ARE = (
     *("patient_id", "label", "model_label", "rule_label", "isolated", "note_count"),
-    *("index_date", "site", "age_group", "sex", "race", "ethnicity"),
+    *("index_date", "site", "age_group", "sex", "race", "ethnicity", "review_outdated"),
 )
 COMPARED = ("patient_id", "label", "basis", "model_version", "definition_hash")
 

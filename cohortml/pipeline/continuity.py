@@ -15,6 +15,7 @@ from cohortml.pipeline.extraction import Extract
 from cohortml.pipeline.stage import stage
 from cohortml.quality.findings import Finding
 from cohortml.report.results import last_run, read_rows
+from cohortml.review.store import ReviewStore
 from cohortml.runtime.errors import DataError
 from cohortml.warehouse.connect import Result, Warehouse
 
@@ -37,7 +38,7 @@ def compare_source(
         losses = _losses_of_totals(extract.findings, extract.filters, warehouse)
     # A supplied sample may give way, as a whole, to the project's own review.
     if "labels" not in set(profile.counts["table"]) and (
-        not counts or any(state.glob("reviews/*"))
+        not counts or ReviewStore(state / "reviews").has_samples()
     ):
         losses = [loss for loss in losses if loss.name != "labels"]
     return profile, _stop_unless(accept, losses)

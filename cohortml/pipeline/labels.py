@@ -1,10 +1,12 @@
 """A phenotype's candidates with their labels: what training, scoring and review start from."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pyspark.sql import functions as F
 
 from cohortml.config.project import Project
@@ -13,8 +15,11 @@ from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.phenotypes.training_labels import TrainingLabels
 from cohortml.pipeline.candidates import Candidates, find_candidates
 from cohortml.pipeline.stage import stage
+from cohortml.pipeline.stores import warehouse_of
 from cohortml.quality.validated import Records
-from cohortml.review.labels import ReferenceLabels, reference_labels
+from cohortml.review.fingerprints import ChartRow
+from cohortml.review.labels import ReferenceLabels
+from cohortml.review.upkeep import Upkeep
 from cohortml.runtime.progress import warn
 
 
@@ -41,20 +46,23 @@ def candidate_cohort(
 
 
 def with_labels(
-    project: Project, candidates: Candidates, accept_changes: bool = False
+    project: Project, candidates: Candidates, accept_changes: bool = False, is_current: bool = True
 ) -> CandidateCohort:
+    """`is_current` is false if the candidates' records end at an --as-of date."""
     name = candidates.phenotype.name
-    reference = load_reference_labels(candidates, project.state / "reviews", accept_changes)
+    reference = load_reference_labels(project, candidates, accept_changes, is_current)
     return CandidateCohort(candidates, project.phenotype_settings(name), reference)
 
 
 @stage("{candidates.phenotype.name}: reading labels")
 def load_reference_labels(
-    candidates: Candidates, reviews: Path, accept_changes: bool
+    project: Project, candidates: Candidates, accept_changes: bool, is_current: bool
 ) -> ReferenceLabels:
-    phenotype, name = candidates.phenotype, candidates.phenotype.name
+    name = candidates.phenotype.name
     supplied = candidates.records.labels.where(F.col("phenotype") == name).toArrow()
-    reference = reference_labels(phenotype, supplied, reviews, candidates.rows)
+    reference = review_upkeep(project, candidates).reference_labels(
+        supplied, warehouse_of(project), accept_changes=accept_changes, as_of=not is_current
+    )
     is_candidate = pc.is_in(supplied["patient_id"], candidates.rows["patient_id"])
     if unused := len(supplied) - len(supplied.filter(is_candidate)):
         warn(f"{name}: labels of patients who are not candidates are unused: {unused:,}.")
@@ -65,3 +73,28 @@ def load_reference_labels(
             "them as they were."
         )
     return reference
+
+
+def review_upkeep(project: Project, candidates: Candidates) -> Upkeep:
+    fetch = partial(_fetch_charts, candidates)
+    return Upkeep(project.folder, candidates.phenotype, candidates.rows, fetch)
+
+
+@dataclass(frozen=True)
+class _ChartRows:
+    """Read a few at a time, and as often as needed, since all of them may not fit in memory."""
+
+    folder: Path
+
+    def __iter__(self) -> Iterator[ChartRow]:
+        for file in sorted(self.folder.glob("*.parquet")):
+            for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(batch_size=16):
+                yield from batch.to_pylist()
+
+
+def _fetch_charts(candidates: Candidates, patient_ids: Sequence[str]) -> _ChartRows:
+    """Also of patients who are no candidates, since a reviewed id may have passed to one."""
+    people = candidates.records.patients.select("patient_id", "birth_date", "sex")
+    indexed = candidates.frame.select("patient_id", "index_date", "site", "age_days")
+    chosen = people.join(indexed, "patient_id", "left")
+    return _ChartRows(replace(candidates, frame=chosen).write_charts(patient_ids, "reviewed"))

@@ -27,6 +27,7 @@ CLASSIFIED = pa.schema(
     [
         *(field for field in SCORE if field.name != "evidence"),
         ("reviewed_label", pa.string()),
+        ("review_outdated", pa.bool_()),
         # The reviewed class if there is one, and otherwise the model's.
         ("label", pa.string()),
         # Whether a sample that is in use could have drawn the patient.
@@ -84,9 +85,11 @@ def classify(
     rows, hides_codes = candidates.rows, bool(state and state["hides_codes"])
     narrow = look_up(rows["patient_id"], narrow)
     reviewed_label = look_up(rows["patient_id"], reviewed)["reviewed_label"]
+    outdated = look_up(rows["patient_id"], cohort.reference.labels)["outdated"]
     by_rule = left_to_rule(hides_codes, rows["note_count"]) if state else True
     columns = {column: narrow[column] for column in narrow.column_names} | {
         "reviewed_label": reviewed_label,
+        "review_outdated": outdated.fill_null(False),
         "label": pc.coalesce(reviewed_label, narrow["model_label"]),
         "in_frame": pa.array(cohort.reference.in_frame, pa.bool_()),
         "modelled": pa.array(~np.full(len(rows), by_rule)),

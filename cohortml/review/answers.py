@@ -3,12 +3,20 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
 
 from cohortml.phenotypes.definition import UNDECIDED
 
 FIRST, SECOND, FINAL = READINGS = ("first", "second", "final")
 DECIDED, DISPUTED, PENDING = "decided", "disputed", "pending"
 STATUSES = (DECIDED, *UNDECIDED, DISPUTED, PENDING)
+
+
+def reviewer_key(name: str) -> str:
+    """A reviewer's name without case, spaces or punctuation; empty if there is none."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(sign for sign in name if unicodedata.category(sign)[0] in "LMN")
 
 
 @dataclass(frozen=True)
@@ -21,12 +29,19 @@ class Answer:
     reading: str
     reviewer: str = ""
     comment: str = ""
+    # The abstraction fields that were filled in.
+    fields: dict[str, str] = field(default_factory=dict)
+    seconds: float | None = field(default=None, compare=False)
+    # UTC. The store sets it.
+    reviewed_at: datetime | None = field(default=None, compare=False)
 
     @property
+    def key(self) -> tuple[str, str]:
+        return self.sample_id or "", self.patient_id
+
+    @cached_property
     def who(self) -> str:
-        """The reviewer's name without case, spaces or punctuation; empty if there is none."""
-        name = unicodedata.normalize("NFKC", self.reviewer).casefold()
-        return "".join(sign for sign in name if unicodedata.category(sign)[0] in "LMN")
+        return reviewer_key(self.reviewer)
 
     def replaces(self, earlier: "Answer") -> bool:
         """A reviewer's own correction. A name that is added later makes no second reviewer."""

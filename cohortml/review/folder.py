@@ -7,40 +7,53 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.review.answers import FINAL, FIRST, SECOND, Chart
-from cohortml.review.store import Sample
+from cohortml.review.answers import FINAL, FIRST, SECOND, Answer, Chart
+from cohortml.review.chart_files import ChartFiles
+from cohortml.review.samples import Sample
 from cohortml.review.worksheet import write_worksheet
 
 
 class ReviewFolder:
     """A file that is there is never written again: someone may be filling it in."""
 
-    def __init__(self, project_dir: Path) -> None:
-        self._root = project_dir / "review"
+    def __init__(self, project_dir: Path, phenotype: Phenotype) -> None:
+        self._root, self._phenotype = project_dir / "review", phenotype
+        self._charts = ChartFiles(project_dir / "state")
 
-    def worksheets(self, phenotype: Phenotype, sample: Sample) -> list[Path]:
-        paths = []
-        for name, readings, reading in (("worksheet", 1, FIRST), ("worksheet-second", 2, SECOND)):
-            if charts := sample.charts(readings):
-                write = partial(write_worksheet, phenotype, charts, reading, {})
-                paths.append(self._create(f"{sample.sample_id}/{name}.xlsx", write))
+    def sample(self, sample: Sample) -> list[Path]:
+        """A worksheet and a packet for the first reviewer, and for the second if there is one."""
+        first = self.handout(sample.sample_id, sample.charts(), FIRST)
+        return first + self.handout(sample.sample_id, sample.charts(2), SECOND, "-second")
+
+    def handout(
+        self, folder: str, charts: Mapping[str, str], reading: str, suffix: str = ""
+    ) -> list[Path]:
+        """`charts` gives each chart id's patient."""
+        if not charts:
+            return []
+        write = partial(write_worksheet, self._phenotype, charts, reading, {})
+        paths = [self._create(f"{folder}/worksheet{suffix}.xlsx", write)]
+        rows = ((chart, row) for chart in charts if (row := self._charts.read(chart)))
+        if any(chart in self._charts for chart in charts):
+            from cohortml.review.packet import packet_pages  # The finder is slow to load.
+
+            for name, text in packet_pages(self._phenotype, folder, rows, f"packet{suffix}"):
+                paths.append(self._create(f"{folder}/{name}", partial(_write_text, text)))
         return paths
 
-    def page(self, sample: Sample, name: str, text: str) -> Path:
-        return self._create(f"{sample.sample_id}/{name}", lambda file: file.write(text.encode()))
+    def second_readings(self, folder: str, charts: Mapping[str, str]) -> Path:
+        """The worksheet, beside which lies its packet."""
+        if not (self._root / folder / "packet.html").exists():
+            self.handout(folder, charts, SECOND)
+        write = partial(write_worksheet, self._phenotype, charts, SECOND, {})
+        return self._create(f"{folder}/worksheet.xlsx", write)
 
-    def disagreements(self, phenotype: Phenotype, disputed: Mapping[str, Chart]) -> Path:
+    def disagreements(self, disputed: Mapping[str, Chart]) -> Path:
         patients = {chart_id: chart.latest[0].patient_id for chart_id, chart in disputed.items()}
-        said = {
-            chart_id: "\n".join(
-                f"{a.reviewer or a.reading}: {a.label}" + (f" ({a.comment})" if a.comment else "")
-                for a in chart.latest
-            )
-            for chart_id, chart in disputed.items()
-        }
+        said = {name: "\n".join(map(_said, chart.latest)) for name, chart in disputed.items()}
         mark = hashlib.sha256(repr(said).encode()).hexdigest()[:4]
-        write = partial(write_worksheet, phenotype, patients, FINAL, said)
-        return self._create(f"{phenotype.name}-disagreements-{mark}.xlsx", write)
+        write = partial(write_worksheet, self._phenotype, patients, FINAL, said)
+        return self._create(f"{self._phenotype.name}-disagreements-{mark}.xlsx", write)
 
     def _create(self, name: str, write: Callable[[BinaryIO], object]) -> Path:
         path = self._root / name
@@ -52,3 +65,13 @@ class ReviewFolder:
                 write(file)
             partly.replace(path)
         return path
+
+
+def _write_text(text: str, file: BinaryIO) -> None:
+    file.write(text.encode())
+
+
+def _said(answer: Answer) -> str:
+    fields = "".join(f"; {name} {value}" for name, value in answer.fields.items())
+    comment = f" ({answer.comment})" if answer.comment else ""
+    return f"{answer.reviewer or answer.reading}: {answer.label}{fields}{comment}"

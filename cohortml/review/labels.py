@@ -1,7 +1,6 @@
 """Every label of a phenotype, supplied or reviewed here, with its design weight."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,10 @@ import pyarrow.compute as pc
 
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.agreement import Agreement, measure_agreement
-from cohortml.review.answers import DECIDED, PENDING, STATUSES, Answer, Chart, by_patient
-from cohortml.review.store import ReviewStore, Sample
-from cohortml.review.supplied import supplied_answers, supplied_rounds, supplied_rows
+from cohortml.review.answers import DECIDED, PENDING, STATUSES, Chart, by_patient
+from cohortml.review.ledger import Ledger
+from cohortml.review.samples import SUPPLIED, Sample
+from cohortml.review.supplied import Row, supplied_answers, supplied_rounds, supplied_rows
 from cohortml.review.weights import Mask, Round, design_weights
 from cohortml.runtime.errors import SettingsError
 
@@ -28,6 +28,8 @@ LABELS = pa.schema(
         "sample_id": pa.string(),
         # Whether any probability sample drew the patient, even one that is not yet in use.
         "drawn": pa.bool_(),
+        # The chart has gained evidence since it was read. Its status is then `pending`.
+        "outdated": pa.bool_(),
         "weight": pa.float64(),
         "variance_weight": pa.float64(),
     }
@@ -42,34 +44,24 @@ class ReferenceLabels(NamedTuple):
     agreement: Agreement | None
     # Patients with an answer in the store who are no longer candidates.
     unused_reviews: int
+    # The losses of reviews that `--accept-changes` let through.
+    accepted_changes: tuple[str, ...] = ()
 
 
 def reference_labels(
-    phenotype: Phenotype, supplied: pa.Table, store_folder: Path, candidates: pa.Table
+    phenotype: Phenotype, supplied: pa.Table, reviews: Ledger, candidates: pa.Table
 ) -> ReferenceLabels:
     """An answer in the store wins over a supplied label, and any review over a registry."""
     places = {patient: at for at, patient in enumerate(candidates["patient_id"].to_pylist())}
-    samples, answers = ReviewStore(store_folder).read(phenotype.name)
-    # Answers that were copied from the store into the source are no second sample.
-    own = {sample.sample_id for sample in samples}
-    rows = [row for row in supplied_rows(supplied, places) if row["sample_id"] not in own]
-
-    charts: dict[str, Chart] = {}
-    sources: dict[str, tuple[str, str | None]] = {}
-    for origin in ORIGINS:
-        _overrule(charts, by_patient(supplied_answers(rows, origin)))
-        sources |= {
-            r["patient_id"]: (origin, r["sample_id"]) for r in rows if r["origin"] == origin
-        }
-        for sample in samples:
-            if sample.origin == origin:
-                patients = sample.drawn["patient_id"].to_pylist()
-                sources |= dict.fromkeys(patients, (origin, sample.sample_id))
-    _overrule(charts, by_patient(answers))
+    rows = supplied_rows(supplied, places, reviews)
+    charts, outdated = _standing_charts(rows, reviews)
+    sources = _sources(rows, reviews)
 
     rounds = list(supplied_rounds(rows, places, candidates))
-    rounds += [_round(s, answers, candidates) for s in samples if s.origin == "random"]
-    design = design_weights(rounds, np.array([patient in charts for patient in places], bool))
+    rounds += [_round(s, reviews, candidates) for s in reviews.samples if s.origin == "random"]
+    # An outdated chart keeps its place in the sample, and is undecided until it is read again.
+    answered = np.array([patient in charts or patient in outdated for patient in places], bool)
+    design = design_weights(rounds, answered)
 
     labels = []
     for patient, at in places.items():
@@ -86,13 +78,49 @@ def reference_labels(
                     "origin": "targeted" if unused else origin,
                     "sample_id": sample_id,
                     "drawn": origin == "random",
+                    "outdated": patient in outdated,
                     "weight": design.weights[at],
                     "variance_weight": design.variance_weights[at],
                 }
             )
-    agreement = measure_agreement(chart.independent_labels for chart in charts.values())
-    gone = len(by_patient(answers).keys() - places.keys())
+    agreement = measure_agreement(reviews.independent_labels(charts))
+    gone = len({answer.patient_id for answer in reviews.answers} - places.keys())
     return ReferenceLabels(pa.Table.from_pylist(labels, LABELS), design.in_frame, agreement, gone)
+
+
+def _standing_charts(rows: Sequence[Row], reviews: Ledger) -> tuple[dict[str, Chart], set[str]]:
+    """Each patient's answers that count, and the patients whose only reviews are outdated."""
+    outdated = {key[1] for key, tie in reviews.ties.items() if tie.outdated and not tie.set_aside}
+    standing = [
+        row
+        for row in rows
+        if reviews.tie((SUPPLIED, row["patient_id"])).holds
+        # What overruled a registry is not overruled by it when new evidence comes.
+        and not (row["origin"] == "registry" and row["patient_id"] in outdated)
+    ]
+    charts: dict[str, Chart] = {}
+    for origin in ORIGINS:
+        _overrule(charts, by_patient(supplied_answers(standing, origin)))
+    _overrule(charts, reviews.charts)
+    return charts, outdated - charts.keys()
+
+
+def _sources(rows: Sequence[Row], reviews: Ledger) -> dict[str, tuple[str, str | None]]:
+    """Each patient's most trusted origin, with its sample.
+
+    A probability sample drew ids, so it stays one when an id comes to mean another person.
+    """
+    found = [(row["origin"], row["sample_id"], (SUPPLIED, row["patient_id"])) for row in rows]
+    found += [
+        (sample.origin, sample.sample_id, (sample.sample_id, patient))
+        for sample in reviews.samples
+        for patient in sample.drawn["patient_id"].to_pylist()
+    ]
+    return {
+        key[1]: (origin, sample_id)
+        for origin, sample_id, key in sorted(found, key=lambda one: ORIGINS.index(one[0]))
+        if origin == "random" or not reviews.tie(key).set_aside
+    }
 
 
 def _overrule(charts: dict[str, Chart], later: dict[str, Chart]) -> None:
@@ -114,7 +142,7 @@ def _outcome(phenotype: Phenotype, chart: Chart | None) -> tuple[str | None, str
     return None, verdict
 
 
-def _round(sample: Sample, answers: Sequence[Answer], candidates: pa.Table) -> Round:
+def _round(sample: Sample, reviews: Ledger, candidates: pa.Table) -> Round:
     found = pc.index_in(candidates["patient_id"], sample.members["patient_id"])
     members = sample.members.take(found)
     drawn = pc.index_in(sample.drawn["patient_id"], candidates["patient_id"]).drop_null()
@@ -122,7 +150,7 @@ def _round(sample: Sample, answers: Sequence[Answer], candidates: pa.Table) -> R
         chance=np.asarray(members["probability"].fill_null(0)),
         earlier=np.asarray(pc.and_(found.is_valid(), members["probability"].is_null())),
         drawn=np.asarray(drawn, np.intp),
-        started=any(answer.sample_id == sample.sample_id for answer in answers)
+        started=any(answer.sample_id == sample.sample_id for answer in reviews.answers)
         or not pc.sum(sample.members["readings"]).as_py(),
     )
 

@@ -1,6 +1,5 @@
 """Drawing charts for review."""
 
-import hashlib
 import math
 
 import numpy as np
@@ -8,16 +7,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices, class_indices
-from cohortml.estimation.intervals import Floats
+from cohortml.estimation.intervals import Floats, Mask
+from cohortml.estimation.precision import predicted_margins
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.review.answers import PENDING
 from cohortml.review.frame import Frame, expected_errors
 from cohortml.review.labels import ReferenceLabels
-from cohortml.review.store import MEMBERS, Sample
+from cohortml.review.samples import MEMBERS, Sample, name_sample
 from cohortml.runtime.errors import SettingsError
 
 
 class Sampler:
-    """`cohort` has patient_id, site and note_count, and `probabilities` a row for each of its."""
+    """`cohort` has patient_id, site and note_count, and `probabilities` a row for each of its.
+
+    With `within`, the frame is those patients alone, and the sample says nothing of the others.
+    """
 
     def __init__(
         self,
@@ -25,27 +29,40 @@ class Sampler:
         cohort: pa.Table,
         probabilities: Floats,
         reference: ReferenceLabels,
+        within: Mask | None = None,
     ) -> None:
-        self._phenotype, self._cohort, self._probabilities = phenotype, cohort, probabilities
         found = pc.index_in(cohort["patient_id"], reference.labels["patient_id"])
         labels = reference.labels.take(found)
-        self._asked_before = np.asarray(found.is_valid())
         classes = class_indices(phenotype, labels["label"])
         weights = np.asarray(labels["weight"].fill_null(0))
+        errors = expected_errors(probabilities, classes, weights)
+        undecided = classes == UNDECIDED_CLASS
+        read = weights * np.asarray(pc.not_equal(labels["status"], PENDING).fill_null(False))
+        self._undecided_share = float(read @ undecided / read.sum()) if read.any() else None
+
+        rows = np.arange(len(cohort)) if within is None else np.flatnonzero(within)
+        cohort, labels = cohort.take(rows), labels.take(rows)
+        self._phenotype, self._cohort, self._probabilities = phenotype, cohort, probabilities[rows]
+        self._asked_before = np.asarray(found.is_valid())[rows]
         self.frame = Frame(
-            errors=expected_errors(self._probabilities, classes, weights),
+            errors=errors[rows],
             predicted=np.array(phenotype.classes)[self._probabilities.argmax(axis=1)],
             has_notes=np.asarray(cohort["note_count"]) > 0,
             sites=np.unique(cohort["site"].fill_null("").to_numpy(), return_inverse=True)[1],
             earlier=np.asarray(labels["drawn"].fill_null(False)),
-            used=weights > 0,
-            labelled=classes != UNDECIDED_CLASS,
-            in_frame=reference.in_frame,
+            used=weights[rows] > 0,
+            labelled=~undecided[rows],
+            in_frame=reference.in_frame[rows],
         )
 
+    def __len__(self) -> int:
+        return len(self._cohort)
+
     def margins(self, charts: int) -> dict[str, float]:
-        margins = self.frame.margins(self.frame.allocate(charts))
-        return dict(zip(self._phenotype.classes, margins, strict=True))
+        """How far each class's interval to quote should reach with this many more charts."""
+        sampling = self.frame.margins(self.frame.allocate(charts))
+        margins = predicted_margins(sampling, len(self), self._undecided_share)
+        return dict(zip(self._phenotype.classes, margins.tolist(), strict=True))
 
     def draw(self, charts: int, *, targeted: bool, double: float, seed: int, number: int) -> Sample:
         """The phenotype's `number`th draw. A share `double` of its charts is read twice."""
@@ -79,10 +96,10 @@ class Sampler:
             ],
             schema=MEMBERS,
         )
-        # The last part keeps one project's worksheet out of another project's store.
-        mark = hashlib.sha256(repr(members["patient_id"].take(drawn).to_pylist()).encode())
         return Sample(
-            f"{self._phenotype.name}-{number}-{mark.hexdigest()[:4]}",
+            name_sample(
+                self._phenotype.name, number, members["patient_id"].take(drawn).to_pylist()
+            ),
             self._phenotype.name,
             "targeted" if targeted else "random",
             seed,

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from cohortml.estimation.strata import groups
 from cohortml.review.answers import FIRST, Answer
+from cohortml.review.ledger import Ledger
 from cohortml.review.weights import Mask, Round
 
 Row = dict[str, Any]
@@ -21,11 +22,15 @@ WHOLE_FRAME = 0.75
 BEYOND_CHANCE = 1e-5
 
 
-def supplied_rows(supplied: pa.Table, places: Mapping[str, int]) -> list[Row]:
-    """Candidates' labels, oldest first."""
+def supplied_rows(supplied: pa.Table, places: Container[str], reviews: Ledger) -> list[Row]:
+    """These patients' labels, oldest first."""
+    # Answers that were copied from the store into the source are no second sample.
+    own = {sample.sample_id for sample in reviews.samples}
     rows = supplied.sort_by([("reviewed_at", "ascending"), ("patient_id", "ascending")]).to_pylist()
     return [
-        row | {"origin": row["origin"] or "targeted"} for row in rows if row["patient_id"] in places
+        row | {"origin": row["origin"] or "targeted"}
+        for row in rows
+        if row["patient_id"] in places and row["sample_id"] not in own
     ]
 
 

@@ -1,14 +1,21 @@
 """The command that writes what may be sent out."""
 
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
 
 
 @app.command()
-def release(context: typer.Context) -> None:
+def release(
+    context: typer.Context,
+    new_key: Annotated[
+        bool, typer.Option("--new-key", help="Make a rounding key in place of one that is lost.")
+    ] = False,
+) -> None:
     """Write shareable tables and a report, with small counts protected."""
     from cohortml.api import open_project
 
-    folder = open_project(context.obj).release()
+    folder = open_project(context.obj).release(new_key=new_key)
     print(f"Released to schema `release` and to {folder}\nReport: {folder / 'report.html'}")

@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cohortml.flows.cli import review_page
 from cohortml.flows.cli.tables import print_table
 from cohortml.runtime.errors import SettingsError
 
 if TYPE_CHECKING:
-    from cohortml.config.project import Project
-    from cohortml.phenotypes.definition import Phenotype
+    from cohortml.pipeline.jobs.answers import Progress
+    from cohortml.pipeline.jobs.review import Plan
 
 app = typer.Typer()
 review = typer.Typer(help="Draw charts for review; take the answers back.", no_args_is_help=True)
 app.add_typer(review, name="review")
+review.add_typer(review_page.app)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A phenotype.")]
 
@@ -26,12 +28,18 @@ def draw(
     charts: Annotated[int, typer.Option("-n", min=1, metavar="N", help="Charts to read.")],
     targeted: Annotated[
         bool,
-        typer.Option("--targeted", help="The charts that teach the model most. Gives no estimate."),
+        typer.Option("--targeted", help="The model's closest calls. Gives no estimate."),
     ] = False,
     double: Annotated[
         float, typer.Option(min=0, max=1, metavar="SHARE", help="The share to be read twice.")
     ] = 0.0,
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="S")] = 0,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE", help="Draw within a subgroup or year. May be repeated."
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what precision N would buy, and draw nothing.")
     ] = False,
@@ -39,14 +47,27 @@ def draw(
     """Draw a probability sample, and write its worksheet and chart packet."""
     if dry_run and targeted:
         raise SettingsError("A targeted draw buys no precision: leave out --dry-run or --targeted.")
-    from cohortml.config.project import Project
-    from cohortml.pipeline.jobs import review as job
+    from cohortml.api import open_project
 
-    project = Project.open(context.obj)
+    project = open_project(context.obj)
     if dry_run:
-        job.plan(project, name, charts)
+        _print_precision(project.plan_review(name, charts, where or ()), bool(where))
+        print("Nothing was drawn.")
+        return
+    drawn = project.draw_review(name, charts, where or (), targeted, double, seed)
+    print(
+        f"Sample {drawn.sample_id}: {drawn.charts:,} charts to read, "
+        f"of {drawn.candidates:,} candidates."
+    )
+    if drawn.charts < charts:
+        print("That is all that were left.")
+    if drawn.labelled:
+        print(f"It also drew {drawn.labelled:,} that have a label already.")
+    if targeted:
+        print("A targeted sample trains the model, and gives no PPV or count.")
     else:
-        job.draw(project, name, charts, targeted=targeted, double=double, seed=seed)
+        _print_precision(drawn, bool(where))
+    print(*drawn.files, sep="\n")
 
 
 @review.command("import")
@@ -56,36 +77,39 @@ def import_(
     reviewer: Annotated[str, typer.Option(metavar="WHO", help="For rows that name nobody.")] = "",
 ) -> None:
     """Take back a worksheet's answers, all of them or none."""
-    from cohortml.config.project import Project
-    from cohortml.review.importing import import_worksheet
-    from cohortml.review.store import ReviewStore
+    from cohortml.api import open_project
 
-    project = Project.open(context.obj)
-    store = ReviewStore(project.state / "reviews")
-    imported = import_worksheet(store, file, project.folder, reviewer)
+    project = open_project(context.obj)
+    imported = project.import_reviews(file, reviewer)
     rows = imported.rows
     print(
         f"Answers: {rows['new']} new, {rows['corrected']} corrected, "
         f"{rows['known']} imported before. Blank rows: {rows['blank']}."
     )
-    if rows["outdated"]:
+    if rows["superseded"]:
         print(
-            f"Not restored: {rows['outdated']}. This very file was imported before, and a later "
+            f"Not restored: {rows['superseded']}. This very file was imported before, and a later "
             "correction stands. To go back, add a comment to those rows and import it again."
         )
-    for phenotype in imported.phenotypes.values():
-        _print_status(project, phenotype)
+    if imported.void:
+        print(f"Kept but not counted, as their charts are outdated or set aside: {imported.void}.")
+    for column in imported.unknown_columns:
+        print(
+            f"Unknown column '{column}'. Its cells are kept with the answers. List it under "
+            "[abstraction] in the definition to have them in the warehouse's `reviews`."
+        )
+    for name in imported.phenotypes:
+        _print_progress(name, project.review_status(name))
     if rows["new"] or rows["corrected"]:
         print("`cohortml run` brings the counts up to date, and `cohortml train` the model.")
 
 
 @review.command()
 def status(context: typer.Context, name: Name) -> None:
-    """Show each sample's progress, agreement, and the disagreements to adjudicate."""
-    from cohortml.config.project import Project
+    """Show progress and agreement, and write worksheets for second readings and adjudication."""
+    from cohortml.api import open_project
 
-    project = Project.open(context.obj)
-    _print_status(project, project.phenotype(name))
+    _print_progress(name, open_project(context.obj).review_status(name))
 
 
 @review.command()
@@ -93,32 +117,43 @@ def reprint(
     context: typer.Context, sample: Annotated[str, typer.Argument(metavar="SAMPLE")]
 ) -> None:
     """Write a sample's lost worksheets or chart packet again."""
-    from cohortml.config.project import Project
-    from cohortml.pipeline.jobs import review as job
+    from cohortml.api import open_project
 
-    job.reprint(Project.open(context.obj), sample)
+    print(*open_project(context.obj).reprint_review(sample), sep="\n")
 
 
-def _print_status(project: "Project", phenotype: "Phenotype") -> None:
-    from cohortml.review.folder import ReviewFolder
-    from cohortml.review.status import COLUMNS, Status
-    from cohortml.review.store import ReviewStore
+def _print_precision(plan: "Plan", in_subgroup: bool) -> None:
+    whose = "the subgroup's counts" if in_subgroup else "each count"
+    print(f"Expected 95% margin of {whose}, allowing for undecided charts:")
+    for size, margins in plan.margins.items():
+        shown = (f"{name} ±{m:,.0f} ({m / plan.candidates:.1%})" for name, m in margins.items())
+        print(f"  {size:,} charts: {', '.join(shown)}")
 
-    status = Status.read(ReviewStore(project.state / "reviews"), phenotype.name)
+
+def _print_progress(name: str, progress: "Progress") -> None:
+    from cohortml.review.status import COLUMNS
+
+    status = progress.status
     if not status.samples:
-        print(f"Nothing has been drawn. Start with `cohortml review draw {phenotype.name} -n 200`.")
+        print(f"Nothing has been drawn. Start with `cohortml review draw {name} -n 200`.")
         return
     print_table(COLUMNS, status.samples)
     if status.agreement:
         charts, agreement, *coefficients = status.agreement
         kappa, alpha = ("undefined" if c is None else f"{c:.2f}" for c in coefficients)
         print(
-            f"Charts read twice: {charts}. Agreement {agreement:.0%}, "
+            f"Charts read twice at random: {charts}. Agreement {agreement:.0%}, "
             f"Cohen's kappa {kappa}, Krippendorff's alpha {alpha}."
         )
-    if status.disputed:
+    for path in progress.second_readings:
+        print(f"Second readings, for someone other than the first reviewer: {path}")
+    if progress.disagreements:
         print(f"Disagreements to adjudicate: {len(status.disputed)}.")
         for chart_id, chart in status.disputed.items():
             print(f"  {chart_id}: {' or '.join(answer.label for answer in chart.latest)}")
-        path = ReviewFolder(project.folder).disagreements(phenotype, status.disputed)
-        print(f"Fill in and import {path}")
+        print(f"Fill in and import {progress.disagreements}")
+    if progress.top_up:
+        print(
+            "A top-up is due for candidates whom no sample could have drawn: "
+            f"cohortml review draw {name} -n {progress.top_up}"
+        )

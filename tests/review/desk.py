@@ -24,13 +24,13 @@ class Desk:
         return Sampler(CHD, self.cohort, probability_matrix(CHD, self.cohort), reference)
 
     def draw(self, charts, targeted=False, double=0.0, seed=0):
-        number = len(self.store.read(CHD.name)[0]) + 1
+        number = len(self.store.read(CHD.name).samples) + 1
         sample = self.sampler().draw(
             charts, targeted=targeted, double=double, seed=seed, number=number
         )
         with self.store.transaction() as reviews:
             reviews.add_sample(sample)
-        return sample, ReviewFolder(self.folder).worksheets(CHD, sample)
+        return sample, ReviewFolder(self.folder, CHD).sample(sample)
 
     def take_back(self, path, reviewer=""):
         return import_worksheet(self.store, path, self.folder, reviewer).rows

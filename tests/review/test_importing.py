@@ -58,7 +58,7 @@ def test_a_csv_comes_back_sorted_half_filled_and_with_ids_spoilt(desk, encoding,
     assert desk.take_back(saved) == {"new": 5, "blank": 3}
     answers = ["asd", "no_chd", "other_chd", "cannot_tell", "unavailable"]
     assert verdicts(desk, sample) == answers + ["pending"] * 3
-    assert {answer.reviewer for answer in desk.store.read(CHD.name)[1]} == {"Zoë"}
+    assert {answer.reviewer for answer in desk.store.read(CHD.name).answers} == {"Zoë"}
 
 
 def test_importing_again_changes_nothing_and_a_correction_keeps_the_history(desk):
@@ -71,18 +71,18 @@ def test_importing_again_changes_nothing_and_a_correction_keeps_the_history(desk
 
     rows = desk.take_back(fill(path, ["asd", "no_chd", "asd"], "A"))
     assert +rows == {"known": 1, "corrected": 1, "new": 1}
-    assert desk.take_back(old) == {"known": 1, "outdated": 1, "blank": 1}
+    assert desk.take_back(old) == {"known": 1, "superseded": 1, "blank": 1}
     assert verdicts(desk, sample) == ["asd", "no_chd", "asd"]
-    assert len(desk.store.read(CHD.name)[1]) == 4
+    assert len(desk.store.read(CHD.name).answers) == 4
 
 
 def test_a_name_that_is_added_later_makes_no_second_reviewer(desk):
     _, (path,) = desk.draw(3)
     desk.take_back(fill(path, ["asd"] * 3))
     desk.take_back(path, reviewer="A")
-    assert Status.read(desk.store, CHD.name).agreement is None
+    assert Status.of(desk.store.read(CHD.name)).agreement is None
     desk.take_back(path, reviewer="B")
-    assert Status.read(desk.store, CHD.name).agreement.charts == 3
+    assert Status.of(desk.store.read(CHD.name)).agreement.charts == 3
 
 
 def test_an_unnamed_answer_neither_replaces_another_nor_is_replaced(desk):
@@ -93,7 +93,7 @@ def test_an_unnamed_answer_neither_replaces_another_nor_is_replaced(desk):
     assert verdicts(desk, sample) == ["asd", "asd"]
     desk.take_back(path, reviewer="B")
     assert verdicts(desk, sample) == ["asd", "disputed"]
-    assert Status.read(desk.store, CHD.name).agreement is None
+    assert Status.of(desk.store.read(CHD.name)).agreement is None
 
 
 @pytest.mark.parametrize(
@@ -103,24 +103,24 @@ def test_a_name_is_the_same_however_it_is_punctuated(desk, names, people):
     _, (path,) = desk.draw(2)
     for name in names:
         desk.take_back(fill(path, ["asd", "no_chd"], name))
-    assert len(desk.store.read(CHD.name)[1]) == 2 * people
-    assert bool(Status.read(desk.store, CHD.name).agreement) == (people == 2)
+    assert len(desk.store.read(CHD.name).answers) == 2 * people
+    assert bool(Status.of(desk.store.read(CHD.name)).agreement) == (people == 2)
 
 
 def test_a_disagreement_has_no_label_until_it_is_adjudicated(desk):
     sample, (first, second) = desk.draw(10, double=0.3)
     desk.take_back(fill(first, ["asd"] * 10))
-    assert Status.read(desk.store, CHD.name).samples[0][2:] == [10, 10, 0, 0, 0, 0, 3]
+    assert Status.of(desk.store.read(CHD.name)).samples[0][2:] == [10, 10, 0, 0, 0, 0, 3, 0, 0]
     desk.take_back(fill(second, ["asd", "no_chd", "asd"], "@B"))
-    status = Status.read(desk.store, CHD.name)
+    status = Status.of(desk.store.read(CHD.name))
     assert list(status.disputed) == [list(sample.charts(readings=2))[1]]
     assert verdicts(desk, sample).count("disputed") == 1
 
-    path = ReviewFolder(desk.folder).disagreements(CHD, status.disputed)
+    path = ReviewFolder(desk.folder, CHD).disagreements(status.disputed)
     assert rows_of(path)[1][-1] == "first: asd\n@B: no_chd"
     desk.take_back(fill(path, ["other_chd"]))
     assert sorted(verdicts(desk, sample)) == ["asd"] * 9 + ["other_chd"]
-    adjudicated = Status.read(desk.store, CHD.name)
+    adjudicated = Status.of(desk.store.read(CHD.name))
     assert (adjudicated.disputed, adjudicated.agreement) == ({}, status.agreement)
 
 
@@ -135,7 +135,7 @@ def test_a_bad_file_names_every_row_quotes_no_cell_and_imports_nothing(desk):
     expected = {3: "label", 4: "label", 5: "chart", 6: "patient_id", 7: "reading", 9: "label"}
     assert places == [f"bad.csv, line {line}, column {name}" for line, name in expected.items()]
     assert "SECRET" not in str(raised.value) and rows[1][1] not in str(raised.value)
-    assert desk.store.read(CHD.name)[1] == []
+    assert desk.store.read(CHD.name).answers == []
 
 
 def test_another_projects_worksheet_is_refused(desk, tmp_path_factory):
@@ -148,7 +148,7 @@ def test_another_projects_worksheet_is_refused(desk, tmp_path_factory):
 def test_a_filled_worksheet_is_never_written_over(desk):
     sample, (path,) = desk.draw(2)
     fill(path, ["asd", "no_chd"])
-    ReviewFolder(desk.folder).worksheets(CHD, sample)
+    ReviewFolder(desk.folder, CHD).sample(sample)
     assert rows_of(path)[2][2] == "no_chd"
 
 
@@ -175,6 +175,6 @@ def test_the_store_refuses_changes_and_newer_formats(desk):
         for statement in ("DELETE FROM answers", "UPDATE members SET probability = 1"):
             with pytest.raises(sqlite3.IntegrityError, match="append-only"):
                 database.execute(statement)
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(SettingsError, match="newer cohortml"):
         desk.store.read(CHD.name)

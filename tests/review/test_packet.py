@@ -31,7 +31,7 @@ def test_notes_stay_text_with_specialists_first_and_terms_marked(tmp_path):
     (tmp_path / name).write_text(text, encoding="utf-8")
     with visit(tmp_path / name) as seen:
         assert seen.page.locator("pre").all_text_contents() == [texts[1], texts[0], texts[2]]
-        marked = seen.page.locator("mark").all_text_contents()
+        marked = seen.page.locator("pre mark").all_text_contents()
         assert marked[0].endswith("ASD") and marked[-1] == "atrial septal defect"
         assert seen.page.locator("script, img, pre b").count() == 0
         assert "no notes" in seen.page.locator("#s-002").inner_text()
@@ -40,7 +40,7 @@ def test_notes_stay_text_with_specialists_first_and_terms_marked(tmp_path):
 
 
 def test_long_packets_go_on_in_further_pages(monkeypatch):
-    monkeypatch.setattr(packet, "PAGE_SIZE", 15)
+    monkeypatch.setattr(packet, "PAGE_SIZE", 450)
     charts = [(f"s-00{n}", chart(str(n), (None, "unknown", "Ten chars."))) for n in range(3)]
     pages = dict(packet.packet_pages(CHD, "s", charts))
     assert {name: text.count("<article") for name, text in pages.items()} == {

@@ -20,7 +20,7 @@ from cohortml.runtime.progress import warn
 from cohortml.warehouse.base import Warehouse
 
 
-def release(project: Project) -> Path:
+def release(project: Project, new_key: bool = False) -> Path:
     """Protect the last completed run's tables. If anything fails, the release before stays."""
     folder = project.folder / "release"
     phenotypes = [project.phenotype(name) for name in project.settings.phenotypes]
@@ -32,7 +32,8 @@ def release(project: Project) -> Path:
         for alarm in alarm_lines(results["alarms"]):
             warn(f"The release carries an alarm. {alarm}")
         _check_definitions(warehouse, results, phenotypes)
-        rounding = Rounding(project.settings.release.redact_up_to, rounding_key(project.state))
+        key = rounding_key(project.state, new_key or not _has_released(folder, warehouse))
+        rounding = Rounding(project.settings.release.redact_up_to, key)
         tables = protect(results, project.settings.phenotypes, rounding)
         draft = workspace.scratch / "new"
         draft.mkdir()
@@ -49,6 +50,11 @@ def release(project: Project) -> Path:
             shutil.move(folder, workspace.scratch / "old")
         shutil.move(draft, folder)
     return folder
+
+
+def _has_released(folder: Path, warehouse: Warehouse) -> bool:
+    query = "select 1 from information_schema.tables where table_schema = 'release'"
+    return any(folder.glob("*.csv")) or len(warehouse.query(query).read_all()) > 0
 
 
 def _check_folder(folder: Path) -> None:

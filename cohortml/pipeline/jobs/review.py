@@ -1,25 +1,29 @@
 """Drawing charts for review, and writing what reviewers are given."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
 
 from cohortml.config.project import Project
 from cohortml.config.strict import suggestion
 from cohortml.estimation.classes import class_indices
 from cohortml.estimation.intervals import Floats
-from cohortml.phenotypes.definition import Phenotype
+from cohortml.pipeline.jobs.answers import open_store
 from cohortml.pipeline.jobs.charts import reading_cohort
+from cohortml.pipeline.reviews import note_predictions
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.stores import warehouse_of
+from cohortml.records.stratifiers import Stratifiers
 from cohortml.review.folder import ReviewFolder
-from cohortml.review.packet import packet_pages
+from cohortml.review.planning import Forecast
+from cohortml.review.samples import Sample
 from cohortml.review.sampling import Sampler
-from cohortml.review.store import ReviewStore, Sample
+from cohortml.review.subgroups import Subgroup
 from cohortml.runtime.errors import SettingsError
 from cohortml.warehouse.connect import Warehouse
 
@@ -27,64 +31,100 @@ if TYPE_CHECKING:
     from cohortml.pipeline.labels import CandidateCohort
 
 
+@dataclass(frozen=True)
+class Plan:
+    # Those that the draw is from: all the candidates, or the subgroup's.
+    candidates: int
+    # By the number of further charts, each class's expected 95% margin in patients.
+    margins: dict[int, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Draw(Plan):
+    sample_id: str
+    # Those to be read, and those that were drawn but have a label already.
+    charts: int
+    labelled: int
+    files: list[Path]
+
+
 def draw(
-    project: Project, name: str, charts: int, *, targeted: bool, double: float, seed: int
-) -> None:
+    project: Project,
+    name: str,
+    charts: int,
+    *,
+    targeted: bool,
+    double: float,
+    seed: int,
+    where: Sequence[str],
+) -> Draw:
+    if charts < 1 or not 0 <= double <= 1:
+        raise SettingsError("Draw at least one chart, and give `double` as a share from 0 to 1.")
+    subgroup = _subgroup(project, where)
     with reading_cohort(project, name, "review") as cohort:
-        store, sampler = ReviewStore(project.state / "reviews"), _sampler(project, cohort)
-        number = len(store.read(name)[0]) + 1
+        store, warehouse = open_store(project), warehouse_of(project)
+        probabilities = _probabilities(cohort, warehouse)
+        sampler = _sampler(cohort, probabilities, subgroup)
+        number = len(store.read(name, frames=False).samples) + 1
         sample = sampler.draw(charts, targeted=targeted, double=double, seed=seed, number=number)
-        records = gather_charts(cohort, sample)
         # Before any file exists, so that nobody can fill in a worksheet that the store lacks.
+        store_sample(project, cohort, replace(sample, subgroup=str(subgroup)))
+        note_predictions(store, cohort, _last_predictions(cohort, warehouse))
+        forecast = Forecast.of(_sampler(cohort, probabilities, _subgroup(project, ())))
         with store.transaction() as reviews:
-            reviews.add_sample(sample)
-        paths = _write(project, cohort.phenotype, sample, records)
-    asked, candidates = len(sample.charts()), len(cohort.candidates.rows)
-    print(f"Sample {sample.sample_id}: {asked:,} charts to read, of {candidates:,} candidates.")
-    if asked < charts:
-        print("That is all that were left.")
-    if free := len(sample.drawn) - asked:
-        print(f"It also drew {free:,} that have a label already.")
-    if targeted:
-        print("A targeted sample trains the model, and gives no PPV or count.")
-    else:
-        _print_precision(sampler, candidates, [asked])
-    print(*paths, sep="\n")
+            replace(forecast, top_up=0).write(reviews, name)
+        files = ReviewFolder(project.folder, cohort.phenotype).sample(sample)
+    asked = len(sample.charts())
+    margins = {} if targeted else {asked: sampler.margins(asked)}
+    return Draw(len(sampler), margins, sample.sample_id, asked, len(sample.drawn) - asked, files)
 
 
-def plan(project: Project, name: str, charts: int) -> None:
-    """Say what a sample of this size, and of others, would buy."""
+def plan(project: Project, name: str, charts: int, where: Sequence[str]) -> Plan:
+    """What a sample of this size, and of others, would buy."""
+    subgroup = _subgroup(project, where)
     with reading_cohort(project, name, "review") as cohort:
-        sampler = _sampler(project, cohort)
-    most = len(sampler.frame.unread)
-    if not most:
+        sampler = _sampler(cohort, _probabilities(cohort, warehouse_of(project)), subgroup)
+    if not (most := len(sampler.frame.unread)):
         raise SettingsError(f"No {name} candidate is left to read.")
     sizes = {min(size, most) for size in ((charts + 1) // 2, charts, 2 * charts, 4 * charts)}
-    _print_precision(sampler, len(cohort.candidates.rows), sorted(sizes))
-    print("Nothing was drawn.")
+    return Plan(len(sampler), {size: sampler.margins(size) for size in sorted(sizes)})
 
 
-def reprint(project: Project, sample_id: str) -> None:
+def reprint(project: Project, sample_id: str) -> list[Path]:
     """Write those of a sample's files that are missing."""
-    with ReviewStore(project.state / "reviews").transaction() as reviews:
+    with open_store(project).transaction() as reviews:
         samples = {sample.sample_id: sample for sample in reviews.samples()}
     if sample_id not in samples:
         mend = suggestion(sample_id, samples) if samples else "none has been drawn"
         raise SettingsError(f"There is no sample '{sample_id}': {mend}")
-    sample = samples[sample_id]
-    with reading_cohort(project, sample.phenotype, "review") as cohort:
-        print(*_write(project, cohort.phenotype, sample, gather_charts(cohort, sample)), sep="\n")
+    # Reading the labels also brings back any of the sample's charts that are not on the disk.
+    with reading_cohort(project, samples[sample_id].phenotype, "review") as cohort:
+        return ReviewFolder(project.folder, cohort.phenotype).sample(samples[sample_id])
 
 
-def _sampler(project: Project, cohort: "CandidateCohort") -> Sampler:
-    if not len(cohort.candidates.rows):
+@stage("Gathering charts")
+def store_sample(project: Project, cohort: "CandidateCohort", sample: Sample) -> None:
+    from cohortml.pipeline.labels import review_upkeep
+
+    review_upkeep(project, cohort.candidates).add_sample(sample)
+
+
+def _subgroup(project: Project, where: Sequence[str]) -> Subgroup:
+    return Subgroup(where, Stratifiers(project.settings.source.attributes).of_accuracy)
+
+
+def _sampler(cohort: "CandidateCohort", probabilities: Floats, subgroup: Subgroup) -> Sampler:
+    rows = cohort.candidates.rows
+    if not len(rows):
         raise SettingsError(f"{cohort.phenotype.name} has no candidates in the source.")
-    return Sampler(
-        cohort.phenotype,
-        cohort.candidates.rows,
-        _probabilities(cohort, warehouse_of(project)),
-        cohort.reference,
-    )
+    return Sampler(cohort.phenotype, rows, probabilities, cohort.reference, subgroup.members(rows))
+
+
+def _last_predictions(cohort: "CandidateCohort", warehouse: Warehouse) -> pa.Table:
+    if not warehouse.has_results():
+        return pa.table({"patient_id": [], "model_label": []})
+    query = "select * from cohort where phenotype = $1 and probability is not null"
+    return warehouse.query(query, [cohort.phenotype.name]).read_all()
 
 
 def _probabilities(cohort: "CandidateCohort", warehouse: Warehouse) -> Floats:
@@ -104,36 +144,3 @@ def _probabilities(cohort: "CandidateCohort", warehouse: Warehouse) -> Floats:
     probabilities = np.full_like(certain, 1 / len(phenotype.classes))
     probabilities[rows[known], classes[known]] = np.asarray(last["probability"])[known]
     return probabilities
-
-
-@stage("Gathering charts")
-def gather_charts(cohort: "CandidateCohort", sample: Sample) -> Path:
-    return cohort.candidates.write_charts(list(sample.charts().values()), "packet")
-
-
-def _write(project: Project, phenotype: Phenotype, sample: Sample, records: Path) -> list[Path]:
-    folder = ReviewFolder(project.folder)
-    paths = folder.worksheets(phenotype, sample)
-    if paths:
-        pages = packet_pages(phenotype, sample.sample_id, _in_order(sample, records))
-        paths += [folder.page(sample, name, text) for name, text in pages]
-    return paths
-
-
-def _in_order(sample: Sample, records: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A few charts at a time, since all of them may not fit in memory."""
-    asked = list(sample.charts().items())
-    for start in range(0, len(asked), 100):
-        part = asked[start : start + 100]
-        wanted = pc.field("patient_id").isin([patient for _, patient in part])
-        table = pyarrow.dataset.dataset(records).to_table(filter=wanted, batch_size=16)
-        found = {row["patient_id"]: row for row in table.to_pylist()}
-        yield from ((chart, found[patient]) for chart, patient in part if patient in found)
-
-
-def _print_precision(sampler: Sampler, candidates: int, sizes: list[int]) -> None:
-    print("Expected 95% margin of each count, with every chart decided:")
-    for size in sizes:
-        margins = sampler.margins(size).items()
-        shown = ", ".join(f"{name} ±{m:,.0f} ({m / candidates:.1%})" for name, m in margins)
-        print(f"  {size:,} charts: {shown}")

@@ -45,6 +45,7 @@ def _classify_phenotypes(
     from cohortml.pipeline.drift import count_daily_records, drift_alarms, monitor_drift
     from cohortml.pipeline.estimates import estimate_counts
     from cohortml.pipeline.labels import with_labels
+    from cohortml.pipeline.reviews import follow_reviews
     from cohortml.pipeline.scoring import classify
     from cohortml.pipeline.training import current_model
 
@@ -56,10 +57,11 @@ def _classify_phenotypes(
             run.add(
                 [accepted_alarms(compare_candidates(candidates, run.warehouse, accept_changes))]
             )
-        cohort = with_labels(project, candidates, accept_changes)
+        cohort = with_labels(project, candidates, accept_changes, is_current)
         version = current_model(cohort, registry_of(project), may_train=is_current)
         classified = classify(cohort, version, project.state / "scores", is_current)
         run.add(build_cohort(cohort.candidates, classified, run.warehouse if is_current else None))
+        run.add(follow_reviews(project, cohort, classified.rows, is_current))
         run.add(estimate_accuracy(cohort, classified))
         run.add(estimate_counts(cohort, classified, extract, daily))
         run.add([monitor_drift(cohort.phenotype, daily, classified.baseline, classified.rows)])

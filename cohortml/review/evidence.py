@@ -1,0 +1,78 @@
+"""Whether a chart has gained evidence that its reviewer did not see.
+
+The rule reads the notes alone. If it looked at the reviewer's answer, it would take out of the
+sample just those charts on which the model is wrong, and the corrected count would be biased.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.text.mentions.finder import MentionFinder
+from cohortml.text.mentions.status import Status
+
+Note = Mapping[str, Any]
+# A concept weaker than this is a hint, such as a billing code's title in a problem list.
+LEAST_STRENGTH = 0.5
+_STATED = (Status.AFFIRMED, Status.REPAIRED)
+
+
+def is_specialists(phenotype: Phenotype, note: Note) -> bool:
+    listed = phenotype.specialists
+    return note["specialty"] in listed.specialties or note["note_type"] in listed.note_types
+
+
+class EvidenceReader:
+    def __init__(self, phenotype: Phenotype) -> None:
+        self._phenotype, self._concepts = phenotype, list(phenotype.concepts.values())
+        self._finder = MentionFinder(self._concepts)
+        listed = phenotype.specialists
+        self._everyone_counts = not (listed.specialties or listed.note_types)
+
+    def findings(self, notes: Sequence[Note]) -> set[str]:
+        """What these notes, in time order, say of each class.
+
+        That it was ever stated, that it was repaired, and whether the specialists' last word on
+        it was for or against. A note that repeats the chart adds none of these.
+        """
+        mentions = self._finder.find(pa.array([note["text"] for note in notes], pa.string()))
+        said: dict[int, set[tuple[int, int]]] = {}
+        for at, concept, status in zip(
+            mentions.note.tolist(), mentions.concept.tolist(), mentions.status.tolist(), strict=True
+        ):
+            said.setdefault(at, set()).add((concept, status))
+        found: set[str] = set()
+        last_word: dict[str, str] = {}
+        for at, pairs in said.items():
+            found.update(self._statements(pairs))
+            if self._everyone_counts or is_specialists(self._phenotype, notes[at]):
+                last_word |= self._leanings(pairs)
+        return found | {f"{side} {label}" for label, side in last_word.items()}
+
+    def _statements(self, pairs: Iterable[tuple[int, int]]) -> Iterable[str]:
+        for index, status in pairs:
+            concept = self._concepts[index]
+            if (label := concept.points_to) and concept.strength >= LEAST_STRENGTH:
+                if status in _STATED:
+                    yield f"stated {label}"
+                if status == Status.REPAIRED:
+                    # After a repair, follow-up notes both name the defect and deny it.
+                    yield from (f"repaired {label}", f"for {label}", f"against {label}")
+
+    def _leanings(self, pairs: Iterable[tuple[int, int]]) -> dict[str, str]:
+        weights: Counter[str | None] = Counter()
+        for index, status in pairs:
+            concept, tenths = self._concepts[index], round(10 * self._concepts[index].strength)
+            if status in _STATED:
+                weights[concept.points_to] += tenths
+                weights[concept.points_away_from] -= tenths
+            elif status == Status.NEGATED and concept.denial_counts:
+                weights[concept.points_to] -= tenths
+        return {
+            label: "for" if weight > 0 else "against"
+            for label, weight in weights.items()
+            if label and abs(weight) >= 10 * LEAST_STRENGTH
+        }

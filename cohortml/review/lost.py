@@ -1,0 +1,54 @@
+"""Noticing that the review store was deleted, emptied, or replaced by an older copy."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from cohortml.review.samples import SAMPLE_ID
+from cohortml.review.store import ReviewStore
+from cohortml.runtime.errors import DataError
+from cohortml.warehouse.base import Warehouse
+
+# The store's property that lists samples which it is known not to hold.
+_ABSENT = "absent_samples"
+
+
+def published_samples(warehouse: Warehouse, phenotype: str | None = None) -> set[str]:
+    """The ids in the last run's results that have the form of this tool's own."""
+    if not warehouse.has_results():
+        return set()
+    rows = warehouse.query("select phenotype, sample_id from review_samples").read_all().to_pylist()
+    return {
+        row["sample_id"]
+        for row in rows
+        if phenotype in (None, row["phenotype"]) and SAMPLE_ID.fullmatch(row["sample_id"] or "")
+    }
+
+
+def lost_samples(project_dir: Path, published: Iterable[str] = ()) -> list[str]:
+    """Samples that the project's files or results show, and that its store does not hold."""
+    names = [path.name for path in project_dir.glob("review/*/")]
+    names += [path.name.rpartition("-")[0] for path in project_dir.glob("state/charts/*")]
+    shown = {name for name in names if SAMPLE_ID.fullmatch(name)}.union(published)
+    store = ReviewStore(project_dir / "state/reviews")
+    if shown and store.path.exists():
+        with store.transaction() as reviews:
+            shown -= {row[0] for row in reviews.execute("SELECT sample_id FROM samples")}
+            shown -= set(json.loads(reviews.get(_ABSENT) or "[]"))
+    return sorted(shown)
+
+
+def require_samples(project_dir: Path, published: Iterable[str] = ()) -> None:
+    if lost := lost_samples(project_dir, published):
+        path = ReviewStore(project_dir / "state/reviews").path
+        raise DataError(
+            f"{path} {'lacks' if path.exists() else 'is missing, and with it'} the reviews of "
+            f"{', '.join(lost)}, which this project drew. Restore that file from your latest "
+            "backup. If it is lost for good, `cohortml run --accept-changes` goes on without them."
+        )
+
+
+def give_up_samples(store: ReviewStore, sample_ids: Iterable[str]) -> None:
+    with store.transaction() as reviews:
+        absent = {*json.loads(reviews.get(_ABSENT) or "[]"), *sample_ids}
+        reviews.set(_ABSENT, json.dumps(sorted(absent)))
