@@ -3,12 +3,16 @@
 import csv
 import textwrap
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import openpyxl
 
 from cohortml.config.project import Project
 from cohortml.pipeline.stores import warehouse_of
 from cohortml.pipeline.workspace import open_workspace
+from cohortml.quality.settings import ValidationSettings
+from cohortml.records.event_filter import EventFilter
+from cohortml.sources.settings import SourceSettings
 
 
 def write_extract(folder, **tables):
@@ -56,3 +60,32 @@ def fill_in(worksheet, truth_file):
     for row in rows:
         row[names.index("label")].value = truth[row[names.index("patient_id")].value]
     book.save(worksheet)
+
+
+def validated(spark, source, codes=(), names=(), **settings):
+    """A source's `records`, however many rows are bad, and how many break each rule (`broken`)."""
+    from cohortml.quality.checking import check_tables
+    from cohortml.quality.expectations import judge
+    from cohortml.quality.skipping import skip_findings
+    from cohortml.quality.validated import Records
+    from cohortml.sources.landing import land
+    from cohortml.sources.layouts import native_tables, skipped_rows
+
+    scratch, limits = source.with_name(f"{source.name}-scratch"), ValidationSettings()
+    wanted = EventFilter(frozenset(codes), frozenset(names))
+    landed = land(SourceSettings(location=str(source), **settings), scratch, scratch, wanted=wanted)
+    native = native_tables(spark, landed)
+    checked = check_tables(native, limits, {}, landed.shifted_dates, scratch / "checked", wanted)
+    findings = [*judge(checked, limits, []), *skip_findings(skipped_rows(spark, landed), 1)]
+    return SimpleNamespace(
+        records=Records.of(checked, native["notes"], landed.shifted_dates, findings, None),
+        broken={
+            (f.table_name, f.rule): f.rows_failed
+            for f in findings
+            if f.rows_failed and f.severity != "fatal"
+        },
+    )
+
+
+def rows_of(frame, *columns):
+    return {tuple(row) for row in frame.select(*columns).collect()}

@@ -1,7 +1,7 @@
 """Running the files in sql/, and keeping their results."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,17 @@ def read_parquet(spark: SparkSession, path: Path, schema: StructType | str) -> D
     """With its schema given, this starts no job."""
     # In reading, a path is a pattern.
     return spark.read.schema(schema).parquet(re.sub(r"([\\*?\[\]{}])", r"\\\1", spark_path(path)))
+
+
+def no_rows(spark: SparkSession, columns: Iterable[tuple[str, str]]) -> DataFrame:
+    """A table of these names and types that Spark knows to be empty, and plans away."""
+    nulls = ", ".join(f"CAST(NULL AS {kind}) AS {backticked(name)}" for name, kind in columns)
+    return spark.sql(f"SELECT {nulls} WHERE false")
+
+
+def is_absent(rows: DataFrame) -> bool:
+    """Whether `rows` are empty for want of any input. Files are not read to find out."""
+    return not rows.inputFiles() and rows.isEmpty()
 
 
 def materialise(rows: DataFrame, folder: Path) -> DataFrame:

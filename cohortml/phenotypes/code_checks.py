@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from cohortml.phenotypes.code_sets import CodeRange, spelt_out
-from cohortml.records.code_lists import titles, unpadded
+from cohortml.records.code_lists import newest_icd10cm, titles, unpadded
 from cohortml.records.codes import System, dotted, normalise
 
 CodeSets = Mapping[str, Sequence[CodeRange]]
@@ -86,13 +86,7 @@ def _some(items: Sequence[str]) -> str:
 
 @cache
 def _official(system: System) -> list[str]:
-    """In order. ICD-10-CM gains codes each year, and simple-icd-10-cm has the newest list."""
-    if system != "ICD10CM":
-        return sorted(titles(system))
-    folder = Path(str(distribution("simple-icd-10-cm").locate_file("simple_icd_10_cm/data")))
-    codes = next(folder.glob("code-list-*.txt")).read_text(encoding="utf-8").split()
-    # The list also holds chapters (17) and blocks (Q20-Q28).
-    return sorted(code for code in set(codes) if code[0].isalpha() and "-" not in code)
+    return newest_icd10cm() if system == "ICD10CM" else sorted(titles(system))
 
 
 def _was_billable(system: System, code: str) -> bool:

@@ -17,8 +17,9 @@ from cohortml.pipeline.stage import stage
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.checking import check_tables
 from cohortml.quality.expectations import judge
-from cohortml.quality.findings import Finding, describe
+from cohortml.quality.findings import Finding, advice, describe
 from cohortml.quality.quarantine import first_places, rejected_rows
+from cohortml.quality.skipping import skip_findings
 from cohortml.quality.validated import Records
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.runtime.progress import say, warn
@@ -29,7 +30,8 @@ from cohortml.warehouse.connect import Result
 
 @dataclass(frozen=True)
 class Validation:
-    # Each native table, with its rows marked.
+    # Each native table as the layout gives it, and then typed, with its rows marked.
+    native: dict[str, DataFrame]
     checked: dict[str, DataFrame]
     # One for each table and rule.
     findings: list[Finding]
@@ -98,20 +100,18 @@ def validate(project: Project, landed: Landed, workspace: Workspace) -> Validati
         # Listed ones were checked when the run began. A draft of another must not stop it.
         with suppress(SettingsError):
             answers[name] = project.phenotype(name).classes + UNDECIDED
+    native = native_tables(spark, landed)
     checked = check_tables(
-        native_tables(spark, landed),
+        native,
         settings.validation,
         answers,
         landed.shifted_dates,
         workspace.empty_folder("checked"),
     )
     needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
-    findings = judge(checked, settings.validation.max_bad_share, needed)
-    why = "the layout leaves the row out, such as a chart string among codes"
-    for skipped in skipped_rows(spark, landed):
-        counts = skipped.rows_checked, skipped.rows_skipped, skipped.rows_skipped == 0
-        findings.append(Finding(skipped.table, "skipped_by_layout", why, "warning", *counts))
-    return Validation(checked, findings)
+    findings = judge(checked, settings.validation, needed)
+    findings += skip_findings(skipped_rows(spark, landed), settings.validation.max_skipped_share)
+    return Validation(native, checked, findings)
 
 
 def quality_tables(validation: Validation, folder: Path) -> list[Result]:
@@ -132,15 +132,16 @@ def keep_valid_records(
 ) -> Extract:
     checked, findings = validation.checked, validation.findings
     if validation.failed:
-        serious = [finding for finding in findings if finding.severity != "warning"]
+        serious = [finding for finding in findings if finding.severity in ("fatal", "error")]
         lines = describe(serious, first_places(checked))
-        fix = "Fix the source, or raise max_bad_share under [validation]."
         raise DataError(
-            "\n".join(["The data failed validation; the last results stay.", *lines, fix])
+            "\n".join(
+                ["The data failed validation; the last results stay.", *lines, *advice(findings)]
+            )
         )
     if total := validation.rejected:
         warn(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
-    if warnings := sum(f.severity == "warning" and not f.passed for f in findings):
+    if warnings := sum(f.severity in ("warning", "skipped") and not f.passed for f in findings):
         say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
     notes = native_tables(spark, landed)["notes"]
     whole = Records.of(checked, notes, landed.shifted_dates, findings, None)

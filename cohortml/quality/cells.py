@@ -17,19 +17,34 @@ _TYPES = {
     "integer": "int",
     "number": "double",
 }
+# What SAS, pandas, spreadsheets and people write for an empty cell, besides `missing_values`.
+_MARKERS = "'.', '-', '--', '?', 'NaT', '<NA>', '(null)', '#NULL!', '#VALUE!', '#REF!'"
+# These could be a site or an insurance, but are no date, number or truth value.
+_TYPED_MARKERS = r"(?i)^(\\.[a-z_]|[0 :/.-]+|none|unk(nown)?|u|ni|missing|not \\w+|n\\.?/?a\\.?)$"
+# The first and last days of SQL Server, MUMPS, Excel, Oracle and others, which stand for no date.
+_NO_DAYS = (
+    "0001-01-01 1753-01-01 1800-01-01 1840-12-31 1841-01-01 1858-11-17 1899-12-30 1899-12-31 "
+    "1900-01-01 1900-01-02 1901-01-01 1904-01-01 2999-12-31 4712-12-31"
+)
+# Day zero of SAS and of Unix, on which living patients were born.
+_NO_EVENT_DAYS = "1960-01-01 1969-12-31 1970-01-01"
+# Shifted dates can fall on these.
+_NO_REAL_DAYS = "2079-06-06 2099-12-31 2100-12-31"
 
 
-def sql_type(column: Column) -> str:
-    return "date" if column.kind == "date" else _TYPES.get(column.kind, "string")
+def without_marker(column: str) -> str:
+    return f"if({column} in ({_MARKERS}), null, {column})"
 
 
-def typed(rows: DataFrame, table: Table, documented: Mapping[str, str]) -> DataFrame:
-    """Each column, with `<column>_written` and, where they apply, `_unreadable` or `_unmapped`.
+def typed(
+    rows: DataFrame, table: Table, documented: Mapping[str, str], shifted_dates: bool
+) -> DataFrame:
+    """Each column, `<column>_written` and any of `_unreadable`, `_placeholder` and `_unmapped`.
 
     `documented` holds the SQL that gives each category's documented value, or NULL.
     A note's text is replaced by its hash, so that validation moves no text between executors.
     """
-    read, settled = ["_file", "_line"], ["_file", "_line"]
+    read, settled, marked = ["_file", "_line"], ["_file", "_line"], ["false"]
     for column in table.columns:
         name = column.name
         if name == "text":
@@ -37,20 +52,17 @@ def typed(rows: DataFrame, table: Table, documented: Mapping[str, str]) -> DataF
             read.append("octet_length(text) as text_bytes")
             settled += ["text", "text_bytes"]
             continue
-        read.append(f"{name} as {name}_written")
-        settled.append(f"{name}_written")
-        value = name
+        written, value = name, name
         if column.kind != "text":
             read.append(f"try_cast({name} as {_TYPES[column.kind]}) as {name}")
-            unreadable = f"{name} is null"
-            if column.kind in ("date", "timestamp"):
-                # Spark takes a bare number, such as a spreadsheet's 43831, for a year.
-                unreadable += f" or year({name}) not between 1700 and 9999"
-                # Databases write 9999-12-31 for "not yet".
-                value = f"if(year({name}) between 1700 and 9998, {name}, null)"
-                value = f"date({value})" if column.kind == "date" else value
-                unreadable += f" or year({name}) = 9999" if column.required else ""
-            settled.append(f"{name}_written is not null and ({unreadable}) as {name}_unreadable")
+            usable, placeholder = _usable(column, shifted_dates)
+            value = f"if({usable} and not {placeholder}, {name}, null)"
+            value = f"date({value})" if column.kind == "date" else value
+            unreadable = f"{name}_written is not null and not {usable} and not {placeholder}"
+            settled += [
+                f"{placeholder} as {name}_placeholder",
+                f"{unreadable} as {name}_unreadable",
+            ]
         elif name in SPELLINGS:
             read.append(f"{documented[name]} as {name}")
             settled.append(f"{name} is null as {name}_unmapped")
@@ -59,6 +71,32 @@ def typed(rows: DataFrame, table: Table, documented: Mapping[str, str]) -> DataF
                 # There, empty means everyone.
                 value = f"if({name}_written is null, null, {value})"
         else:
-            read.append(name)
-        settled.append(f"{value} as {name}")
-    return rows.selectExpr(*read).selectExpr(*settled)
+            if not column.required:
+                marked.append(f"{name} in ({_MARKERS})")
+                written = without_marker(name)
+            read.append(f"{written} as {name}")
+        read.append(f"{written} as {name}_written")
+        settled += [f"{name}_written", f"{value} as {name}"]
+    read.append(f"{' or '.join(marked)} as empty_marker")
+    return rows.selectExpr(*read).selectExpr(*settled, "empty_marker")
+
+
+def _usable(column: Column, shifted_dates: bool) -> tuple[str, str]:
+    """SQL, never NULL, for whether a cast gave a value, and whether the cell stands for none."""
+    name = column.name
+    usable, stand_in = f"{name} is not null", "false"
+    if column.kind in ("date", "timestamp"):
+        days = _NO_DAYS.split()
+        days += _NO_EVENT_DAYS.split() * (column.role != "birth_date")
+        days += _NO_REAL_DAYS.split() * (not shifted_dates)
+        listed = ", ".join(f"date'{day}'" for day in days)
+        stand_in = f"year({name}) = 9999 or date({name}) in ({listed})"
+        # Spark takes a bare number, such as a spreadsheet's 43831, for a year.
+        usable = f"year({name}) between 1700 and 9999"
+    elif column.kind == "number":
+        usable = f"abs({name}) < double('inf')"
+    marker = f"{name}_written in ({_MARKERS}) or {name}_written rlike '{_TYPED_MARKERS}'"
+    return (
+        f"coalesce({usable}, false)",
+        f"coalesce(if({name} is null, {marker}, {stand_in}), false)",
+    )

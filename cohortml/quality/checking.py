@@ -1,24 +1,22 @@
 """Marking each row of the native tables with the rules that it breaks."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.engine.queries import materialise, run_sql
+from cohortml.engine.queries import is_absent, materialise, no_rows, run_sql
 from cohortml.quality.cells import typed
+from cohortml.quality.flags import flagged
 from cohortml.quality.rules import rules_for
 from cohortml.quality.settings import ValidationSettings
 from cohortml.quality.spellings import documented_values
 from cohortml.quality.systems import code_guide, named_rows, with_systems
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES, Table
-from cohortml.records.values import AGE_GROUPS
-
-# Kept beside an event's own columns, which saves later steps a join with all encounters.
-_OF_EVENTS = ["dated", "site", "encounter_type"]
+from cohortml.records.values import AGE_GROUPS, SPELLINGS, UNKNOWN
 
 
 def check_tables(
@@ -32,23 +30,32 @@ def check_tables(
     """Each table, typed, with a 0/1 column per rule, `rejected_by` and `kept`.
 
     `answers` gives the labels that each phenotype allows. Only kept rows can be referred to, so
-    a quarantined patient takes their encounters, codes and notes along. Medications and
-    measurements are limited to the `wanted` rows, and left out if the source gave none.
+    a quarantined patient takes their encounters and events along. Medications and measurements
+    are limited to the `wanted` rows.
     """
-    given = {n: rows for n, rows in native.items() if not TABLES[n].only_named or rows.inputFiles()}
 
     def check(name: str) -> DataFrame:
-        table, rows = TABLES[name], given[name]
+        table, rows = TABLES[name], native[name]
+        given = not is_absent(rows)
         own = [*table.column_names, "_file", "_line"]
         table = table.with_attributes(column for column in rows.columns if column not in own)
-        if table.only_named and wanted is not None:
+        if given and table.only_named and wanted is not None:
             rows = named_rows(rows, wanted)
-        rows = with_context(name, typed(rows, table, documented))
-        return materialise(_flagged(table, rows), folder / name)
+        guide = (
+            code_guide(rows, table, settings.values.get("system", {})) if table.is_coded else None
+        )
+        rows = with_context(table, typed(rows, table, documented.result(), shifted_dates))
+        if guide is not None:
+            rows = with_systems(rows, table, guide, shifted_dates)
+        rows = flagged(rows, table, rules_for(name))
+        return (
+            materialise(rows, folder / name) if given else no_rows(rows.sparkSession, rows.dtypes)
+        )
 
-    def with_context(name: str, rows: DataFrame) -> DataFrame:
+    def with_context(table: Table, rows: DataFrame) -> DataFrame:
+        name = table.name
         if name == "patients":
-            return rows
+            return _one_account_each(rows, table)
         if name == "denominators":
             groups = {"age_groups": ",".join(AGE_GROUPS)}
             return run_sql("validation/denominators", groups, rows=rows)
@@ -62,60 +69,42 @@ def check_tables(
         encounters = checked["encounters"].result().where("kept")
         if name == "outcomes":
             return run_sql("validation/outcomes", rows=rows, encounters=encounters)
+        rows = rows.withColumnRenamed(str(table.time), "own_time")
         rows = run_sql("validation/events", rows=rows, patients=patients, encounters=encounters)
-        table = TABLES[name]
-        rows = _dated(rows, str(table.time))
-        if table.is_coded:
-            return with_systems(rows, table, guides[name].result(), shifted_dates)
-        return rows
+        return rows.withColumnRenamed("settled_time", str(table.time))
 
     # Side by side, since planning a small table's job takes longer than running it.
-    checked = {}
-    with ThreadPoolExecutor(2 * len(given)) as pool:
-        guides = {
-            n: pool.submit(code_guide, given[n], TABLES[n]) for n in given if TABLES[n].is_coded
-        }
-        documented = documented_values(given, settings.values)
-        for name in given:
+    checked: dict[str, Future[DataFrame]] = {}
+    with ThreadPoolExecutor(len(TABLES) + 1) as pool:
+        documented = pool.submit(documented_values, native, settings.values)
+        for name in TABLES:
             checked[name] = pool.submit(check, name)
     return {name: future.result() for name, future in checked.items()}
 
 
-def _dated(rows: DataFrame, column: str) -> DataFrame:
-    return rows.withColumns(
-        {"dated": F.isnotnull(column), column: F.coalesce(column, "encounter_started_at")}
-    )
+def _one_account_each(patients: DataFrame, table: Table) -> DataFrame:
+    """Makes a patient's rows alike, as where a source has one for each race or address.
 
 
-def _flagged(table: Table, rows: DataFrame) -> DataFrame:
-    columns, rules = table.column_names, rules_for(table.name)
-    # Rows are compared by hash, as numbers sort far faster than text.
-    key = ", ".join(table.key or ("content", columns[0]))
-    same_key = f"partition by xxhash64({key}), {key} order by content, _file, _line"
-    whole_key = f"{same_key} rows between unbounded preceding and unbounded following"
-    among_rows = {
-        "repeated": f"lag(content) over ({same_key}) = content",
-        "conflicting": f"first(content) over ({whole_key}) <> last(content) over ({whole_key})",
-    }
-    alone = [
-        f"int(coalesce({r.when}, false)) as {r.flag}" for r in rules if r.when not in among_rows
-    ]
-    together = [
-        f"int(coalesce({among_rows[r.when]}, false)) as {r.flag}"
-        for r in rules
-        if r.when in among_rows
-    ]
-    # A repeat is only left out, so that no row counts twice.
-    errors = ["when breaks_repeated_row = 1 then null"]
-    errors += [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
-    left_out = " + ".join(rule.flag for rule in rules if rule.severity != "warning")
-    # Two cells that could not be read are the same only if they were written the same.
-    as_written = [f"if({c} is null, {c}_written, null)" for c in columns if c != "text"]
-    content = ", ".join(columns + as_written)
-    kept_columns = ["_file", "_line", *columns, *(_OF_EVENTS if table.is_event else [])]
-    kept_columns += ["text_bytes"] if "text" in columns else []
-    return (
-        rows.selectExpr(*kept_columns, *alone, f"xxhash64({content}) as content")
-        .selectExpr("* except (content)", *together)
-        .selectExpr("*", f"case {' '.join(errors)} end as rejected_by", f"{left_out} = 0 as kept")
+    Rows that differ in birth date or sex may be of two people, and are left to conflict.
+    """
+    # As `flagged` partitions them, so that the rows are shuffled once.
+    same = "over (partition by xxhash64(patient_id), patient_id)"
+    merged, disagreements = {}, []
+    for name in table.column_names[1:]:
+        empty = f"'{UNKNOWN}'" if name in SPELLINGS else "null"
+        low, high = (f"{end}(nullif({name}, {empty})) {same}" for end in ("min", "max"))
+        choices = {"race": "'multiple'", "death_date": low, "birth_date": name, "sex": name}
+        merged[name] = f"if({low} <> {high}, {choices.get(name, empty)}, coalesce({low}, {empty}))"
+        if name not in ("race", "birth_date", "sex"):
+            disagreements.append(f"{low} <> {high}")
+    merged["rows_disagree"] = " or ".join(disagreements)
+    # Rows without an id are not one patient's.
+    return patients.withColumns(
+        {
+            name: F.expr(
+                f"if(patient_id is null, {name if name in patients.columns else 'false'}, {sql})"
+            )
+            for name, sql in merged.items()
+        }
     )

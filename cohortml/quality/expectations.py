@@ -5,7 +5,7 @@ quote cells. Being sums and means, a table's expectations all run as one Spark j
 """
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import great_expectations as gx
@@ -14,11 +14,16 @@ from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from pyspark.sql import DataFrame
 
+from cohortml.engine.queries import is_absent
 from cohortml.quality.findings import Finding
-from cohortml.quality.rules import rules_for
+from cohortml.quality.rules import Rule, rules_for
+from cohortml.quality.settings import ValidationSettings
 
 # Under Prefect, its notes about temporary folders would join the flow run's log.
 logging.getLogger("great_expectations").setLevel(logging.WARNING)
+
+# Fewer rows than this are no pattern, whatever their share.
+_FEWEST_TO_STOP = 20
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class _Result:
 
 
 def judge(
-    checked: Mapping[str, DataFrame], max_bad_share: float, needed: Collection[str]
+    checked: Mapping[str, DataFrame], settings: ValidationSettings, needed: Collection[str]
 ) -> list[Finding]:
     """One finding per table and rule. The `needed` tables must have a row left."""
     context = gx.get_context(mode="ephemeral")
@@ -37,16 +42,27 @@ def judge(
     whole = asset.add_batch_definition_whole_dataframe("whole")
     findings: list[Finding] = []
     for table, rows in checked.items():
+        if is_absent(rows):
+            findings += [_has_rows(table, 0, False)] * (table in needed)
+            continue
         flags = rows.selectExpr(
             *(rule.flag for rule in rules_for(table)),
             "1 as listed",
             "int(kept) as kept",
             "int(rejected_by is not null) as rejected",
         )
-        suite = gx.ExpectationSuite(table, _expectations(table, max_bad_share))
+        suite = gx.ExpectationSuite(table, _expectations(table, settings.max_bad_share))
         outcome = whole.get_batch({"dataframe": flags}).validate(suite, result_format="BASIC")
         results = dict(map(_read, outcome.results))
-        findings += _findings(table, results, max_bad_share, table in needed)
+        total = round(results["listed"].observed)
+        if table in needed:
+            findings.append(_has_rows(table, total, results["kept"].passed))
+        if total:
+            findings.append(_bad_share(table, total, results["rejected"], settings))
+            findings += (
+                _of_rule(table, total, rule, results[rule.flag], rows, settings)
+                for rule in rules_for(table)
+            )
     return findings
 
 
@@ -67,22 +83,28 @@ def _read(result: ExpectationValidationResult) -> tuple[str, _Result]:
     return column, _Result(bool(result.success), result.result["observed_value"] or 0)
 
 
-def _findings(
-    table: str, results: Mapping[str, _Result], max_bad_share: float, needed: bool
-) -> Iterator[Finding]:
-    total = round(results["listed"].observed)
-    if needed:
-        why = "the table is missing, or has no usable rows"
-        yield Finding(table, "empty_table", why, "fatal", total, 0, results["kept"].passed)
-    if total == 0:
-        return
-    share = results["rejected"]
-    why = f"more than {max_bad_share * 100:g}% of the rows are quarantined"
-    yield Finding(
-        table, "bad_row_share", why, "fatal", total, round(share.observed * total), share.passed
-    )
-    for rule in rules_for(table):
-        result = results[rule.flag]
-        severity = "error" if rule.severity == "error" else "warning"
-        counts = total, round(result.observed), result.passed
-        yield Finding(table, rule.name, rule.description, severity, *counts)
+def _has_rows(table: str, total: int, passed: bool) -> Finding:
+    why = "the table is missing, or has no usable rows"
+    return Finding(table, "empty_table", why, "fatal", total, 0, passed)
+
+
+def _bad_share(table: str, total: int, share: _Result, settings: ValidationSettings) -> Finding:
+    why = f"more than {settings.max_bad_share * 100:g}% of the rows are quarantined"
+    rejected = round(share.observed * total)
+    return Finding(table, "bad_row_share", why, "fatal", total, rejected, share.passed)
+
+
+def _of_rule(
+    table: str,
+    total: int,
+    rule: Rule,
+    result: _Result,
+    rows: DataFrame,
+    settings: ValidationSettings,
+) -> Finding:
+    failed, severity, why = round(result.observed), str(rule.severity), rule.description
+    if rule.sound and failed >= _FEWEST_TO_STOP:
+        sound = rows.where(f"{rule.flag} = 0 and ({rule.sound})").count()
+        if failed > settings.max_skipped_share * (failed + sound):
+            severity, why = "fatal", f"{why}; too few rows are otherwise"
+    return Finding(table, rule.name, why, severity, total, failed, result.passed)

@@ -22,7 +22,7 @@ class Finding:
 def describe(findings: Sequence[Finding], places: Mapping[tuple[str, str], str]) -> list[str]:
     """A line per broken rule, worst first, with where its first rows are."""
     lines = []
-    for severity in ("fatal", "error", "warning"):
+    for severity in ("fatal", "error", "warning", "skipped"):
         for found in findings:
             if found.passed or found.severity != severity:
                 continue
@@ -33,3 +33,24 @@ def describe(findings: Sequence[Finding], places: Mapping[tuple[str, str], str])
                 line += f"; {place})" if place else ")"
             lines.append(line)
     return lines
+
+
+def advice(findings: Sequence[Finding]) -> list[str]:
+    """What to do about the findings that stop a run."""
+    lines = []
+    for found in filter(lambda found: found.stops_run, findings):
+        if found.rule == "bad_row_share":
+            lines.append("Fix the source, or raise max_bad_share under [validation].")
+        elif found.rule != "empty_table":
+            lines.append(
+                "Fix the source or, to go on without those rows and cells, raise "
+                "max_skipped_share under [validation]."
+            )
+        elif found.table_name == "codes" and not found.rows_checked:
+            lines.append(
+                "Phenotypes need a codes table. Add one or, to predict outcomes alone, set "
+                "`phenotypes = []` in cohortml.toml."
+            )
+        elif not found.rows_checked:
+            lines.append(f"Export the table {found.table_name} with its rows.")
+    return list(dict.fromkeys(lines))

@@ -1,31 +1,25 @@
 """Settling each code's system and checking its form: once per distinct code, not once per row."""
 
-from functools import partial
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from cohortml.engine.queries import is_absent, no_rows
+from cohortml.quality.cells import without_marker
 from cohortml.quality.spellings import is_among
+from cohortml.records.code_cells import Systems, codes_in, system_of, systems_named
 from cohortml.records.code_lists import possible_systems, unpadded
-from cohortml.records.codes import (
-    SYSTEM_SPELLINGS,
-    US_ICD10_START,
-    is_well_formed,
-    normalise,
-    plain_system,
-)
+from cohortml.records.codes import US_ICD10_START, is_well_formed, normalise
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import Table
 
 # More than all systems hold together. What lies beyond is quarantined, for want of a system.
 _MOST_DISTINCT = 1_000_000
 
-_GUIDE = pa.schema(
-    dict.fromkeys(("stated", "written", "normalised"), pa.string())
-    | dict.fromkeys(("in_any_era", "in_icd9_era", "in_icd10_era"), pa.string())
-    | {"well_formed": pa.bool_()}
-)
+_TEXTS = ("stated", "written", "normalised", "in_any_era", "in_icd9_era", "in_icd10_era")
+_GUIDE = pa.schema(dict.fromkeys(_TEXTS, pa.string()) | {"well_formed": pa.bool_()})
 
 
 def named_rows(rows: DataFrame, wanted: EventFilter) -> DataFrame:
@@ -38,47 +32,70 @@ def named_rows(rows: DataFrame, wanted: EventFilter) -> DataFrame:
     return rows.where(named)
 
 
-def code_guide(native_codes: DataFrame, table: Table) -> DataFrame:
-    """What each distinct pair of a stated system and a written code stands for."""
-    pairs = native_codes.where("code is not null").select("system", "code").distinct()
+def code_guide(rows: DataFrame, table: Table, own: Mapping[str, str]) -> DataFrame:
+    """The codes that each distinct pair of a stated system and a written cell stands for."""
+    if is_absent(rows):
+        columns = [*((name, "string") for name in _TEXTS), ("well_formed", "boolean")]
+        return no_rows(rows.sparkSession, columns)
+    pairs = (
+        rows.where("code is not null")
+        .selectExpr(f"{without_marker('system')} as system", "code")
+        .distinct()
+    )
     found = pairs.limit(_MOST_DISTINCT).toArrow()
-    entry = partial(_entry, table=table)
-    entries = map(entry, found["system"].to_pylist(), found["code"].to_pylist())
-    guide = pa.Table.from_pylist(list(entries), _GUIDE)
-    return native_codes.sparkSession.createDataFrame(guide)
+    own = {name.strip().casefold(): system for name, system in own.items()}
+    entries = [
+        {"stated": stated or "", "written": cell} | entry
+        for stated, cell in zip(found["system"].to_pylist(), found["code"].to_pylist(), strict=True)
+        for entry in _entries(own.get((stated or "").casefold(), stated), cell, table)
+    ]
+    return rows.sparkSession.createDataFrame(pa.Table.from_pylist(entries, _GUIDE))
 
 
-def with_systems(
-    codes: DataFrame, table: Table, guide: DataFrame, shifted_dates: bool
-) -> DataFrame:
-    """Dated `codes` with `code` normalised, `system` settled or NULL, and `well_formed`."""
+def with_systems(rows: DataFrame, table: Table, guide: DataFrame, shifted_dates: bool) -> DataFrame:
+    """A row for each code: `code` normalised, `system` settled or NULL, and `well_formed`."""
     same = F.expr("stated = coalesce(system_written, '') and written = code_written")
     by_date = f"""case
         when {shifted_dates} then null
         when {table.time} < date'{US_ICD10_START}' then in_icd9_era
         when {table.time} is not null then in_icd10_era
     end"""
-    return codes.join(F.broadcast(guide), same, "left").withColumns(
-        {"system": F.expr(f"coalesce(in_any_era, {by_date})"), "code": F.col("normalised")}
+    # A medication's name can stand in for a code that is of no use.
+    needs_code = "code_written is not null" + " and name is null" * ("name" in rows.columns)
+    return (
+        rows.withColumn("needs_code", F.expr(needs_code))
+        .join(F.broadcast(guide), same, "left")
+        .withColumns(
+            {"system": F.expr(f"coalesce(in_any_era, {by_date})"), "code": F.col("normalised")}
+        )
     )
 
 
-def _entry(stated: str | None, written: str, table: Table) -> dict[str, object]:
-    entry: dict[str, object] = {"stated": stated or "", "written": written}
-    entry["normalised"] = normalise(written)
-    if stated:
-        if system := SYSTEM_SPELLINGS.get(plain_system(stated)):
-            entry["normalised"] = unpadded(system, normalise(written))
-        return entry | {
-            "in_any_era": system,
-            "well_formed": system and is_well_formed(system, written),
-        }
-    possible = possible_systems(written, table.systems)
-    if len(possible) == 1:
-        entry["normalised"] = unpadded(possible[0], normalise(written))
+def _entries(stated: str | None, cell: str, table: Table) -> Iterator[dict[str, object]]:
+    named = systems_named(stated or "")
+    for prefixed, written in codes_in(cell, named if "LOCAL" in named else table.systems):
+        if prefixed or named:
+            yield _of_stated(written, prefixed or named)
+        else:
+            # A system that is not known settles nothing.
+            yield _of_unstated(written, () if stated else table.systems)
+
+
+def _of_stated(written: str, stated: Systems) -> dict[str, object]:
+    system = system_of(written, stated)
+    return {
+        "normalised": unpadded(system, normalise(written)),
+        "in_any_era": system,
+        "well_formed": is_well_formed(system, written),
+    }
+
+
+def _of_unstated(written: str, among: Systems) -> dict[str, object]:
+    possible, code = possible_systems(written, among), normalise(written)
     eras = {
         "in_any_era": possible,
         "in_icd9_era": [system for system in possible if not system.startswith("ICD10")],
         "in_icd10_era": [system for system in possible if not system.startswith("ICD9")],
     }
-    return entry | {era: systems[0] for era, systems in eras.items() if len(systems) == 1}
+    settled = {era: systems[0] for era, systems in eras.items() if len(systems) == 1}
+    return {"normalised": unpadded(possible[0], code) if len(possible) == 1 else code, **settled}

@@ -6,10 +6,9 @@ from datetime import date, timedelta
 from functools import reduce
 from typing import Self
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.quality.cells import sql_type
 from cohortml.quality.findings import Finding
 from cohortml.records.extent import last_day
 from cohortml.records.schema import EVENT_TABLES, TABLES, Table
@@ -50,12 +49,7 @@ class Records:
         findings: Sequence[Finding],
         as_of: date | None,
     ) -> Self:
-        kept = {
-            name: _kept(checked[name], table)
-            if name in checked
-            else _empty(native_notes.sparkSession, table)
-            for name, table in TABLES.items()
-        }
+        kept = {name: _kept(checked[name], table) for name, table in TABLES.items()}
         if as_of is not None:
             kept = {name: _known_on(as_of, rows, TABLES[name]) for name, rows in kept.items()}
         kept["note_index"] = kept.pop("notes").withColumnRenamed("text", "text_hash")
@@ -128,13 +122,6 @@ def _kept(checked: DataFrame, table: Table) -> DataFrame:
     # A note's text is fetched by its place.
     place = [] if table.name == "notes" else _PLACE[1:]
     return checked.where("kept").drop(*flags, "rejected_by", "kept", *place)
-
-
-def _empty(spark: SparkSession, table: Table) -> DataFrame:
-    types = {column.name: sql_type(column) for column in table.columns}
-    types |= {"dated": "boolean", "site": "string", "encounter_type": "string"}
-    nulls = ", ".join(f"cast(null as {kind}) as {name}" for name, kind in types.items())
-    return spark.sql(f"select {nulls} where false")
 
 
 def _known_on(day: date, rows: DataFrame, table: Table) -> DataFrame:

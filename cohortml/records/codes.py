@@ -25,19 +25,6 @@ FORMS: dict[System, str] = {
     "LOINC": r"(?:L[APG])?[0-9]{1,7}-[0-9]",
     "LOCAL": r"\S+",
 }
-# A system's name in upper case without punctuation. A bare "ICD-9" or "ICD-10" means diagnoses.
-SYSTEM_SPELLINGS: dict[str, System] = {system: system for system in SYSTEMS} | {
-    "ICD9": "ICD9CM",
-    "ICD9DX": "ICD9CM",
-    "ICD9PCS": "ICD9PROC",
-    "ICD9PR": "ICD9PROC",
-    "ICD9CMPROC": "ICD9PROC",
-    "ICD10": "ICD10CM",
-    "ICD10DX": "ICD10CM",
-    "ICD10PROC": "ICD10PCS",
-    "CPT4": "CPT",
-    "SNOMEDCT": "SNOMED",
-}
 US_ICD10_START = date(2015, 10, 1)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 OTHER, UNKNOWN = "other", "unknown"
 _NO_ANSWER = (
-    r"^(u|un|unk|na|n a|null|none)?$"
+    r"^(u|un|unk|na|n a|ni|r|asku|nat|null|none)?$"
     r"|\b(unknown|declined?|refused|unable|unspecified|not (stated|reported|recorded|specified))\b"
 )
 

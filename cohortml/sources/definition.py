@@ -1,7 +1,7 @@
 """What a layout is: the source tables that it reads, and one SELECT for each native table."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -60,6 +60,14 @@ class SourceTable(Section):
         return column.kind if column else "text"
 
 
+class Skips(Section):
+    """The words for each reason that a SELECT gives as `_skipped`."""
+
+    # Rows that are no record of the patient, and rows that are one but cannot be read.
+    harmless: dict[Name, str] = Field(default_factory=dict)
+    lost: dict[Name, str] = Field(default_factory=dict)
+
+
 class _Manifest(Section):
     shifted_dates: bool = False
     folders: tuple[str, ...] = ()
@@ -67,6 +75,7 @@ class _Manifest(Section):
     filter_notes: bool = False
     # Further columns that the SELECTs give, for projects that name them as attributes.
     attributes: tuple[Name, ...] = ()
+    skips: Skips = Skips()
     tables: dict[Name, SourceTable] = Field(default_factory=dict)
 
 
@@ -83,6 +92,9 @@ class Layout:
     # The attributes that the project names, and those that the SELECTs give in any case.
     attributes: tuple[str, ...]
     offered: tuple[str, ...] = ()
+    # Queries that several SELECTs read, by name.
+    views: dict[str, str] = field(default_factory=dict)
+    skips: Skips = field(default_factory=Skips)
 
 
 def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) -> Layout:
@@ -104,7 +116,8 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
         )
     path = folder / "layout.toml"
     manifest = read_toml(path, _Manifest) if path.exists() else _Manifest()
-    tables = dict(manifest.tables or _undeclared(selects))
+    views = {path.stem.lower(): read_text(path) for path in sorted(folder.glob("views/*.sql"))}
+    tables = dict(manifest.tables or _undeclared(views | selects))
     tables |= {table: columns for table, columns in native.items() if table not in selects}
     return Layout(
         name,
@@ -115,6 +128,8 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
         manifest.filter_notes,
         attributes,
         manifest.attributes,
+        views,
+        manifest.skips,
     )
 
 

@@ -28,6 +28,7 @@ class Landed:
     layout: Layout
     shifted_dates: bool
     time_zone: str
+    folder: Path
     tables: dict[str, LandedTable] = field(default_factory=dict)
     unread_files: list[str] = field(default_factory=list)
 
@@ -56,7 +57,7 @@ def land(
     """
     layout = load_layout(settings.layout, project_dir, settings.attributes)
     shifted = layout.shifted_dates if settings.shifted_dates is None else settings.shifted_dates
-    landed = Landed(layout, shifted, settings.time_zone)
+    landed = Landed(layout, shifted, settings.time_zone, folder.absolute())
     needed = NeededNotes(note_codes) if note_codes is not None and layout.filter_notes else None
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     copier = Copier(

@@ -1,44 +1,55 @@
-"""From landed tables to the native ones, in Spark. Only `skipped_rows` starts a job."""
+"""From landed tables to the native ones, in Spark."""
 
-import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cohortml.config.strict import suggestion
-from cohortml.engine.queries import backticked, read_parquet
+from cohortml.engine.cell_faults import naming_cell_faults
 from cohortml.records.schema import TABLES, Table
 from cohortml.runtime.errors import SettingsError
-from cohortml.sources.copying import FILE, LandedTable
+from cohortml.sources.copying import FILE
 from cohortml.sources.landing import Landed
 from cohortml.sources.parts import LINE
+from cohortml.sources.selects import Selects, read_landed
 
-# A SELECT marks with this column the rows that are no fault and no use, such as a chart string.
+# A SELECT leaves a row out, and has it counted, with true or a reason's name in this column.
 SKIPPED = "_skipped"
+_ANY_REASON = "by_layout"
 
 
 @dataclass(frozen=True)
 class Skipped:
     table: str
+    reason: str
+    description: str
+    # Whether such a row may be a record that the patient really has.
+    lost: bool
     rows_checked: int
     rows_skipped: int
 
 
 def native_tables(spark: SparkSession, landed: Landed) -> dict[str, DataFrame]:
     """Every native table, with every column and attribute as text, then `_file` and `_line`."""
-    layout, tables, given = landed.layout, {}, set()
-    for name, table in TABLES.items():
+    layout, selects = landed.layout, Selects(spark, landed)
+    given: dict[str, set[str]] = {}
+
+    def native(name: str) -> DataFrame:
+        table = TABLES[name].with_attributes(layout.attributes)
         if name in layout.selects:
-            rows = _select(spark, landed, name)
-            tables[name] = _conform(rows, table.with_attributes(layout.attributes), landed)
-            columns = set(rows.columns)
-        else:
-            tables[name] = _read(spark, landed.tables[name])
-            columns = set(landed.tables[name].columns) - set(landed.tables[name].absent)
-        given |= columns if name in ("patients", "encounters") else set()
-    if absent := [name for name in layout.attributes if name not in given]:
+            rows = selects.rows(name)
+            given[name] = set(rows.columns)
+            return selects.kept(name, _conform(rows, table, landed))
+        given[name] = set(landed.tables[name].columns) - set(landed.tables[name].absent)
+        return read_landed(spark, landed.tables[name])
+
+    with ThreadPoolExecutor(len(TABLES)) as pool:
+        tables = dict(zip(TABLES, pool.map(native, TABLES), strict=True))
+    if absent := [
+        name for name in layout.attributes if name not in given["patients"] | given["encounters"]
+    ]:
         raise SettingsError(
             f"source.attributes: neither patients nor encounters has a column {absent[0]}"
             + (f" in the layout {layout.name}." if layout.selects else ".")
@@ -47,39 +58,41 @@ def native_tables(spark: SparkSession, landed: Landed) -> dict[str, DataFrame]:
 
 
 def skipped_rows(spark: SparkSession, landed: Landed) -> list[Skipped]:
-    """For each table whose SELECT leaves rows out on purpose, how many."""
-    counts = []
-    for name, sql in landed.layout.selects.items():
-        if SKIPPED in sql and SKIPPED in (rows := _select(spark, landed, name)).columns:
-            checked, skipped = rows.agg(F.count("*"), F.count_if(SKIPPED)).collect()[0]
-            counts.append(Skipped(name, checked, skipped))
-    return counts
+    """For each table and each reason for which its SELECT leaves rows out, how many."""
+    names = [name for name, sql in landed.layout.selects.items() if SKIPPED in sql.lower()]
+    if not names:
+        return []
+    selects, skips = Selects(spark, landed), landed.layout.skips
+    words = skips.harmless | skips.lost
+
+    def count(name: str) -> list[Skipped]:
+        rows = selects.rows(name)
+        if SKIPPED not in rows.columns:
+            return []
+        # A reason that the layout does not declare could be a cell, and is never shown.
+        reason = F.expr(_reason(rows))
+        reason = F.when(reason.isNull() | reason.isin(list(words)), reason).otherwise(_ANY_REASON)
+        counted = naming_cell_faults(selects.file(name), rows.groupBy(reason).count().collect)
+        counts = {row[0]: row[1] for row in counted}
+        unnamed = f"{selects.file(name)} leaves the row out"
+        return [
+            Skipped(
+                name,
+                key,
+                words.get(key, unnamed),
+                key not in skips.harmless,
+                sum(counts.values()),
+                counts[key],
+            )
+            for key in sorted(filter(None, counts))
+        ]
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        return [skipped for found in pool.map(count, names) for skipped in found]
 
 
-def _read(spark: SparkSession, table: LandedTable) -> DataFrame:
-    types = {**dict.fromkeys(map(backticked, [*table.columns, FILE]), "STRING"), LINE: "BIGINT"}
-    if table.path is None:
-        nulls = ", ".join(f"CAST(NULL AS {kind}) AS {name}" for name, kind in types.items())
-        return spark.sql(f"SELECT {nulls} WHERE false")
-    return read_parquet(spark, table.path, ", ".join(map(" ".join, types.items())))
-
-
-def _select(spark: SparkSession, landed: Landed, name: str) -> DataFrame:
-    sql = re.sub(r";\s*(--.*\s*)*\Z", "", landed.layout.selects[name])
-    sources = []
-    for source, table in landed.tables.items():
-        if re.search(rf"\b{source}\b", sql, re.I):
-            # Under another name, so that a source's `patients` never meets the native one.
-            _read(spark, table).createOrReplaceTempView(f"landed_{source}")
-            sources.append(f"`{source}` AS (SELECT * FROM landed_{source})")
-    # All on the first line, so that Spark's line numbers are the file's.
-    prefix = f"WITH {', '.join(sources)} " * bool(sources)
-    try:
-        rows = spark.sql(f"{prefix}SELECT * FROM ({sql}\n)")
-        return rows.toDF(*(column.lower() for column in rows.columns))
-    except AnalysisException as error:
-        reason = error.getMessage().strip().partition("\n")[0]
-        raise SettingsError(f"{landed.layout.name}/{name}.sql: {reason}") from None
+def _reason(rows: DataFrame) -> str:
+    return SKIPPED if dict(rows.dtypes)[SKIPPED] == "string" else f"if({SKIPPED} IS TRUE, '', NULL)"
 
 
 def _conform(rows: DataFrame, table: Table, landed: Landed) -> DataFrame:
@@ -111,4 +124,4 @@ def _conform(rows: DataFrame, table: Table, landed: Landed) -> DataFrame:
         cells += [F.col(FILE).cast("string"), F.col(LINE).cast("long")]
     else:
         cells += [F.lit(file).alias(FILE), (F.monotonically_increasing_id() + 1).alias(LINE)]
-    return (rows.where(f"{SKIPPED} IS NOT TRUE") if SKIPPED in given else rows).select(*cells)
+    return (rows.where(f"{_reason(rows)} IS NULL") if SKIPPED in given else rows).select(*cells)

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.sources.definition import SourceTable
+from cohortml.sources.prefixes import Prefixes
 
 _BETWEEN_WORDS = r"[^0-9A-Za-z.]+"
 
@@ -17,10 +18,7 @@ class NeededNotes:
     """
 
     def __init__(self, prefixes: Collection[str]) -> None:
-        starts = _bare(pa.array(list(prefixes), pa.string()))
-        lengths = pc.binary_length(starts)
-        # One look-up for each length, however many codes there are.
-        self._starts = {n.as_py(): starts.filter(pc.equal(lengths, n)) for n in lengths.unique()}
+        self._prefixes = Prefixes(prefixes)
         self._patients = [pa.array([], pa.string())]
         self._concepts = [pa.array([], pa.string())]
 
@@ -45,14 +43,6 @@ class NeededNotes:
         distinct = cells.unique().drop_null()
         several = distinct.filter(pc.match_substring_regex(distinct, _BETWEEN_WORDS))
         words = pc.split_pattern_regex(several, _BETWEEN_WORDS)
-        codes = _bare(pa.concat_arrays([distinct, words.flatten()]))
+        found = self._prefixes.match(pa.concat_arrays([distinct, words.flatten()]))
         owners = pa.concat_arrays([distinct, several.take(words.value_parent_indices())])
-        found = pa.repeat(False, len(codes))
-        for length, starts in self._starts.items():
-            found = pc.or_(found, pc.is_in(pc.utf8_slice_codeunits(codes, 0, length), starts))
         return pc.is_in(cells, owners.filter(found))
-
-
-def _bare(codes: pa.Array) -> pa.Array:
-    undotted = pc.replace_substring(pc.ascii_upper(codes), ".", "")
-    return pc.replace_substring_regex(undotted, "[^0-9A-Z]+", "")

@@ -15,7 +15,9 @@ with timed as (
     from {encounters} e
     join {patients} p using (patient_id)
 )
-select encounter_id, patient_id, site, started_at, ended_at, died, death_date, anchor, predicted_at
+select
+    encounter_id, patient_id, site, started_at, ended_at, died, disposition, death_date, anchor,
+    predicted_at
 from timed
 where (:encounter_types = '' or find_in_set(encounter_type, :encounter_types) > 0)
     and (:min_age is null or age >= :min_age)

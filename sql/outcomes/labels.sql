@@ -1,11 +1,14 @@
 -- Each eligible encounter's label, or NULL. Without the whole window of follow-up there is none,
 -- even if the event has happened: keeping only the early events would inflate the rate.
--- A stay that runs on into another, by the day on which it ends, is a transfer and no discharge.
--- Nor is one that lies within another, such as days in intensive care.
+-- Readmissions are counted as CMS counts them. A stay that runs on into another, by the day on
+-- which it ends or at another site by the next, is a transfer and no discharge. Nor is one that
+-- lies within another, such as days in intensive care. Only the first return counts, and only if
+-- it was not planned. A patient who is transferred, or leaves against advice, has no label.
 with followed as (
     select
         e.encounter_id,
-        bool_or(date(next.started_at) <= date(e.ended_at)) as transferred
+        bool_or(datediff(next.started_at, e.ended_at) <= if(next.site <> e.site, 1, 0)) as transferred,
+        min(struct(next.started_at, next.planned is true as planned)).planned as planned
     from {eligible} e
     join {encounters} next on next.patient_id = e.patient_id
     where :event = 'readmission'
@@ -58,7 +61,8 @@ select
                 then (datediff(coalesce(e.death_date, d.died_on), e.anchor) <= :within_days) is true
             when :event = 'readmission'
                 and datediff(coalesce(left_on, :data_through), e.ended_at) >= :within_days
-                then if(f.transferred, null, f.encounter_id is not null)
+                and e.disposition not in ('transfer', 'against_advice')
+                then if(f.transferred, null, f.planned is false)
         end
     ) as label
 from {eligible} e

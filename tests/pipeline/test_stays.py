@@ -137,21 +137,32 @@ def test_death_counts_from_admission(stays_of):
     }
 
 
-def test_a_transfer_is_no_discharge_and_a_death_in_a_later_stay_counts(spark, tmp_path):
+def test_readmission_as_cms_counts_it_and_a_death_in_a_later_stay(spark, tmp_path):
     source = write_extract(
         tmp_path / "source",
         patients="""
             patient_id, death_date
             moved,
             other,      2021-01-01
+            a,
+            b,
+            c,
         """,
         encounters="""
-            encounter_id, patient_id, started_at,       ended_at,         encounter_type, died
-            first,        moved,      2020-01-01 10:00, 2020-01-05 12:00, inpatient,      false
-            second,       moved,      2020-01-05 14:00, 2020-01-09 12:00, inpatient,      false
-            within,       moved,      2020-01-06 09:00, 2020-01-06 11:00, inpatient,      false
-            last,         moved,      2020-01-10 08:00, 2020-01-20 12:00, inpatient,      true
-            other,        other,      2020-06-01,       2020-06-03,       inpatient,      false
+            encounter_id, patient_id, started_at,       ended_at,         encounter_type, died,  site,  disposition, planned
+            first,        moved,      2020-01-01 10:00, 2020-01-05 12:00, inpatient,      false, ,      ,
+            second,       moved,      2020-01-05 14:00, 2020-01-09 12:00, inpatient,      false, ,      ,
+            within,       moved,      2020-01-06 09:00, 2020-01-06 11:00, inpatient,      false, ,      ,
+            last,         moved,      2020-01-10 08:00, 2020-01-20 12:00, inpatient,      true,  ,      ,
+            other,        other,      2020-06-01,       2020-06-03,       inpatient,      false, ,      ,
+            next-day,     a,          2020-01-01,       2020-01-03,       inpatient,      ,      North, ,
+            sent-on,      a,          2020-01-04,       2020-01-06,       inpatient,      ,      South, 02,
+            walked-out,   a,          2020-01-10,       2020-01-12,       inpatient,      ,      South, Left AMA,
+            then-planned, b,          2020-01-01,       2020-01-03,       inpatient,      ,      North, home,
+            planned,      b,          2020-01-10,       2020-01-12,       inpatient,      ,      North, home,        yes
+            unplanned,    b,          2020-01-13,       2020-01-15,       inpatient,      ,      North, home,        no
+            then-watched, c,          2020-01-01,       2020-01-03,       inpatient,      ,      North, SNF,
+            watched,      c,          2020-01-10,       2020-01-10,       Observation admission, , North, home,
         """,
     )
     with extracted(project := make_project(tmp_path, source, top=LISTED)) as (scratch, extract):
@@ -159,8 +170,12 @@ def test_a_transfer_is_no_discharge_and_a_death_in_a_later_stay_counts(spark, tm
             labels(Stays(project, load_outcome(name), extract, scratch))
             for name in ("readmission-30d", "death-30d")
         )
-    assert [readmitted[stay] for stay in ("first", "second", "within")] == [None, True, None]
-    assert died == {"first": True, "second": True, "last": True, "other": None}
+    assert readmitted == {
+        **dict.fromkeys(["first", "within", "other", "next-day", "sent-on", "walked-out"]),
+        **dict.fromkeys(["second", "planned"], True),
+        **dict.fromkeys(["then-planned", "unplanned", "then-watched"], False),
+    }
+    assert [died[stay] for stay in ("first", "second", "last", "other")] == [True] * 3 + [None]
 
 
 def test_a_discharge_without_a_time_follows_that_days_admission_and_notes(spark, tmp_path):

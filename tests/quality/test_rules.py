@@ -11,14 +11,13 @@ from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.rules import rules_for
 from cohortml.quality.validated import Records
 from cohortml.records.schema import TABLES
-from cohortml.sources.layouts import native_tables
-from tests.extracts import make_project, write_extract
+from tests.extracts import make_project, rows_of, write_extract
 
 UNTIDY = {
     "patients": """
         patient_id, birth_date, sex,    race,       ethnicity,    death_date, expect
         p1,         2000-01-01, F,      Caucasian,  Not Hispanic, ,           ok
-        p2,         2010-06-01, it's 2, Martian,    Latino,       9999-12-31, unmapped_race
+        p2,         2010-06-01, it's 2, Martian,    Latino,       9999-12-31, unmapped_race placeholder_death_date
         p3,         1950-01-01, ?z,     ,           ?z,           2015-01-01, unmapped_sex unmapped_ethnicity
         p3,         1950-01-01, ?z,     ,           ?z,           2015-01-01, unmapped_sex unmapped_ethnicity repeated_row
         p4,         2000-01-01, M,      ,           ,             ,           duplicate_key
@@ -26,6 +25,8 @@ UNTIDY = {
         p5,         soon,       M,      ,           ,             ,           unreadable_birth_date
         p6,         2000-01-01, M,      ,           ,             1999-01-01, death_before_birth
         ,           2000-01-01, M,      ,           ,             ,           missing_patient_id
+        p7,         1900-01-01, F,      White,      Hispanic,     .,          placeholder_birth_date placeholder_death_date rows_disagree
+        p7,         ,           ,       Asian,      Not Hispanic, ,           rows_disagree repeated_row
     """,
     "encounters": """
         encounter_id, patient_id, started_at,       ended_at,   site,  died,  expect
@@ -39,6 +40,8 @@ UNTIDY = {
         e8,           p1,         2999-01-01,       ,           ,      ,      in_future
         e9,           p1,         ,                 ,           ,      ,      missing_started_at
         e10,          p1,         2020-01-01,       ,           ,      maybe, unreadable_died
+        e11,          p1,         1900-01-01,       ,           ,      ,      placeholder_started_at
+        e12,          p2,         2010-05-31 22:00, 2010-06-03, .,     ,      before_birth empty_marker
     """,
     "codes": """
         patient_id, encounter_id, system,    code,   coded_at,   expect
@@ -55,7 +58,13 @@ UNTIDY = {
         p1,         e1,           ICD9CM,    Q21.1,  ,           malformed_code
         p1,         e1,           READ2,     P55z.,  ,           unknown_system
         p1,         e2,           ICD10CM,   I10,    ,           other_patients_encounter
-        p1,         e4,           ICD10CM,   I10,    2020-03-02, unknown_encounter
+        p1,         e9,           ICD10CM,   I11.0,  2020-03-02, unknown_encounter
+        p1,         e9,           ICD10CM,   I12.0,  ,           undated_by_encounter
+        p1,         e1,           EPIC-DX,   I13.0,  1900-01-01, placeholder_coded_at
+        p1,         e1,           10,        I15.0,  1970-01-01, placeholder_coded_at
+        p1,         ,             ICD10CM,   I16.0,  1985-06-01, before_birth
+        p2,         e5,           ICD10CM,   I20.0,  ,           before_birth
+        p2,         e12,          ,          ICD9:V30.00;ICD9:765.29, , before_birth
         p9,         ,             ICD10CM,   I10,    2020-03-02, unknown_patient
         p2,         e2,           ICD10CM,   I10,    2020-02-01, before_encounter
     """,
@@ -78,6 +87,7 @@ UNTIDY = {
         p2,         e2,           ,       860975,      ,                 2020-03-05, ok
         p2,         e2,           ,       ,            ,                 2020-03-05, missing_code_and_name
         p2,         e2,           ATC,    10BA,        ,                 2020-03-05, malformed_code
+        p2,         e2,           ATC,    10BA,        Insulin,          2020-03-05, unusable_code
     """,
     "measurements": """
         patient_id, encounter_id, system, code,   value, unit, measured_at, expect
@@ -93,6 +103,7 @@ UNTIDY = {
         p3,         asthma,    yes,         ,       ,                      unknown_phenotype
         p3,         chd-asd,   asd,         guess,  ,                      unknown_origin
         p3,         chd-asd,   asd,         random, 20,                    impossible_probability
+        p3,         ,          ,            ,       ,                      missing_label
         p9,         chd-asd,   asd,         ,       ,                      unknown_patient
     """,
     "outcomes": """
@@ -116,12 +127,15 @@ UNTIDY = {
 def inspected(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("untidy [1]")
     source = write_extract(folder / "source", **UNTIDY)
-    project = make_project(folder, source, '[validation]\nvalues.sex = { "IT\'S 2" = "female" }')
+    own = """[validation.values]
+    sex = { "IT'S 2" = "female" }
+    system = { epic-dx = "ICD-10-CM" }"""
+    project = make_project(folder, source, own)
     with open_workspace(project, "check") as workspace:
         landed = land_source(project, workspace)
         validation = validate(project, landed, workspace)
         checked, findings = validation.checked, validation.findings
-        notes = native_tables(spark, landed)["notes"]
+        notes = validation.native["notes"]
         yield (
             source,
             checked,
@@ -152,7 +166,10 @@ def test_findings_count_the_rows(inspected):
         if finding.severity != "fatal":
             rows = expected(source, finding.table_name).values()
             failed = sum(finding.rule in rules for rules in rows)
-            assert (finding.rows_checked, finding.rows_failed) == (len(rows), failed)
+            # One cell holds two codes.
+            second = finding.table_name == "codes"
+            failed += second and finding.rule == "before_birth"
+            assert (finding.rows_checked, finding.rows_failed) == (len(rows) + second, failed)
             assert finding.passed == (failed == 0)
     assert {(f.table_name, f.rule) for f in findings if f.stops_run} == {
         (table, "bad_row_share") for table in TABLES
@@ -165,15 +182,9 @@ def test_the_quarantine_says_where_and_why(inspected):
     assert [(row.rule, row.file, row.line, row.key) for row in rows] == [
         ("duplicate_key", "patients.csv", 6, "p4"),
         ("duplicate_key", "patients.csv", 7, "p4"),
-        ("unreadable_birth_date", "patients.csv", 8, "p5"),
-        ("death_before_birth", "patients.csv", 9, "p6"),
         ("missing_patient_id", "patients.csv", 10, None),
     ]
     assert first_places(checked)["codes", "malformed_code"] == "first at codes.csv, line 11"
-
-
-def rows_of(frame, *columns):
-    return {tuple(row) for row in frame.select(*columns).collect()}
 
 
 def test_kept_rows_are_typed_and_documented(inspected):
@@ -182,10 +193,14 @@ def test_kept_rows_are_typed_and_documented(inspected):
         ("p1", "female", "white", "non_hispanic", None),
         ("p2", "female", "unknown", "hispanic", None),
         ("p3", "unknown", "unknown", "unknown", date(2015, 1, 1)),
+        ("p5", "male", "unknown", "unknown", None),
+        ("p6", "male", "unknown", "unknown", None),
+        ("p7", "female", "multiple", "unknown", None),
     }
-    assert records.patient_counts == (8, 3)
-    assert records.data_through() == date(2020, 3, 1)
-    assert rows_of(records.codes, "patient_id", "system", "code", "site", "dated") == {
+    assert records.patient_counts == (9, 6)
+    assert records.data_through() == date(2020, 3, 2)
+    codes = records.codes.where("encounter_id in ('e1', 'e2') and code not in ('I130', 'I150')")
+    assert rows_of(codes, "patient_id", "system", "code", "site", "dated") == {
         ("p1", "ICD9CM", "7455", "North", False),
         ("p1", "ICD9CM", "V270", "North", False),
         ("p2", "ICD10CM", "V270", "South", False),
@@ -199,6 +214,7 @@ def test_kept_rows_are_typed_and_documented(inspected):
         (None, None, "METFORMIN 500 mg", None, "North"),
         ("NDC", "00093104801", None, None, "South"),
         ("RXNORM", "860975", None, None, "South"),
+        ("ATC", None, "Insulin", None, "South"),
         ("LOINC", "4548-4", None, 7.2, "North"),
         ("LOCAL", "50852", None, 6.1, "South"),
     }
@@ -207,6 +223,7 @@ def test_kept_rows_are_typed_and_documented(inspected):
         ("echo", "No ASD."),
         ("progress", "Better."),
         ("other", "When?"),
+        ("progress", "Where?"),
     }
     assert rows_of(records.labels.where("phenotype = 'chd-asd'"), "label", "origin") == {
         ("no_chd", "random"),
@@ -218,12 +235,27 @@ def test_kept_rows_are_typed_and_documented(inspected):
     }
 
 
+def test_no_placeholder_or_date_before_birth_is_left_to_become_an_index_date(inspected):
+    codes = inspected[3](None).codes.where("code rlike '^I(1[1-6]|20)|^V30|^765'")
+    assert rows_of(codes, "code", "coded_at") == {
+        ("I110", datetime(2020, 3, 2)),
+        ("I120", None),
+        ("I130", datetime(2014, 3, 1, 10)),
+        ("I150", datetime(2014, 3, 1, 10)),
+        ("I160", None),
+        ("I200", None),
+        # In the stay during which the patient was born.
+        ("V3000", datetime(2010, 6, 1)),
+        ("76529", datetime(2010, 6, 1)),
+    }
+
+
 def test_as_of_hides_what_was_not_yet_known(inspected):
     records = inspected[3](date(2020, 3, 1))
     stay = records.encounters.where("encounter_id = 'e2'").toArrow().to_pylist()[0]
     assert stay["started_at"].replace(tzinfo=None) == datetime(2020, 3, 1)
     assert (stay["ended_at"], stay["died"]) == (None, None)
-    assert rows_of(records.note_index, "note_id") == {("n1",)}
+    assert rows_of(records.note_index, "note_id") == {("n1",), ("n7",)}
     assert rows_of(records.medications, "patient_id") == {("p1",)}
     assert rows_of(records.measurements, "patient_id") == {("p1",)}
 

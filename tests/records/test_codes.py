@@ -1,4 +1,5 @@
 import re
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import given
@@ -15,6 +16,14 @@ LISTED = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS")
 def test_every_official_code_has_its_systems_form(system):
     assert len(titles(system)) > 3000
     assert [code for code in titles(system) if not re.fullmatch(FORMS[system], code)] == []
+
+
+def test_the_diagnoses_are_those_of_fy2026(public_data):
+    with ZipFile(public_data / "icd-code-lists" / "cms_2026_dx.zip") as archive:
+        name = next(n for n in archive.namelist() if n.endswith("icd10cm_codes_2026.txt"))
+        official = {line.split()[0] for line in archive.read(name).decode().splitlines()}
+    assert official <= titles("ICD10CM").keys()
+    assert titles("ICD10CM")["Q2381"] == "Bicuspid aortic valve"
 
 
 @given(st.data(), st.sampled_from(LISTED))
@@ -54,6 +63,8 @@ def test_possible_systems(written, systems):
         ("ICD9CM", "74510", "74510"),
         ("ICD9CM", "250", "250"),
         ("ICD10CM", "Q2100", "Q2100"),
+        ("ICD10CM", "I10X", "I10"),
+        ("ICD10CM", "T07X", "T07X"),
     ],
 )
 def test_only_padding_is_stripped(system, code, meant):

@@ -80,7 +80,7 @@ def write_omop(native, folder):
 
     def visit(e):
         kind = OMOP_VISIT.get(_value(e, "encounter_type"), 5083)
-        discharge = {"true": 4216643, "false": 8536}.get(e["died"], 0)
+        discharge = {"true": 4216643, "false": 0}.get(e["died"])
         start, end = e["started_at"], e["ended_at"]
         return (
             e["encounter_id"],

@@ -1,18 +1,19 @@
-import base64
-import json
 from collections import Counter
 
-import pyarrow.parquet as pq
 import pytest
+from pandas.testing import assert_frame_equal
 
+from cohortml.api import open_project
 from cohortml.records.schema import TABLES
-from cohortml.records.values import SPELLINGS, documented_value
 from cohortml.runtime.errors import SettingsError
 from cohortml.simulation.hospital import simulate
 from cohortml.sources.layouts import native_tables
+from tests.extracts import make_project, validated
 from tests.sources.exports import write_fhir, write_omop
 
 RECORDS = ("patients", "encounters", "codes", "notes", "labels")
+LAYOUTS = ("native", "omop", "fhir")
+COMPARED = ("cohort", "cohort_evidence")
 
 
 def write(folder, files):
@@ -35,23 +36,45 @@ def population(tmp_path_factory):
     return folder
 
 
-def meaning(rows):
-    """Rows without their origin and their spelling. Neither export marks a newborn's stay."""
+def meaning(records):
+    """Every validated row. The exports must give a disposition to tell of a death, and OMOP
+    has no concept for a newborn's stay."""
+    tables = {name: records.table(name) for name in RECORDS}
+    tables["encounters"] = tables["encounters"].drop("disposition")
+    tables["notes"] = tables["notes"].drop("_file", "_line")
+    return {
+        name: Counter(
+            tuple("inpatient" if cell == "newborn" else cell for cell in row)
+            for row in rows.collect()
+        )
+        for name, rows in tables.items()
+    }
 
-    def cell(column, written):
-        value = documented_value(column, written) if column in SPELLINGS else written
-        return "inpatient" if value == "newborn" else value
 
-    assert len({(row["_file"], row["_line"]) for row in rows}) == len(rows) > 0
-    return Counter(tuple(cell(*item) for item in list(row.items())[:-2]) for row in rows)
+def test_one_population_gives_the_same_records_in_each_layout(population, spark):
+    native, omop, fhir = (
+        meaning(validated(spark, population / layout, layout=layout).records) for layout in LAYOUTS
+    )
+    assert all(native.values())
+    for name in RECORDS:
+        assert omop[name] == native[name], name
+        assert fhir[name] == native[name], name
 
 
-@pytest.mark.parametrize("layout", ["omop", "fhir"])
-def test_one_population_gives_the_same_native_tables(population, native, landed, layout):
-    tables = landed(population / "native").tables
-    exported = native(population / layout, *RECORDS, layout=layout)
-    for name, rows in zip(RECORDS, exported, strict=True):
-        assert meaning(rows) == meaning(pq.read_table(tables[name].path).to_pylist()), name
+@pytest.mark.slow
+def test_one_population_gives_the_same_cohort_and_evidence_in_each_layout(population, spark):
+    results = []
+    for layout in LAYOUTS:
+        folder = population / f"{layout}-project"
+        make_project(folder, population / layout, f'layout = "{layout}"')
+        project = open_project(folder)
+        project.run()
+        queries = (f"select * exclude (run_id) from {t} order by all" for t in COMPARED)
+        results.append([project.query(query) for query in queries])
+    for native, *exported in zip(*results, strict=True):
+        assert len(native) > 50
+        for other in exported:
+            assert_frame_equal(other, native)
 
 
 def test_omop_finds_the_needed_notes_through_its_concepts(population, landed):
@@ -69,16 +92,6 @@ def test_the_native_layout_has_every_column_and_costs_no_job(population, landed,
         texts = [(column, "string") for column in [*table.column_names, "_file"]]
         assert tables[name].dtypes == [*texts, ("_line", "bigint")]
     assert not spark.sparkContext.statusTracker().getJobIdsForGroup("native")
-
-
-def test_omop_reads_detailed_races(tmp_path, native):
-    files = {
-        "person.csv": "person_id,year_of_birth,gender_concept_id,race_concept_id\n1,2000,8532,38003574\n",
-        "visit_occurrence.csv": "visit_occurrence_id,person_id,visit_concept_id,visit_start_date\n",
-        "condition_occurrence.csv": "person_id,condition_start_date,condition_source_value\n",
-    }
-    (patients,) = native(write(tmp_path / "omop", files), "patients", layout="omop")
-    assert columns(patients, "race") == [("asian",)]
 
 
 def test_mimic_iii(tmp_path, native):
@@ -126,46 +139,6 @@ def test_mimic_iv_notes_count_as_written_when_stored(tmp_path, native):
         ("Clear", "2150-02-01 07:00:00", "imaging"),
         ("Home", "2150-02-04 10:00:00", "discharge_summary"),
     ]
-
-
-def test_fhir_skips_what_is_no_record_and_keeps_broken_lines_for_validation(tmp_path, native):
-    asd = {"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": "Q21.1"}
-    snomed = {"system": "http://snomed.info/sct", "code": "70142008"}
-    condition = {
-        "resourceType": "Condition",
-        "subject": {"reference": "Patient/1"},
-        "code": {"coding": [asd, {"system": "urn:local", "code": "HOLE"}, snomed]},
-        "recordedDate": "2020-12-31T23:30:00-05:00",
-    }
-    refuted = {**condition, "verificationStatus": {"coding": [{"code": "refuted"}]}}
-
-    def document(kind, data):
-        attachment = {"contentType": kind, "data": base64.b64encode(data).decode()}
-        return json.dumps({"id": "n", "content": [{"attachment": attachment}]})
-
-    documents = [
-        document("text/html", b"<style>p {}</style><p>No <b>shunt</b>, gap <5 mm</p>"),
-        document("text/plain; charset=ISO-8859-1", b"Caf\xe9"),
-        document("text/plain", b"Caf\xe9"),
-        document("application/pdf", b"%PDF"),
-    ]
-    conditions = [json.dumps(condition), json.dumps(refuted), '{"cut', '{"a":' * 100_000]
-    files = {
-        "Patient.ndjson": "",
-        "Encounter.ndjson": "",
-        "Condition.ndjson": "\n".join(conditions),
-        "DocumentReference.ndjson": "\n".join(documents),
-    }
-    folder = write(tmp_path / "fhir", files)
-    codes, notes = native(folder, "codes", "notes", layout="fhir", time_zone="America/New_York")
-    assert columns(codes, "code", "coded_at", "_file", "_line") == [
-        ("70142008", "2020-12-31 23:30:00", "Condition.ndjson, coding 3", 1),
-        ("Q21.1", "2020-12-31 23:30:00", "Condition.ndjson", 1),
-        (None, None, "Condition.ndjson", 3),
-        (None, None, "Condition.ndjson", 4),
-    ]
-    texts = [row["text"] and " ".join(row["text"].split()) for row in notes]
-    assert texts == ["No shunt , gap <5 mm", "Café", None]
 
 
 OWN_SOURCE = {

@@ -6,7 +6,9 @@ from pathlib import Path
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cohortml.sources.layouts import Skipped, native_tables, skipped_rows
+from cohortml.quality.skipping import skip_findings
+from cohortml.records.event_filter import EventFilter
+from cohortml.sources.layouts import native_tables, skipped_rows
 
 EICU = str(Path(__file__).parents[2] / "docs" / "eicu")
 
@@ -76,11 +78,25 @@ def test_mimic_iv_in_both_layouts(public_data, native, landed):
     assert landed(public_data / "mimic-iv-demo", layout="mimic4").shifted_dates
 
 
+def test_mimic_iv_labs_and_prescriptions(public_data, landed, spark):
+    wanted = EventFilter(frozenset({"50852"}), frozenset({"metformin"}))
+    mimic = landed(public_data / "mimic-iv-demo", {"wanted": wanted}, layout="mimic4")
+    labs, drugs = mimic.tables["labevents"], mimic.tables["prescriptions"]
+    assert (labs.rows + labs.unnamed, drugs.rows + drugs.unnamed) == (107_727, 18_087)
+    tables = native_tables(spark, mimic)
+    high = tables["measurements"].where("double(value) >= 6.5")
+    assert high.select("patient_id").distinct().count() == 18
+    assert tables["medications"].select("patient_id").distinct().count() == 11
+
+
 def test_omop_counts_the_rows_that_are_not_codes(public_data, landed, spark):
     omop = landed(public_data / "mimic-iv-demo-omop", layout="omop")
     kept = native_tables(spark, omop)["codes"].count()
     rows = 16_441 + omop.tables["procedure_occurrence"].rows
-    assert skipped_rows(spark, omop) == [Skipped("codes", rows, rows - kept)]
+    skipped = skipped_rows(spark, omop)
+    assert {each.rows_checked for each in skipped} == {rows}
+    assert sum(each.rows_skipped for each in skipped) == rows - kept
+    assert not any(finding.stops_run for finding in skip_findings(skipped, 0.5))
 
 
 def test_fhir_bulk(public_data, native):
@@ -88,7 +104,7 @@ def test_fhir_bulk(public_data, native):
     patients, encounters, notes, codes = native(public_data / "fhir-bulk", *tables, layout="fhir")
     assert (len(patients), len(encounters), len(notes)) == (13, 1215, 1215)
     assert tally(codes, "_file")["Condition.000.ndjson"] == 555
-    assert set(tally(codes, "system")) == {"SNOMED"}
+    assert set(tally(codes, "system")) == {"http://snomed.info/sct"}
     assert all("# Chief Complaint" in row["text"] for row in notes)
     assert all(row["race"] and row["ethnicity"] for row in patients)
     assert set(tally(notes + codes, "encounter_id")) <= set(tally(encounters, "encounter_id"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cohortml.config.project import Project
 from cohortml.pipeline.publishing import definition_hash
 from cohortml.pipeline.workspace import open_workspace
-from cohortml.quality.findings import Finding, describe
+from cohortml.quality.findings import Finding, advice, describe
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,18 @@ def check(project: Project) -> CheckResult:
         workspace.start_spark()
         from cohortml.pipeline.extraction import land_source, validate
         from cohortml.quality.quarantine import first_places
+        from cohortml.quality.spellings import unknown_spellings
 
         landed = land_source(project, workspace)
         validation = validate(project, landed, workspace)
         findings = validation.findings
         clean = all(finding.passed for finding in findings)
         problems = [] if clean else describe(findings, first_places(validation.checked))
+        if any(
+            not f.passed and f.rule.startswith(("unmapped_", "unknown_system")) for f in findings
+        ):
+            problems += unknown_spellings(validation.native, project.settings.validation.values)
+        problems += advice(findings)
     read = [
         f"{each.table_name}: {each.rows_checked:,} rows, {each.rows_failed:,} to quarantine"
         for each in findings

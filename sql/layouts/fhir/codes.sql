@@ -1,13 +1,14 @@
--- One row for each coding of a Condition or a Procedure. Skipped: other vocabularies, and what was
--- refuted, not done or entered in error. A line that is not JSON is kept, for validation to reject.
+-- A Condition's codings are translations of one diagnosis, and a coarser one can mislead: ICD-9
+-- has one code for a septal defect and an open foramen. Only those of its best system are read,
+-- and all of a Procedure's. A line that is not JSON is kept, for validation to reject.
 WITH resources AS (
-    SELECT 'ICD9CM' AS icd9, * FROM `condition`
+    SELECT true AS is_condition, resource, _outdated, _file, _line FROM `condition`
     UNION ALL
-    SELECT 'ICD9PROC', * FROM `procedure`
+    SELECT false, resource, _outdated, _file, _line FROM `procedure`
 ),
 parsed AS (
     SELECT
-        icd9,
+        * EXCEPT (resource),
         from_json(resource, '
             resourceType STRING, status STRING,
             verificationStatus STRUCT<coding ARRAY<STRUCT<code STRING>>>,
@@ -15,38 +16,58 @@ parsed AS (
             subject STRUCT<reference STRING>, encounter STRUCT<reference STRING>,
             recordedDate STRING, onsetDateTime STRING, onsetPeriod STRUCT<start STRING>,
             performedDateTime STRING, performedPeriod STRUCT<start STRING>
-        ') AS r,
-        _file,
-        _line
+        ') AS r
     FROM resources
 ),
-codings AS (
+ranked AS (
     SELECT
         *,
-        CASE
-            WHEN coding.system RLIKE '(?i)icd-?10-?cm|113883\\.6\\.90$' THEN 'ICD10CM'
-            WHEN coding.system RLIKE '(?i)icd-?10-?pcs|cms.gov/Medicare/Coding/ICD10|113883\\.6\\.4$' THEN 'ICD10PCS'
-            WHEN coding.system RLIKE '(?i)icd-?9|113883\\.6\\.(2|103|104)$' THEN icd9
-            WHEN coding.system RLIKE '(?i)/cpt$|113883\\.6\\.12$' THEN 'CPT'
-            WHEN coding.system RLIKE '(?i)hcpcs|113883\\.6\\.285$' THEN 'HCPCS'
-            WHEN coding.system RLIKE '(?i)snomed|113883\\.6\\.96$' THEN 'SNOMED'
-        END AS system
+        regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$') AS subject,
+        regexp_extract(r.encounter.reference, '([^/:]+)(/_history/.*)?$') AS encounter_id,
+        array_append(coalesce(r.verificationStatus.coding.code, array()), r.status) AS statuses,
+        filter(
+            transform(r.code.coding, c -> struct(c.code, c.system, CASE
+                WHEN c.system RLIKE '(?i)icd-?10-?(cm|pcs)|cms.gov/Medicare/Coding/ICD10|113883\\.6\\.(90|4)$' THEN 1
+                WHEN c.system RLIKE '(?i)icd-?10$|113883\\.6\\.3$' THEN 2
+                WHEN c.system RLIKE '(?i)icd-?9|113883\\.6\\.(2|103|104)$' THEN 3
+                WHEN c.system RLIKE '(?i)/cpt$|hcpcs|113883\\.6\\.(12|285)$' THEN 4
+                WHEN c.system RLIKE '(?i)snomed|113883\\.6\\.96$' THEN 5
+                -- Under another name or none, a dotted code still shows its system.
+                WHEN c.code RLIKE '^([A-Z][0-9][0-9A-Z]\\.[0-9A-Z]{1,4}|E?[0-9]{3}\\.[0-9]{1,2})$' THEN 6
+            END AS rank)),
+            c -> c.rank IS NOT NULL AND c.code IS NOT NULL
+        ) AS codings
     FROM parsed
-    LATERAL VIEW OUTER posexplode(r.code.coding) AS position, coding
+),
+dated_encounters AS (
+    SELECT get_json_object(resource, '$.id') AS id
+    FROM encounter
+    WHERE NOT _outdated AND get_json_object(resource, '$.period') IS NOT NULL
 )
 SELECT
-    regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$') AS patient_id,
+    coalesce(m.new_id, subject) AS patient_id,
     coding.code,
-    system,
-    regexp_extract(r.encounter.reference, '([^/:]+)(/_history/.*)?$') AS encounter_id,
+    CASE
+        -- FHIR has one name for ICD-9's diagnoses and procedures.
+        WHEN coding.rank = 3 THEN if(is_condition, 'ICD9CM', 'ICD9PROC')
+        WHEN coding.rank < 6 THEN coding.system
+    END AS system,
+    encounter_id,
     -- An onset can be years before the coding, so an encounter's date is the better guess.
     coalesce(
         r.recordedDate, r.performedDateTime, r.performedPeriod.start,
-        if(r.encounter.reference IS NULL, coalesce(r.onsetDateTime, r.onsetPeriod.start), NULL)
+        if(e.id IS NULL, coalesce(r.onsetDateTime, r.onsetPeriod.start), NULL)
     ) AS coded_at,
-    (system IS NULL AND r.resourceType IS NOT NULL)
-        OR r.status IN ('not-done', 'preparation', 'entered-in-error')
-        OR exists(r.verificationStatus.coding, c -> c.code IN ('refuted', 'entered-in-error')) AS _skipped,
-    if(position > 0, concat(_file, ', coding ', position + 1), _file) AS _file,
+    CASE
+        WHEN _outdated THEN 'older_version'
+        WHEN array_contains(statuses, 'entered-in-error') THEN 'entered_in_error'
+        WHEN r.status IN ('not-done', 'preparation') THEN 'not_done'
+        WHEN arrays_overlap(statuses, array('refuted', 'unconfirmed', 'provisional', 'differential')) THEN 'unconfirmed'
+        WHEN coding IS NULL AND r.resourceType IS NOT NULL THEN 'no_code'
+    END AS _skipped,
+    _file,
     _line
-FROM codings
+FROM ranked
+LEFT JOIN merges m ON m.old_id = subject
+LEFT JOIN dated_encounters e ON e.id = encounter_id
+LATERAL VIEW OUTER explode(filter(codings, c -> NOT is_condition OR c.rank = array_min(codings.rank))) AS coding

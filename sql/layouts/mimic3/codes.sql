@@ -5,13 +5,13 @@ SELECT
     'ICD9CM' AS system,
     hadm_id AS encounter_id,
     NULL AS coded_at,
-    icd9_code IS NULL AS _skipped,
+    if(icd9_code IS NULL, 'no_diagnosis', NULL) AS _skipped,
     _file,
     _line
 FROM diagnoses_icd
 UNION ALL
-SELECT subject_id, icd9_code, 'ICD9PROC', hadm_id, NULL, false, _file, _line
+SELECT subject_id, icd9_code, 'ICD9PROC', hadm_id, NULL, NULL, _file, _line
 FROM procedures_icd
 UNION ALL
-SELECT subject_id, cpt_cd, if(cpt_cd RLIKE '^[0-9]', 'CPT', 'HCPCS'), hadm_id, chartdate, false, _file, _line
+SELECT subject_id, cpt_cd, if(cpt_cd RLIKE '^[0-9]', 'CPT', 'HCPCS'), hadm_id, chartdate, NULL, _file, _line
 FROM cptevents

@@ -17,7 +17,7 @@ SELECT
         WHEN 'echo' THEN 'cardiology'
         WHEN 'ecg' THEN 'cardiology'
     END AS specialty,
-    iserror = 'true' AS _skipped,
+    if(iserror = 'true', 'entered_in_error', NULL) AS _skipped,
     _file,
     _line
 FROM noteevents

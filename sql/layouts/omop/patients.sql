@@ -24,7 +24,8 @@ SELECT
         WHEN p.race_id = 8515 OR p.race_id BETWEEN 38003574 AND 38003597 THEN 'asian'
         WHEN p.race_id = 8657 OR p.race_id BETWEEN 38003572 AND 38003573 THEN 'american_indian'
         WHEN p.race_id = 8557 OR p.race_id BETWEEN 38003610 AND 38003613 THEN 'pacific_islander'
-        ELSE p.race_source_value
+        WHEN p.race_id IN (1546847, 44814659, 4212311) THEN 'multiple'
+        ELSE coalesce(c.concept_name, p.race_source_value)
     END AS race,
     CASE p.ethnicity_concept_id
         WHEN '38003563' THEN 'hispanic'
@@ -32,7 +33,13 @@ SELECT
         ELSE p.ethnicity_source_value
     END AS ethnicity,
     d.death_date,
+    l.city,
+    l.county,
+    l.state,
+    l.zip,
     p._file,
     p._line
 FROM (SELECT *, try_cast(race_concept_id AS BIGINT) AS race_id FROM person) p
 LEFT JOIN died d ON d.person_id = p.person_id
+LEFT JOIN concept c ON c.concept_id = nullif(p.race_concept_id, '0')
+LEFT JOIN location l ON l.location_id = p.location_id

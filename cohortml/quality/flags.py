@@ -1,0 +1,60 @@
+"""A table's rules as 0/1 columns, and what follows from them for each row."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame
+
+from cohortml.quality.rules import Rule
+from cohortml.records.schema import Table
+
+# Kept beside an event's own columns, which saves later steps a join with all encounters.
+_OF_EVENTS = ["dated", "site", "encounter_type"]
+
+
+def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
+    """The table's columns and place, a flag for each rule, `rejected_by` and `kept`."""
+    # Rows are compared by hash, as numbers sort far faster than text.
+    key = ", ".join(table.key or ("content", table.columns[0].name))
+    same_key = f"partition by xxhash64({key}), {key}, is_blank order by content, _file, _line"
+    whole_key = f"{same_key} rows between unbounded preceding and unbounded following"
+    among_rows = {
+        "repeated": f"lag(content) over ({same_key}) = content",
+        "conflicting": f"first(content) over ({whole_key}) <> last(content) over ({whole_key})",
+    }
+    alone = [rule for rule in rules if rule.when not in among_rows]
+    together = [rule for rule in rules if rule.when in among_rows]
+    # A row with nothing in it breaks no other rule.
+    blank = " or ".join([f"({r.when})" for r in alone if r.severity == "skipped"] or ["false"])
+
+    def flag(rule: Rule) -> str:
+        when = among_rows.get(rule.when, rule.when)
+        counts = "true" if rule.severity == "skipped" and rule in alone else "not is_blank"
+        return f"int(coalesce({when}, false) and {counts}) as {rule.flag}"
+
+    # A repeat is only left out, so that no row counts twice.
+    errors = ["when breaks_repeated_row = 1 then null"]
+    errors += [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
+    left_out = " + ".join(rule.flag for rule in rules if rule.severity != "warning")
+    columns = ["_file", "_line", *table.column_names, *(_OF_EVENTS if table.is_event else [])]
+    columns += ["text_bytes"] * ("text" in columns)
+    emptied = {r.empties: f"if({r.flag} = 1, null, {r.empties}) as {r.empties}" for r in rules}
+    return (
+        rows.selectExpr("*", f"coalesce({blank}, false) as is_blank")
+        .selectExpr(*columns, "is_blank", *map(flag, alone), f"{_content(table)} as content")
+        .selectExpr("* except (content, is_blank)", *map(flag, together))
+        .selectExpr(
+            *(emptied.get(column, column) for column in columns),
+            *(rule.flag for rule in rules),
+            f"case {' '.join(errors)} end as rejected_by",
+            f"{left_out} = 0 as kept",
+        )
+    )
+
+
+def _content(table: Table) -> str:
+    # Two faults that reject a row are the same only if they were written the same.
+    strict = [c.name for c in table.columns if c.required or c.name in ("code", "system")]
+    as_written = [f"if({c} is null, {c}_written, null)" for c in strict if c != "text"]
+    # The hash passes over NULLs, so a value could otherwise move to the next column unseen.
+    gaps = [f"{c} is null" for c in table.column_names]
+    return f"xxhash64({', '.join(table.column_names + as_written + gaps)})"

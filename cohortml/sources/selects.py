@@ -1,0 +1,85 @@
+"""Running a layout's SQL files over the landed tables, with errors that name the file."""
+
+import re
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from cohortml.engine.cell_faults import naming_cell_faults
+from cohortml.engine.queries import backticked, is_absent, materialise, no_rows, read_parquet
+from cohortml.runtime.errors import SettingsError
+from cohortml.sources.copying import FILE, LandedTable
+from cohortml.sources.landing import Landed
+from cohortml.sources.parts import LINE
+
+
+def read_landed(spark: SparkSession, table: LandedTable) -> DataFrame:
+    types = [*((name, "string") for name in [*table.columns, FILE]), (LINE, "bigint")]
+    if table.path is None:
+        return no_rows(spark, types)
+    return read_parquet(spark, table.path, ", ".join(f"{backticked(n)} {t}" for n, t in types))
+
+
+class Selects:
+    """A layout's queries. Its views are computed first, and the others may read them."""
+
+    def __init__(self, spark: SparkSession, landed: Landed) -> None:
+        self._spark, self._landed, self._layout = spark, landed, landed.layout
+        self._sql = {
+            **self._layout.selects,
+            **{f"views/{n}": s for n, s in self._layout.views.items()},
+        }
+        self._sources: list[str] = []
+        every_query = "\n".join(self._sql.values())
+        for name, table in landed.tables.items():
+            if re.search(rf"\b{name}\b", every_query, re.I):
+                rows, json = read_landed(spark, table), self._layout.tables[name].of_kind("json")
+                self._offer(name, _with_outdated(rows, json[0]) if json else rows)
+        for name in self._layout.views:
+            self._offer(name, self.kept(f"views/{name}", self.rows(f"views/{name}")))
+
+    def file(self, name: str) -> str:
+        return f"{self._layout.name}/{name}.sql"
+
+    def rows(self, name: str) -> DataFrame:
+        sql = re.sub(r";\s*(--.*\s*)*\Z", "", self._sql[name])
+        read = [source for source in self._sources if re.search(rf"\b{source}\b", sql, re.I)]
+        sources = ", ".join(f"`{source}` AS (SELECT * FROM landed_{source})" for source in read)
+        try:
+            # All on the first line, so that Spark's line numbers are the file's.
+            rows = self._spark.sql(f"WITH {sources} " * bool(read) + f"SELECT * FROM ({sql}\n)")
+            return rows.toDF(*(column.lower() for column in rows.columns))
+        except AnalysisException as error:
+            reason = error.getMessage().strip().partition("\n")[0]
+            raise SettingsError(f"{self.file(name)}: {reason}") from None
+
+    def kept(self, name: str, rows: DataFrame) -> DataFrame:
+        """`rows` from Parquet, so that a query runs once however often its table is read."""
+        folder = self._landed.folder / "selected" / name
+        if (folder / "_SUCCESS").exists():
+            return read_parquet(self._spark, folder, rows.schema)
+        return naming_cell_faults(
+            self.file(name), lambda: rows if is_absent(rows) else materialise(rows, folder)
+        )
+
+    def _offer(self, name: str, rows: DataFrame) -> None:
+        # Under another name, so that a source's `patients` never meets the native one.
+        rows.createOrReplaceTempView(f"landed_{name}")
+        self._sources += [name] * (name not in self._sources)
+
+
+def _with_outdated(resources: DataFrame, column: str) -> DataFrame:
+    """Marks each FHIR resource of which the source also has a later version."""
+    head = f"from_json({column}, 'id STRING, meta STRUCT<lastUpdated STRING, versionId STRING>')"
+    # A resource without an id is the only one of its kind.
+    outdated = f"""row_number() OVER (
+        PARTITION BY coalesce(_head.id, concat({FILE}, ' ', {LINE}))
+        ORDER BY try_cast(_head.meta.lastUpdated AS TIMESTAMP) DESC,
+            try_cast(_head.meta.versionId AS BIGINT) DESC, {FILE} DESC, {LINE} DESC
+    ) > 1"""
+    return (
+        resources.withColumn("_head", F.expr(head))
+        .withColumn("_outdated", F.expr(outdated))
+        .drop("_head")
+    )
