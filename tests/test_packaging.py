@@ -54,7 +54,16 @@ def importers(module):
         ("great_expectations", ("quality/expectations.py",)),
         (
             "pyspark",
-            ("engine/", "pipeline/", "quality/", "sources/", "phenotypes/candidates.py"),
+            (
+                "engine/",
+                "pipeline/",
+                "quality/",
+                "sources/",
+                "phenotypes/candidates.py",
+                "phenotypes/events.py",
+                "phenotypes/sample_runs.py",
+                "diagnostics/",
+            ),
         ),
         ("torch", ("runtime/devices.py", "outcomes/", "text/transformer.py")),
     ],

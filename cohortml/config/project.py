@@ -16,7 +16,8 @@ from cohortml.engine.settings import SparkSettings
 from cohortml.models.names import check_model_name
 from cohortml.outcomes.definition import Outcome, load_outcome
 from cohortml.outcomes.settings import OutcomeTraining
-from cohortml.phenotypes.definition import Name, Phenotype, load_phenotype
+from cohortml.phenotypes.definition import Name, Phenotype, load_with_tests
+from cohortml.phenotypes.sample_patients import SamplePatient
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings
 from cohortml.report.settings import ReportSettings
@@ -100,7 +101,21 @@ class Project:
         return hashlib.sha256(given.encode()).hexdigest()[:16]
 
     def phenotype(self, name: str) -> Phenotype:
-        return load_phenotype(name, self.folder)
+        return self.phenotype_and_tests(name)[0]
+
+    def phenotype_and_tests(self, name: str) -> tuple[Phenotype, tuple[SamplePatient, ...]]:
+        source = self.settings.source
+        folder = (
+            self.folder / Path(source.location).expanduser() if source.kind == "folder" else None
+        )
+        phenotype, tests = load_with_tests(name, self.folder, folder)
+        known = ("site", "sex", "race", "ethnicity", *source.attributes)
+        for column in (column for column in phenotype.candidates.where if column not in known):
+            raise SettingsError(
+                f"{name}, candidates.where: no column '{column}'. Add it to `attributes` under "
+                f"[source] in {SETTINGS_FILE}, or {suggestion(column, known)}"
+            )
+        return phenotype, tests
 
     def definition(self, name: str) -> Phenotype | Outcome:
         is_outcome = name in self.settings.outcomes

@@ -13,7 +13,16 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.intp]
 
-CODE = pa.struct({"system": pa.string(), "code": pa.string(), "coded_on": pa.date32()})
+# A diagnosis or procedure, or a medication or measurement that the definition names.
+CODE = pa.struct(
+    {
+        "system": pa.string(),
+        "code": pa.string(),
+        "coded_on": pa.date32(),
+        "value": pa.float64(),
+        "unit": pa.string(),
+    }
+)
 NOTE = pa.struct(
     {
         "written_on": pa.date32(),

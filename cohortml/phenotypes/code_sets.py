@@ -1,19 +1,20 @@
-"""The parts of a code set: exact codes, prefixes and ranges of one system."""
+"""The parts of a code set: codes, prefixes and ranges of one system, or medications' names."""
 
 import re
 from collections.abc import Iterator
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from string import ascii_uppercase, digits
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from cohortml.config.strict import Section
-from cohortml.records.codes import FORMS, System, normalise, plain_system
+from cohortml.config.strict import Section, suggestion
+from cohortml.records.codes import FORMS, SYSTEM_SPELLINGS, SYSTEMS, System, normalise, plain_system
 
 # In these systems a code begins with its parent.
 HIERARCHICAL = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "ATC")
+LAB_SYSTEMS, DRUG_SYSTEMS = ("LOINC", "LOCAL"), ("RXNORM", "NDC", "ATC")
 _NUMBERED = ("CPT", "HCPCS")
 _DASH = r"\s*[-–—]\s*"
 
@@ -21,17 +22,39 @@ _DASH = r"\s*[-–—]\s*"
 Parts = tuple[str, ...]
 
 
+def _known_system(name: object) -> str:
+    if plain_system(name) not in SYSTEM_SPELLINGS:
+        close = suggestion(plain_system(name), [system.lower() for system in SYSTEMS])
+        raise ValueError(f"no code system '{name}': {close}")
+    return SYSTEM_SPELLINGS[plain_system(name)]
+
+
+KnownSystem = Annotated[System, BeforeValidator(_known_system)]
+
+
 class CodeRange(Section):
     """Codes of one system: exact ("745.5"), by prefix ("Q21.1*") or a range ("E08-E13")."""
 
-    system: Annotated[System, BeforeValidator(plain_system)]
-    codes: tuple[str, ...] = Field(min_length=1)
+    system: KnownSystem
+    codes: tuple[str, ...] = ()
+    # In place of both: words of a medication's name. A chart shows the word as a LOCAL code.
+    names: tuple[str, ...] = ()
     excluding: tuple[str, ...] = ()
     valid_from: date | None = None
     valid_until: date | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _names_are_local(cls, keys: Any) -> Any:
+        return {"system": "LOCAL"} | keys if isinstance(keys, dict) and "names" in keys else keys
+
     @model_validator(mode="after")
     def _check_forms(self) -> Self:
+        if bool(self.codes) == bool(self.names) or (self.names and self.system != "LOCAL"):
+            raise ValueError("give `system` and `codes`, or `names`, or `file`")
+        for name in self.names + self.excluding if self.names else ():
+            if "*" in name or not _words(name).strip():
+                raise ValueError(f"'{name}' is not a word; write each name in full")
         for entry in self.codes + self.excluding:
             spelt_out(self.system, entry)
         return self
@@ -39,7 +62,8 @@ class CodeRange(Section):
     @cached_property
     def included(self) -> frozenset[str]:
         """`codes` as normalised codes and prefixes, without ranges."""
-        return frozenset(one for entry in self.codes for one in spelt_out(self.system, entry))
+        entries = self.codes + self.names
+        return frozenset(one for entry in entries for one in spelt_out(self.system, entry))
 
     @cached_property
     def excluded(self) -> frozenset[str]:
@@ -61,6 +85,21 @@ class CodeRange(Section):
             return False
         spellings = [code, *(f"{code[:end]}*" for end in range(1, len(code) + 1))]
         return self.excluded.isdisjoint(spellings) and not self.included.isdisjoint(spellings)
+
+    def name_in(self, medication: str | None) -> str | None:
+        """The first of `names` that is in a medication's name, unless one of `excluding` is."""
+        if not self.names or not medication:
+            return None
+        words = _words(medication)
+        if any(_words(name) in words for name in self.excluding):
+            return None
+        return next((name for name in self.names if _words(name) in words), None)
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> str:
+    """With a space at each end, so that one name is in another only as whole words."""
+    return " ".join(["", *re.findall(r"[^\W\d_]+|\d+", name.casefold()), ""])
 
 
 def spelt_out(system: System, entry: str) -> list[str]:

@@ -9,6 +9,7 @@ from cohortml.phenotypes.definition import Phenotype
 _AS_THEY_ARE = (
     *("patient_id", "label", "model_label", "rule_label", "isolated", "note_count"),
     *("index_date", "site", "age_group", "sex", "race", "ethnicity", "review_outdated"),
+    *("found_by", "birth_date", "death_date", "last_seen"),
 )
 COMPARED = ("patient_id", "label", "basis", "model_version", "definition_hash")
 
@@ -17,13 +18,15 @@ def probability_matrix(phenotype: Phenotype, scored: pa.Table) -> np.ndarray:
     return np.asarray(pc.list_flatten(scored["probabilities"])).reshape(-1, len(phenotype.classes))
 
 
-def cohort_rows(phenotype: Phenotype, scored: pa.Table, version: str | None) -> pa.Table:
+def cohort_rows(
+    phenotype: Phenotype, scored: pa.Table, version: str | None, attributes: tuple[str, ...] = ()
+) -> pa.Table:
     size, modelled = len(scored), np.asarray(scored["modelled"], bool)
     classes = np.asarray(pc.index_in(scored["model_label"], pa.array(phenotype.classes)), np.intp)
     probability = probability_matrix(phenotype, scored)[np.arange(size), classes]
     unreviewed = pc.if_else(modelled, "model", "codes")
     return pa.table(
-        {name: scored[name] for name in _AS_THEY_ARE}
+        {name: scored[name] for name in _AS_THEY_ARE + attributes}
         | {
             "phenotype": pa.repeat(phenotype.name, size),
             "basis": pc.if_else(scored["reviewed_label"].is_valid(), "review", unreviewed),
@@ -81,26 +84,3 @@ def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table, upgraded:
             "cause": pa.array(cause, pa.string()),
         }
     )
-
-
-def attrition_rows(
-    phenotype: Phenotype, in_source: int, usable: int, coded: pa.Table
-) -> list[dict[str, object]]:
-    """`coded` is everyone with a qualifying code."""
-    limits = phenotype.candidates
-    steps = [
-        ("Patients in the source", in_source),
-        ("Passed validation", usable),
-        ("With a qualifying code", len(coded)),
-    ]
-    left = coded.filter(pc.field("in_period"))
-    if limits.has_period:
-        steps.append(("Coded within the period", len(left)))
-    left = left.filter(pc.field("in_age"))
-    if limits.has_age_limit:
-        steps.append(("Within the age limits", len(left)))
-    steps.append(("Candidates, all classified", len(left)))
-    return [
-        {"phenotype": phenotype.name, "step_number": number, "step": step, "patients": patients}
-        for number, (step, patients) in enumerate(steps, 1)
-    ]

@@ -1,44 +1,27 @@
 """A phenotype: who is a candidate, the classes, and how codes and notes decide between them."""
 
-from datetime import date
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from cohortml.config.definitions import Definition
-from cohortml.config.strict import Section, read_toml, suggestion
+from cohortml.config.strict import Section, suggestion, validated
 from cohortml.phenotypes.abstraction import AbstractionField, FieldName
 from cohortml.phenotypes.code_checks import heading_problems
-from cohortml.phenotypes.code_sets import CodeRange
+from cohortml.phenotypes.code_sets import DRUG_SYSTEMS, LAB_SYSTEMS, CodeRange
 from cohortml.phenotypes.concepts import Concept, Specialists
+from cohortml.phenotypes.criteria import WAYS, Candidates, Clause, Criterion
+from cohortml.phenotypes.definition_files import definition_table, phenotype_files
+from cohortml.phenotypes.sample_patients import SamplePatient
 from cohortml.runtime.errors import SettingsError
 
-SHIPPED = Path(__file__).with_name("shipped")
 # What a reviewer may answer instead of a class.
 UNDECIDED = ("cannot_tell", "unavailable")
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_-]{0,62}$")]
 ClassName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,62}$")]
-
-
-class Candidates(Section):
-    codes: str
-    # A candidate with no code from this set is "isolated".
-    isolated_from: str | None = None
-    # Limits on the qualifying code: the patient's age in whole years, and its date.
-    min_age: int | None = Field(None, ge=0)
-    max_age: int | None = Field(None, ge=0)
-    period_start: date | None = None
-    period_end: date | None = None
-
-    @property
-    def has_age_limit(self) -> bool:
-        return self.min_age is not None or self.max_age is not None
-
-    @property
-    def has_period(self) -> bool:
-        return bool(self.period_start or self.period_end)
 
 
 class Level(Section):
@@ -47,15 +30,6 @@ class Level(Section):
     name: ClassName
     positive: tuple[str, ...] = Field(min_length=1)
     negative: tuple[str, ...] = Field(min_length=1)
-
-
-class Clause(Section):
-    """Gives `label` to a patient with codes from `codes` and `also`, and none from `without`."""
-
-    label: str
-    codes: str | None = None
-    also: str | None = None
-    without: str | None = None
 
 
 class LabelSources(Section):
@@ -86,9 +60,10 @@ class Phenotype(Definition):
     classes: tuple[ClassName, ...] = Field(min_length=2)
     # Shown to reviewers and in the report.
     meanings: dict[str, str] = Field(default_factory=dict)
-    code_sets: dict[str, tuple[CodeRange, ...]]
+    code_sets: dict[str, tuple[CodeRange, ...]] = Field(default_factory=dict)
     candidates: Candidates
-    levels: tuple[Level, ...] = Field(min_length=1)
+    # By default, each class in turn against those after it.
+    levels: tuple[Level, ...] = Field((), validate_default=True)
     # The code-only rule: the first clause that holds decides.
     rule: tuple[Clause, ...] = Field(min_length=1)
     labels: LabelSources = LabelSources()
@@ -104,13 +79,67 @@ class Phenotype(Definition):
             level.name: level.positive for level in self.levels
         }
 
+    @property
+    def candidate_sets(self) -> list[str]:
+        """The sets that can help to make a candidate."""
+        named = {one.codes for _, one in self.candidates.walk(with_none=False)}
+        return [name for name in self.code_sets if name in named]
+
+    @property
+    def lab_and_drug_sets(self) -> list[str]:
+        """The sets that are looked for in measurements and medications too."""
+        compared = {one.codes for _, one in self.criteria() if one.compares_values}
+        return [
+            name
+            for name, parts in self.code_sets.items()
+            if name in compared or any(part.system in LAB_SYSTEMS + DRUG_SYSTEMS for part in parts)
+        ]
+
+    @property
+    def ways_found(self) -> tuple[str, ...]:
+        """The values that `found_by` can take."""
+        sets = self.candidate_sets
+        beyond_codes = any(name in sets for name in self.lab_and_drug_sets)
+        by_notes = any(one.mentions for _, one in self.candidates.walk(with_none=False))
+        possible = bool(sets), beyond_codes, beyond_codes, by_notes
+        return tuple(way for way, is_possible in zip(WAYS, possible, strict=True) if is_possible)
+
+    def criteria(self) -> Iterator[tuple[str, Criterion]]:
+        """Every criterion, however deep, with its key in the file."""
+        yield from self.candidates.walk("candidates")
+        for key, clauses in (("rule", self.rule), ("labels.from_codes", self.labels.from_codes)):
+            for place, clause in enumerate(clauses):
+                yield from clause.walk(f"{key}.{place}")
+
+    @field_validator("levels")
+    @classmethod
+    def _each_class_in_turn(cls, levels: tuple[Level, ...], info: ValidationInfo) -> Any:
+        classes = info.data.get("classes", ())
+        return levels or tuple(
+            Level(name=name, positive=(name,), negative=classes[after:])
+            for after, name in enumerate(classes[:-1], 1)
+        )
+
+    @model_validator(mode="after")
+    def _check_criteria(self) -> Self:
+        sets = {"labels.hidden_codes": self.labels.hidden_codes}
+        for key, one in self.criteria():
+            for own in ("codes", "also", "without", "isolated_from"):
+                sets[f"{key}.{own}"] = getattr(one, own, None)
+            for name in (name for name in one.mentions if name not in self.concepts):
+                fix = suggestion(name, self.concepts) if self.concepts else f"add [concepts.{name}]"
+                raise ValueError(f"{key}.mentions: no concept '{name}': {fix}")
+            if one.mentions and key.startswith("labels"):
+                raise ValueError(f"{key}: a model would read its labels in the notes; use `codes`")
+        for key, named in sets.items():
+            if named is not None and named not in self.code_sets:
+                fix = suggestion(named, self.code_sets) if self.code_sets else "add [code_sets]"
+                raise ValueError(f"{key}: no code set '{named}': {fix}")
+        return self
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         clauses = self.rule + self.labels.from_codes
-        sets = [self.candidates.codes, self.candidates.isolated_from, self.labels.hidden_codes]
-        for name in sets + [name for c in clauses for name in (c.codes, c.also, c.without)]:
-            if name is not None and name not in self.code_sets:
-                raise ValueError(f"no code set '{name}': {suggestion(name, self.code_sets)}")
         used = [clause.label for clause in clauses] + list(self.meanings)
         used += [name for level in self.levels for name in level.positive + level.negative]
         used += [n for c in self.concepts.values() for n in (c.points_to, c.points_away_from) if n]
@@ -144,28 +173,42 @@ class Phenotype(Definition):
         return self
 
 
-def phenotype_files(project_dir: Path | None = None) -> dict[str, Path]:
-    """Every definition by name. A project's own takes the place of a shipped one."""
-    folders = [SHIPPED] if project_dir is None else [SHIPPED, project_dir / "phenotypes"]
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.toml"))}
+class _File(Phenotype):
+    """What a file holds besides the definition: no part of its hash, nor of a model."""
+
+    # Resolved before validation, and listed so that a misspelling of it is recognised.
+    extends: str | None = None
+    tests: tuple[SamplePatient, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_tests(self) -> Self:
+        for place, patient in enumerate(self.tests):
+            patient.expect.check(f"tests.{place}.expect", self.classes, [*self.concepts])
+        return self
 
 
-def load_phenotype(name: str, project_dir: Path | None = None) -> Phenotype:
+def load_phenotype(
+    name: str, project_dir: Path | None = None, source: Path | None = None
+) -> Phenotype:
+    return load_with_tests(name, project_dir, source)[0]
+
+
+def load_with_tests(
+    name: str, project_dir: Path | None = None, source: Path | None = None
+) -> tuple[Phenotype, tuple[SamplePatient, ...]]:
+    """`source` is the project's source folder, in which OMOP's vocabulary is looked for."""
     files = phenotype_files(project_dir)
     if name not in files:
         raise SettingsError(
             f"There is no phenotype '{name}': {suggestion(name, files)} "
             f"(your own goes in phenotypes/{name}.toml)"
         )
-    phenotype = read_phenotype(files[name])
-    if phenotype.name != name:
-        raise SettingsError(f"{files[name]} says name = '{phenotype.name}'. Make it '{name}'.")
-    return phenotype
-
-
-def read_phenotype(path: Path) -> Phenotype:
-    phenotype = read_toml(path, Phenotype)
+    path = files[name]
+    file = validated(definition_table(path, project_dir, source), _File, str(path))
+    if file.name != name:
+        raise SettingsError(f"{path} says name = '{file.name}'. Make it '{name}'.")
     # Not a validator, since a model that was stored under such a definition must still open.
-    if problems := heading_problems(phenotype.code_sets):
+    if problems := heading_problems(file.code_sets):
         raise SettingsError("\n  ".join([f"{path} needs fixing:", *problems[:20]]))
-    return phenotype
+    keys = {key: getattr(file, key) for key in Phenotype.model_fields}
+    return Phenotype.model_construct(**keys), file.tests

@@ -53,9 +53,9 @@ def hide_label_codes(phenotype: Phenotype, batch: pa.RecordBatch) -> pa.RecordBa
 
 
 def _hidden_ranges(phenotype: Phenotype) -> tuple[CodeRange, ...]:
-    # `also` and `without` decide between classes just as `codes` does.
+    # A set that rules a class out decides between classes just as one that rules it in.
     labels = phenotype.labels
-    names = {name for c in labels.from_codes for name in (c.codes, c.also, c.without)}
+    names = {one.codes for clause in labels.from_codes for _, one in clause.plain().walk()}
     named = sorted(name for name in names | {labels.hidden_codes} if name)
     return tuple(part for name in named for part in phenotype.code_sets[name])
 

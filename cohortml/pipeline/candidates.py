@@ -1,6 +1,6 @@
 """Finding one phenotype's candidates. The driver holds a few narrow columns of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,24 +11,33 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.engine.queries import materialise, spark_path
-from cohortml.phenotypes.candidates import chart_rows, coded_patients
+from cohortml.phenotypes.attrition import attrition_rows
+from cohortml.phenotypes.candidates import chart_rows, screen_patients
 from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.code_checks import unknown_codes
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.events import named_events
+from cohortml.phenotypes.units import check_units
 from cohortml.pipeline.stage import stage
 from cohortml.quality.validated import Records
-from cohortml.runtime.errors import DataError
+from cohortml.records.values import AGE_GROUPS
+from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.runtime.progress import warn
+
+_SCREENING = ("steps", "in_period", "in_age", "is_candidate")
 
 
 @dataclass(frozen=True)
 class Candidates:
     phenotype: Phenotype
-    # Everyone with a qualifying code, and those of them within the definition's limits.
-    coded: pa.Table
     rows: pa.Table
+    # The rows of the table `attrition`.
+    attrition: list[dict[str, object]]
     # `rows` in Spark, and the records that their charts are made from.
     frame: DataFrame
     records: Records
+    # Everyone's records that the definition names.
+    events: DataFrame
     # For this phenotype's working files.
     folder: Path
 
@@ -38,7 +47,7 @@ class Candidates:
     def write_charts(self, patient_ids: Sequence[str] | pa.ChunkedArray, purpose: str) -> Path:
         """A folder, named by `purpose`, that holds these candidates' charts in no set order."""
         ids = self.in_spark(pa.table({"patient_id": pa.array(patient_ids, pa.string())}))
-        rows = chart_rows(self.frame.join(ids, "patient_id", "semi"), self.records)
+        rows = chart_rows(self.phenotype, self.frame.join(ids, "patient_id", "semi"), self.records)
         # Small row groups, since each is held whole by the writer and by the reader.
         rows.write.option("parquet.block.size", 16 << 20).option(
             "parquet.page.size.row.check.min", 4
@@ -52,13 +61,50 @@ class Candidates:
 
 @stage("{phenotype.name}: finding candidates")
 def find_candidates(phenotype: Phenotype, records: Records, scratch: Path) -> Candidates:
-    folder = scratch / "phenotypes" / phenotype.name
-    frame = materialise(coded_patients(phenotype, records), folder / "coded")
-    coded = pq.read_table(folder / "coded").sort_by("patient_id")
-    if phenotype.candidates.has_age_limit:
-        _check_ages(phenotype.name, coded.filter(pc.field("in_period")))
-    rows = coded.filter(pc.field("in_period") & pc.field("in_age"))
-    return Candidates(phenotype, coded, rows, frame.where("in_period and in_age"), records, folder)
+    name, limits = phenotype.name, phenotype.candidates
+    if records.shifted_dates and limits.has_period:
+        raise SettingsError(f"{name} has a period, which a source with shifted dates cannot keep.")
+    folder = scratch / "phenotypes" / name
+    events = materialise(named_events(phenotype, records), folder / "events")
+    doubts = [f"{name}: {sentence}" for sentence in unknown_codes(phenotype.code_sets)]
+    if phenotype.lab_and_drug_sets:
+        doubts += _doubts_about_labs_and_drugs(phenotype, events)
+    frame = screen_patients(phenotype, events, records, AGE_GROUPS)
+    frame = materialise(frame, folder / "screened").where("is_candidate").drop(*_SCREENING)
+
+    screened = pq.read_table(folder / "screened", columns=[*_SCREENING, "age_days", *limits.where])
+    if limits.has_age_limit:
+        _check_ages(name, screened.filter(pc.field("in_period")))
+    for doubt in (*doubts, *_unmatched_values(phenotype, screened)):
+        warn(doubt)
+    rows = pq.read_table(
+        folder / "screened", columns=frame.columns, filters=pc.field("is_candidate")
+    )
+    attrition = attrition_rows(phenotype, *records.patient_counts, screened)
+    return Candidates(
+        phenotype, rows.sort_by("patient_id"), attrition, frame, records, events, folder
+    )
+
+
+def _doubts_about_labs_and_drugs(phenotype: Phenotype, events: DataFrame) -> list[str]:
+    counts = events.groupBy("code_set", "written_unit").agg(F.count("value")).collect()
+    matched = {row.code_set for row in counts}
+    return check_units(phenotype, [tuple(row) for row in counts if row[2]]) + [
+        f"{phenotype.name}: no record is in the set {name}. Check that the source has its table, "
+        f"and see `cohortml diagnose {phenotype.name}`."
+        for name in phenotype.lab_and_drug_sets
+        if name not in matched
+    ]
+
+
+def _unmatched_values(phenotype: Phenotype, screened: pa.Table) -> Iterator[str]:
+    for column, values in phenotype.candidates.where.items():
+        present = {value.strip().lower() for value in screened[column].unique().to_pylist()}
+        for value in (value for value in values if value.strip().lower() not in present):
+            yield (
+                f"{phenotype.name}: nobody who meets the criteria has the {column} '{value}'. "
+                "Check its spelling in candidates.where."
+            )
 
 
 def _check_ages(name: str, in_period: pa.Table) -> None:
@@ -67,7 +113,7 @@ def _check_ages(name: str, in_period: pa.Table) -> None:
         return
     if unknown == len(in_period):
         raise DataError(
-            f"{name} has an age limit, and no patient with its code has a known age. "
+            f"{name} has an age limit, and no patient who meets its criteria has a known age. "
             "Give patients a column called birth_date, and codes a date or an encounter."
         )
     warn(f"{name}: the age limit leaves out patients of unknown age: {unknown:,}.")

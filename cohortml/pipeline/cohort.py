@@ -16,14 +16,13 @@ def build_cohort(
     """With a `warehouse`, the cohort is compared with the one that it holds."""
     phenotype, name, scored = candidates.phenotype, candidates.phenotype.name, classified.rows
     version = classified.version.version if classified.version else None
-    rows = cohort.cohort_rows(phenotype, scored, version)
+    rows = cohort.cohort_rows(phenotype, scored, version, candidates.records.attributes)
     probabilities = cohort.probability_rows(phenotype, scored.filter(scored["modelled"]))
-    steps = cohort.attrition_rows(phenotype, *candidates.records.patient_counts, candidates.coded)
     results = [
-        Result("cohort", name, rows),
+        Result("cohort", name, rows, candidates.records.attributes),
         Result("cohort_probabilities", name, probabilities),
         Result("cohort_evidence", name, classified.evidence),
-        Result.of("attrition", steps, name),
+        Result.of("attrition", candidates.attrition, name),
     ]
     if warehouse is None:
         return results

@@ -68,7 +68,9 @@ def classify(
     folder, evidence = candidates.folder / "scores", candidates.folder / "evidence"
     scores = score_changed(
         frame,
-        lambda changed: chart_rows(frame.join(changed, "patient_id", "semi"), candidates.records),
+        lambda changed: chart_rows(
+            phenotype, frame.join(changed, "patient_id", "semi"), candidates.records
+        ),
         Scoring("patient_id", scorer, SCORE, f"{phenotype.digest} {model}"),
         folder,
         cache / name,

@@ -1,6 +1,6 @@
 """The rows that passed validation, as they stood on a given day."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import reduce
@@ -107,6 +107,10 @@ class Records:
         plausible = "true" if self.shifted_dates else "date(started_at) <= current_date() + 1"
         days = self.encounters.where(plausible).groupBy(F.to_date("started_at")).count().collect()
         return last_day({row[0]: row[1] for row in days})
+
+    def from_texts(self, read: Callable[[DataFrame], DataFrame]) -> DataFrame:
+        """What `read` finds in everyone's `text`, with each note's columns. No text is moved."""
+        return read(self._texts).join(self.note_index, _PLACE).drop(*_PLACE[1:])
 
     def with_text(self, notes: DataFrame) -> DataFrame:
         """Rows of `note_index` with their `text`. Filter first: no other text is then moved."""

@@ -201,4 +201,15 @@ RESERVED_NAMES = frozenset(
     {name for table in _TABLES if table.has_attributes for name in table.column_names}
     | {"age", "index_date", "birth_year", "isolated", "label", "phenotype", "probability", "basis"}
     | {"found_by", "last_seen", "run_id", "codes", "notes", "text", "content", "kept", "all"}
+    | {
+        "first_date",
+        "age_days",
+        "note_count",
+        "steps",
+        "way",
+        "in_period",
+        "in_age",
+        "is_candidate",
+    }
+    | {"flow", "model_label", "model_version", "rule_label", "reviewed_label", "definition_hash"}
 )

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cohortml.config.project import Project
 from cohortml.disclosure.rounding import BASE, most_hidden
+from cohortml.phenotypes import criteria_words
 from cohortml.registry.versions import Version
 from cohortml.report import plots, wording
 from cohortml.report.alarms import alarm_lines
@@ -37,6 +38,7 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         "rounded_to": BASE,
         "say": wording.Wording(gap="†" if released else "–"),
         "words": wording,
+        "criteria": criteria_words,
         "frame": plots,
         "curve_plots": curve_plots,
         "trend_plots": trend_plots,

@@ -1,7 +1,7 @@
 """What a stage hands to the warehouse, and how its rows are brought to the declared types."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cohortml.warehouse.schema import Table, declared_tables
+from cohortml.warehouse.schema import Column, Table, declared_tables
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,14 @@ class Result:
     table: str
     subject: str
     rows: pa.Table | Path
+    # Text columns of the project's own, which the table gains after its declared ones.
+    attributes: tuple[str, ...] = ()
+
+    @property
+    def declaration(self) -> Table:
+        table = declared_tables()[self.table]
+        own = tuple(Column(name, "text") for name in self.attributes)
+        return replace(table, columns=table.columns + own)
 
     @classmethod
     def of(cls, table: str, rows: list[dict[str, Any]], subject: str = "", **shared: Any) -> Self:
@@ -35,7 +43,7 @@ class Result:
             names = {name for part in _parts(self.rows) for name in pq.read_schema(part).names}
         else:
             names = set(self.rows.column_names)
-        if unknown := names - set(declared_tables()[self.table].arrow_schema.names):
+        if unknown := names - set(self.declaration.arrow_schema.names):
             raise ValueError(f"{self.table} declares no column {', '.join(sorted(unknown))}")
 
     def batches(self) -> Iterator[pa.RecordBatch]:

@@ -73,7 +73,9 @@ def add(
     now = _now()
     last = transaction.fetch(f"SELECT coalesce(max(id), 0) FROM {STORE}.publications")[0][0].as_py()
     for number, ((name, subject), group) in enumerate(groups.items(), start=last + 1):
-        table = declared_tables()[name]
+        table = group[0].declaration
+        if group[0].attributes:
+            _extend(transaction, table, list(columns_in(transaction, STORE)[name])[1:])
         key = [flow, name, subject]
         if current and not table.log:
             transaction.execute(statement("supersede"), key)

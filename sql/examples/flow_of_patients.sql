@@ -5,4 +5,5 @@ SELECT
     patients,
     lag(patients) OVER (PARTITION BY phenotype ORDER BY step_number) - patients AS left_out
 FROM attrition
+WHERE is_alternative IS NOT TRUE
 ORDER BY phenotype, step_number

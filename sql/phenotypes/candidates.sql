@@ -1,86 +1,64 @@
--- Everyone with a qualifying code. The first such code within the definition's limits is the
--- index; a patient with none within them stays here, marked, so that attrition can count them.
-with qualifying as (
+-- A row for each patient with a flagged event. The first event that meets the criteria within the
+-- definition's limits is the index; a patient with none stays here, so that attrition can count them.
+with aged as (
     select
-        c.patient_id,
-        date(c.coded_at) as index_date,
-        c.coded_at,
-        c.site,
-        int(floor(months_between(date(c.coded_at), p.birth_date) / 12)) as whole_years
-    from {qualifying} c
+        f.*,
+        date(f.occurred_at) as day,
+        int(floor(months_between(date(f.occurred_at), p.birth_date) / 12)) as whole_years
+    from {flagged} f
     join {patients} p using (patient_id)
 ),
 
 limited as (
     select
         *,
-        coalesce(
-            (:period_start is null or index_date >= :period_start)
-            and (:period_end is null or index_date <= :period_end),
+        way is not null and coalesce(
+            (:period_start is null or day >= :period_start)
+            and (:period_end is null or day <= :period_end),
             false
         ) as in_period,
-        coalesce(
+        way is not null and coalesce(
             (:min_age is null or if(whole_years < 0, 0, whole_years) >= :min_age)
             and (:max_age is null or whole_years <= :max_age),
             false
         ) as in_age
-    from qualifying
-),
-
--- Few rows are then left for min_by, which sorts.
-earliest as (
-    select
-        patient_id,
-        site,
-        in_period,
-        in_age,
-        min(coded_at) as coded_at,
-        min(index_date) as index_date,
-        min(whole_years) as whole_years
-    from limited
-    group by all
+    from aged
 ),
 
 indexed as (
     select
         patient_id,
         min_by(
-            struct(index_date, site, whole_years, in_period, in_age),
-            struct(not in_period, not in_age, coded_at is null, coded_at, site is null, site)
-        ) as first
-    from earliest
-    group by patient_id
-),
-
-noted as (
-    select
-        patient_id,
-        int(count(*)) as note_count,
-        -- A sum, so that the order of rows does not matter; shifted, so that it cannot overflow.
-        sum(shiftright(
-            xxhash64(note_id, text_hash, written_at, note_type, specialty, encounter_type), 22
-        )) as notes_hash
-    from {note_index}
-    left semi join (select distinct patient_id from {qualifying}) using (patient_id)
+            struct(day, site, encounter_id, whole_years, in_period, in_age),
+            struct(
+                way is null, not in_period, not in_age,
+                occurred_at is null, occurred_at, site is null, site, encounter_id
+            )
+        ) as first,
+        min(if(way is null, null, day)) as first_date,
+        min(if(in_period and in_age, way, null)) as way,
+        array_distinct(flatten(collect_set(criteria_met))) as criteria_met
+    from limited
     group by patient_id
 )
 
 select
     patient_id,
-    first.index_date,
+    first.day as index_date,
+    first_date,
+    first.encounter_id,
     coalesce(first.site, 'unknown') as site,
+    birth_date,
+    death_date,
     year(birth_date) as birth_year,
-    if(first.index_date < birth_date, 0, datediff(first.index_date, birth_date)) as age_days,
+    if(first.day < birth_date, 0, datediff(first.day, birth_date)) as age_days,
     first.whole_years,
     sex,
     race,
     ethnicity,
-    coalesce(note_count, 0) as note_count,
     first.in_period,
     first.in_age,
-    sets,
-    concat_ws(' ', codes_hash, notes_hash) as records_hash
+    way,
+    criteria_met
 from indexed
 join {patients} using (patient_id)
-join {coded} using (patient_id)
-left join noted using (patient_id)

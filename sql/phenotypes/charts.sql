@@ -3,8 +3,8 @@ with code_lists as (
     select
         patient_id,
         transform(
-            sort_array(collect_list(struct(date(coded_at) as coded_on, system, code))),
-            c -> struct(c.system, c.code, c.coded_on)
+            sort_array(collect_list(struct(date(occurred_at) as coded_on, system, code, value, unit))),
+            c -> struct(c.system, c.code, c.coded_on, c.value, c.unit)
         ) as codes
     from {codes}
     left semi join {chosen} using (patient_id)
@@ -33,7 +33,7 @@ note_lists as (
     group by patient_id
 )
 
-select c.*, codes, coalesce(notes, array()) as notes
+select c.*, coalesce(codes, array()) as codes, coalesce(notes, array()) as notes
 from {chosen} c
-join code_lists using (patient_id)
+left join code_lists using (patient_id)
 left join note_lists using (patient_id)

@@ -3,8 +3,9 @@ import tomllib
 
 import pytest
 
-from cohortml.phenotypes.definition import SHIPPED, Phenotype, load_phenotype, phenotype_files
-from cohortml.records.code_lists import titles
+from cohortml.phenotypes.code_checks import unknown_codes
+from cohortml.phenotypes.definition import Phenotype, load_phenotype
+from cohortml.phenotypes.definition_files import SHIPPED, phenotype_files
 from cohortml.runtime.errors import SettingsError
 
 ORIGINAL = (SHIPPED / "chd-asd.toml").read_text()
@@ -19,12 +20,7 @@ def load_edited(folder, old, new):
 
 @pytest.mark.parametrize("name", phenotype_files())
 def test_every_shipped_icd_code_is_official(name):
-    for ranges in load_phenotype(name).code_sets.values():
-        for codes in ranges:
-            for entry in codes.codes + codes.excluding:
-                start = entry.replace(".", "").removesuffix("*")
-                official = titles(codes.system)
-                assert not official or any(code.startswith(start) for code in official), entry
+    assert unknown_codes(load_phenotype(name).code_sets) == []
 
 
 def test_a_projects_own_definition_takes_the_place_of_a_shipped_one(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from cohortml import open_project
-from cohortml.phenotypes.definition import SHIPPED
+from cohortml.phenotypes.definition_files import SHIPPED
 from cohortml.pipeline.publishing import start_run
 from cohortml.runtime.errors import DataError
 from tests.extracts import ask, make_project, write_extract

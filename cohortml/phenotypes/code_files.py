@@ -1,0 +1,140 @@
+"""Code lists from files: a table, a VSAC export, a FHIR value set or an ATLAS concept set."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from cohortml.config.strict import read_text, suggestion
+from cohortml.phenotypes.concept_sets import Item, concept_set_codes
+from cohortml.records.codes import SYSTEM_SPELLINGS, SYSTEMS, System, is_well_formed, plain_system
+from cohortml.runtime.errors import DataError, SettingsError
+from cohortml.sources.definition import SourceTable
+from cohortml.sources.settings import SourceSettings
+
+# A code as written, its system if the file states one, and where it stands.
+Listed = tuple[str, str | None, str]
+
+_TABLE = SourceTable.model_validate(
+    {
+        "columns": dict.fromkeys(("code", "concept_code"), "code?")
+        | dict.fromkeys(("system", "code_system", "vocabulary", "vocabulary_id"), "text?")
+        | dict.fromkeys(("concept_id", "exclude", "descendants", "mapped"), "text?")
+    }
+)
+_SYSTEM_ADDRESSES = {
+    "http://hl7.org/fhir/sid/icd-9-cm": "ICD9CM",
+    "http://hl7.org/fhir/sid/icd-10-cm": "ICD10CM",
+    "http://www.cms.gov/Medicare/Coding/ICD10": "ICD10PCS",
+    "http://www.ama-assn.org/go/cpt": "CPT",
+    "http://www.cms.gov/Medicare/Coding/HCPCSReleaseCodeSets": "HCPCS",
+    "http://snomed.info/sct": "SNOMED",
+    "http://www.nlm.nih.gov/research/umls/rxnorm": "RXNORM",
+    "http://hl7.org/fhir/sid/ndc": "NDC",
+    "http://www.whocc.no/atc": "ATC",
+    "http://loinc.org": "LOINC",
+    "HCPCS Level II": "HCPCS",
+}
+
+
+def read_code_list(
+    path: Path, system: str | None, vocabulary: Path | None
+) -> dict[System, list[str]]:
+    """The file's codes by system. `system` is for those that state none."""
+    found: dict[System, set[str]] = {}
+    for code, stated, place in _listed(path, path.stat().st_mtime_ns, vocabulary):
+        own = _system(stated or system, place)
+        # A prefix or a range is checked with the rest of the definition.
+        if code.replace(".", "").isalnum() and not is_well_formed(own, code):
+            raise SettingsError(
+                f"{place}: '{code}' is not a code of {own}. If a spreadsheet dropped its zeros, "
+                "save the column as text."
+            )
+        found.setdefault(own, set()).add(code)
+    if not found:
+        raise SettingsError(f"{path.name} lists no code. A table needs a column called code.")
+    # In order, so that sorting the file leaves the definition's hash as it was.
+    return {own: sorted(codes) for own, codes in sorted(found.items())}
+
+
+def _system(name: str | None, place: str) -> System:
+    if not name:
+        raise SettingsError(
+            f"{place} states no code system. Add a column called system, or write "
+            'system = "ICD10CM" beside `file`.'
+        )
+    plain = plain_system(_SYSTEM_ADDRESSES.get(name, name))
+    if plain not in SYSTEM_SPELLINGS:
+        close = suggestion(plain, [system.lower() for system in SYSTEMS])
+        raise SettingsError(f"{place}: no code system '{name}': remove the row, or {close}")
+    return SYSTEM_SPELLINGS[plain]
+
+
+@cache
+def _listed(path: Path, changed_at: int, vocabulary: Path | None) -> list[Listed]:
+    """A definition is loaded several times in a run, and a vocabulary takes seconds to search."""
+    try:
+        if path.suffix.lower() == ".xml":
+            return list(_svs(ElementTree.parse(path).getroot(), path.name))
+        if path.suffix.lower() == ".json":
+            return list(_json(json.loads(read_text(path)), path.name, vocabulary))
+        return list(_table(path, vocabulary))
+    except DataError as error:
+        raise SettingsError(str(error)) from None
+    except (ElementTree.ParseError, ValueError, KeyError, TypeError, AttributeError):
+        raise SettingsError(
+            f"{path.name} is damaged, or is no ATLAS concept set, VSAC export or expanded FHIR "
+            "value set. Export it again."
+        ) from None
+
+
+def _svs(root: ElementTree.Element, name: str) -> Iterator[Listed]:
+    for concept in root.iterfind(".//{*}Concept"):
+        yield concept.attrib["code"], concept.get("codeSystemName"), name
+
+
+def _json(content: Any, name: str, vocabulary: Path | None) -> Iterator[Listed]:
+    if "expansion" in content:
+        codes = list(content["expansion"]["contains"])
+        for code in codes:
+            codes += code.get("contains", [])
+            if "code" in code:
+                yield code["code"], code.get("system"), name
+        return
+    items = [
+        Item(
+            *(str(item["concept"][key]) for key in ("CONCEPT_ID", "VOCABULARY_ID", "CONCEPT_CODE")),
+            *(bool(item.get(key)) for key in ("isExcluded", "includeDescendants", "includeMapped")),
+        )
+        for item in content.get("expression", content)["items"]
+    ]
+    yield from ((code, system, name) for system, code in concept_set_codes(items, vocabulary, name))
+
+
+def _table(path: Path, vocabulary: Path | None) -> Iterator[Listed]:
+    from cohortml.sources.folder import read_file  # Only definitions with files wait for it.
+
+    items = []
+    for batch in read_file(path, path.name, _TABLE, SourceSettings(location=str(path.parent))):
+        for row in batch.to_pylist():
+            cells = {name: str(cell or "").strip() for name, cell in row.items()}
+            code = cells.get("code") or cells.get("concept_code")
+            omop_system = cells.get("vocabulary") or cells.get("vocabulary_id")
+            marks = [
+                cells.get(key, "").lower() in ("true", "yes", "y", "1")
+                for key in ("exclude", "descendants", "mapped")
+            ]
+            place = f"{path.name}, line {cells['_line']}"
+            if code and omop_system and cells.get("concept_id"):
+                items.append(Item(cells["concept_id"], omop_system, code, *marks))
+            elif code and any(marks):
+                raise SettingsError(
+                    f"{place}: only an ATLAS concept set can mark a code to exclude or expand. "
+                    "Remove the row, or end the code with *."
+                )
+            elif code:
+                yield code, cells.get("system") or cells.get("code_system") or omop_system, place
+    for system, code in concept_set_codes(items, vocabulary, path.name):
+        yield code, system, path.name
