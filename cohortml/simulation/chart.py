@@ -1,5 +1,6 @@
 """One patient's record, as the stories of their illnesses write it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -40,6 +41,7 @@ class Chart:
         self.codes: list[tuple[object, ...]] = []
         self.notes: list[tuple[object, ...]] = []
         self.problems: list[str] = []  # billed concepts, printed by title in problem lists
+        self.never_billed: tuple[str, ...] = ()  # the starts of concepts that coders miss
         self.history: dict[str, str] = {}  # typed once, then copied from note to note
 
     def register(self, site: Site, first_seen: datetime, age_days: float, female: float) -> None:
@@ -102,7 +104,9 @@ class Chart:
 
     def bill(self, visit: Visit, *concepts: str) -> None:
         """Codes are assigned when the visit ends, in the system in force on that day."""
-        for system, code in dict.fromkeys(billing_code(c, visit.end) for c in concepts):
+        for system, code in dict.fromkeys(
+            billing_code(c, visit.end) for c in self._billed(concepts)
+        ):
             self.codes.append((self.patient_id, code, system, visit.encounter_id, visit.end))
 
     def note(
@@ -124,6 +128,9 @@ class Chart:
         kind = site.spell(note_type), site.spell(specialty)
         self.notes.append((key, self.patient_id, text, visit.encounter_id, at, *kind))
 
+    def _billed(self, concepts: Iterable[str]) -> list[str]:
+        return [concept for concept in concepts if not concept.startswith(self.never_billed)]
+
     def _facts_on(self, day: datetime, site: Site) -> Facts:
         days = (day - self.birth).days
         count, unit = (
@@ -137,10 +144,12 @@ class Chart:
             "date": f"{day.month}/{day.day}/{day.year}",
             "problem_list": "",
         }
+        if self.never_billed:
+            facts["handout"] = ""
         if self.history:
             facts["history"] = ", ".join(self.history.values())
-        if self.problems and self.chance(site.prints_titles):
-            titles = "\n- ".join(billing_title(concept, day) for concept in self.problems)
+        if (problems := self._billed(self.problems)) and self.chance(site.prints_titles):
+            titles = "\n- ".join(billing_title(concept, day) for concept in problems)
             heading = site.wording.write("problem_heading", self.rng, facts)
             facts["problem_list"] = f"{heading}\n- {titles}\n"
         return facts

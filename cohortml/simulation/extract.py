@@ -18,6 +18,8 @@ COLUMNS = {
     "encounters": "encounter_id patient_id started_at ended_at site encounter_type died",
     "codes": "patient_id code system encounter_id coded_at",
     "notes": "note_id patient_id text encounter_id written_at note_type specialty",
+    "medications": "patient_id code system name encounter_id given_at",
+    "measurements": "patient_id code system value unit encounter_id measured_at",
     "labels": "patient_id phenotype label origin",
     "denominators": "year kind persons site",
     TRUTH: "patient_id phenotype label decidable",
@@ -31,7 +33,7 @@ ARROW_TYPES = {
     "number": pa.float64(),
 }
 KINDS = {column.name: column.kind for table in TABLES.values() for column in table.columns}
-KINDS["decidable"] = "boolean"
+KINDS |= {"decidable": "boolean", "value": "number"}
 
 
 class TableFile:

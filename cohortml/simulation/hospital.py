@@ -17,6 +17,7 @@ from cohortml.simulation.epilepsy_care import tell_epilepsy
 from cohortml.simulation.extract import COLUMNS, TRUTH, WRITERS, TableFile, prepare
 from cohortml.simulation.heart import draw_heart
 from cohortml.simulation.heart_care import HeartCare
+from cohortml.simulation.orders import measurements, medications
 from cohortml.simulation.world import END, START, pick, sites
 
 RESIDENTS_PER_PATIENT = 300
@@ -42,6 +43,7 @@ class Plan:
     seed: int
     chd_share: float = 0.55
     epilepsy_share: float = 0.25
+    uncoded_share: float = 0.0
     sample: int = 600
     epilepsy_sample: int = 300
     registry: int = 100
@@ -60,6 +62,8 @@ class Plan:
                 raise SettingsError(f"{name} must be 0 or more, not {value}.")
         if self.chd_share + self.epilepsy_share > 1:
             raise SettingsError("chd_share and epilepsy_share must add up to at most 1.")
+        if self.uncoded_share > 1:
+            raise SettingsError(f"uncoded_share must be at most 1, not {self.uncoded_share}.")
         if self.referrals > self.patients:
             raise SettingsError("referrals count among the patients, so cannot outnumber them.")
 
@@ -86,6 +90,9 @@ def simulate(folder: Path, *, patients: int = 3000, seed: int = 0, **options: An
             files["encounters"].add(chart.encounters)
             files["codes"].add(chart.codes)
             files["notes"].add(chart.notes)
+            orders = Random(f"{seed} orders {number}")
+            files["medications"].add(medications(chart, orders))
+            files["measurements"].add(measurements(chart, orders))
             if truth:
                 row = chart.patient_id, truth.phenotype, truth.label
                 files[TRUTH].add([(*row, truth.decidable)])
@@ -103,6 +110,8 @@ def _live(number: int, plan: Plan, referred: bool) -> tuple[Chart, Truth | None]
     chart = Chart(f"P{number + 1:06d}", rng, plan.note_words)
     draw = rng.random()
     if referred or draw < plan.chd_share:
+        if Random(f"{plan.seed} uncoded {number}").random() < plan.uncoded_share:
+            chart.never_billed = ("asd_",)
         truth = HeartCare(chart, draw_heart(rng, operated=referred)).tell(plan.routine_visits)
     elif draw < plan.chd_share + plan.epilepsy_share:
         truth = tell_epilepsy(chart, plan.routine_visits)
