@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.phenotypes.concepts import Concept
+from cohortml.phenotypes.definition import Phenotype
 from cohortml.text.mentions.finder import MentionFinder, Scan
 
 BYTES_AT_A_TIME = 1 << 20
@@ -24,3 +25,15 @@ def scan_notes(
         for first, stop in pairwise([*firsts.tolist(), len(batch)]):
             notes = batch[first:stop]
             yield notes, finder.scan(notes["text"].cast(pa.string()))
+
+
+def term_concepts(phenotype: Phenotype) -> dict[tuple[str, str], Concept]:
+    """Each term as a concept of its own, by its concept's name and its pattern."""
+    split = {}
+    for name, concept in phenotype.concepts.items():
+        for term in concept.terms:
+            alone = {"terms": (term,), "ambiguous": (), "other_meaning": ()}
+            split[name, term] = concept.model_copy(update=alone)
+        for term in concept.ambiguous:
+            split[name, term] = concept.model_copy(update={"terms": (), "ambiguous": (term,)})
+    return split

@@ -17,8 +17,11 @@ from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.code_checks import unknown_codes
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.events import named_events
+from cohortml.phenotypes.sample_patients import SamplePatient
+from cohortml.phenotypes.sample_runs import failed_tests
 from cohortml.phenotypes.units import check_units
 from cohortml.pipeline.stage import stage
+from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.validated import Records
 from cohortml.records.values import AGE_GROUPS
 from cohortml.runtime.errors import DataError, SettingsError
@@ -84,6 +87,19 @@ def find_candidates(phenotype: Phenotype, records: Records, scratch: Path) -> Ca
     return Candidates(
         phenotype, rows.sort_by("patient_id"), attrition, frame, records, events, folder
     )
+
+
+@stage("{phenotype.name}: checking the definition")
+def check_definition(
+    phenotype: Phenotype, tests: Sequence[SamplePatient], workspace: Workspace
+) -> list[str]:
+    """What is worth knowing about it. Raises SettingsError if a test patient fails."""
+    lines = unknown_codes(phenotype.code_sets)
+    if tests:
+        if failures := failed_tests(workspace.spark, phenotype, tests):
+            raise SettingsError("\n  ".join(["Test patients failed:", *failures]))
+        lines.append(f"test patients passed: {len(tests)}")
+    return [f"{phenotype.name}: {line}" for line in lines]
 
 
 def _doubts_about_labs_and_drugs(phenotype: Phenotype, events: DataFrame) -> list[str]:

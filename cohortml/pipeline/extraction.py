@@ -12,7 +12,9 @@ from pyspark.sql import DataFrame, SparkSession
 from cohortml.config.project import Project
 from cohortml.config.secrets import password
 from cohortml.engine.queries import materialise
-from cohortml.phenotypes.definition import UNDECIDED, phenotype_files
+from cohortml.phenotypes import needs
+from cohortml.phenotypes.definition import UNDECIDED
+from cohortml.phenotypes.definition_files import phenotype_files
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.checking import check_tables
@@ -21,6 +23,8 @@ from cohortml.quality.findings import Finding, advice, describe
 from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.skipping import skip_findings
 from cohortml.quality.validated import Records
+from cohortml.records.event_filter import EventFilter
+from cohortml.records.schema import TABLES
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.runtime.progress import say, warn
 from cohortml.sources.landing import Landed, land
@@ -66,12 +70,17 @@ def read_extract(
 ) -> Extract:
     """Raises DataError when the source fails validation, after `on_validated` has seen why."""
     workspace.start_spark()
-    note_codes = _codes_of_interest(project)
-    filters = {} if note_codes is None else {"notes": _hash_of(note_codes)}
-    landed = land_source(project, workspace, note_codes)
+    phenotypes = [project.phenotype(name) for name in project.settings.phenotypes]
+    # Outcomes need everyone's notes.
+    note_codes = None if project.settings.outcomes else needs.note_codes(phenotypes)
+    wanted = needs.event_filter(phenotypes)
+    named = [*wanted.codes, *wanted.names]
+    filters = {name: _hash_of(named) for name, table in TABLES.items() if table.only_named}
+    filters |= {} if note_codes is None else {"notes": _hash_of(note_codes + named)}
+    landed = land_source(project, workspace, note_codes, wanted)
     if landed.shifted_dates and as_of is not None:
         raise SettingsError("--as-of needs real dates, and this source's are shifted.")
-    validation = validate(project, landed, workspace)
+    validation = validate(project, landed, workspace, wanted)
     if on_validated:
         on_validated(validation)
     return keep_valid_records(workspace.spark, landed, validation, as_of, filters)
@@ -79,7 +88,10 @@ def read_extract(
 
 @stage("Reading the source")
 def land_source(
-    project: Project, workspace: Workspace, note_codes: list[str] | None = None
+    project: Project,
+    workspace: Workspace,
+    note_codes: list[str] | None = None,
+    wanted: EventFilter | None = None,
 ) -> Landed:
     source = project.settings.source
     return land(
@@ -89,11 +101,14 @@ def land_source(
         password=password(source.password_secret),
         spark=lambda: workspace.spark,
         note_codes=note_codes,
+        wanted=wanted,
     )
 
 
 @stage("Validating")
-def validate(project: Project, landed: Landed, workspace: Workspace) -> Validation:
+def validate(
+    project: Project, landed: Landed, workspace: Workspace, wanted: EventFilter | None = None
+) -> Validation:
     settings, spark = project.settings, workspace.spark
     answers = {}
     for name in phenotype_files(project.folder):
@@ -107,6 +122,7 @@ def validate(project: Project, landed: Landed, workspace: Workspace) -> Validati
         answers,
         landed.shifted_dates,
         workspace.empty_folder("checked"),
+        wanted=wanted,
     )
     needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
     findings = judge(checked, settings.validation, needed)
@@ -151,12 +167,3 @@ def keep_valid_records(
 
 def _hash_of(names: Iterable[str]) -> str:
     return hashlib.sha256(repr(sorted(set(names))).encode()).hexdigest()[:16]
-
-
-def _codes_of_interest(project: Project) -> list[str] | None:
-    """Starts of the codes that make a candidate; None when outcomes need everyone's notes."""
-    if project.settings.outcomes:
-        return None
-    phenotypes = map(project.phenotype, project.settings.phenotypes)
-    ranges = [one for each in phenotypes for one in each.code_sets[each.candidates.codes]]
-    return [code.removesuffix("*") for one in ranges for code in one.included]

@@ -5,13 +5,31 @@ import pytest
 
 from cohortml.phenotypes.code_sets import CodeRange
 from cohortml.phenotypes.criteria import Candidates
-from cohortml.phenotypes.definition import Phenotype, load_phenotype
+from cohortml.phenotypes.definition import load_phenotype
 from cohortml.pipeline.candidates import find_candidates
 from cohortml.records.code_lists import titles
 from cohortml.runtime.progress import keeping_notes
 from tests.extracts import extracted, make_project, write_extract
 
 CHD = load_phenotype("chd-asd")
+WIDE = """
+extends = "chd-asd"
+
+[code_sets]
+lab = [{ system = "LOINC", codes = ["4548-4"] }]
+drug = [{ names = ["metformin"] }]
+typo = [{ system = "ICD10CM", codes = ["Q21.77"] }]
+
+[candidates]
+any = [
+    { codes = "secundum" },
+    { codes = "lab", min_value = 6.5, unit = "%" },
+    { codes = "drug" },
+    { mentions = ["asd"] },
+]
+where = { county = ["fulton", "Fluton"] }
+none = [{ codes = "foramen_ovale" }]
+"""
 
 # patient: codes in time order, then the rule's label, whether isolated, and the label from codes.
 PATIENTS = {
@@ -28,8 +46,10 @@ PATIENTS = {
 
 
 @pytest.fixture(scope="module")
-def records(spark, tmp_path_factory):
+def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("candidates")
+    (folder / "phenotypes").mkdir()
+    (folder / "phenotypes" / "wide.toml").write_text(WIDE)
     visits = [
         (who, at, code) for who, (codes, *_) in PATIENTS.items() for at, code in enumerate(codes)
     ]
@@ -69,9 +89,15 @@ def records(spark, tmp_path_factory):
             sinus_venosus, Notmetformin,
         """,
     )
-    with extracted(make_project(folder, source, "attributes = ['county']")) as (_, extract):
-        records = extract.records
-        yield records
+    return make_project(
+        folder, source, "attributes = ['county']", "phenotypes = ['wide', 'chd-asd']"
+    )
+
+
+@pytest.fixture(scope="module")
+def records(spark, project):
+    with extracted(project) as (_, extract):
+        yield extract.records
 
 
 @pytest.fixture(scope="module")
@@ -119,25 +145,9 @@ def test_limits_move_the_index_and_50_000_codes_work(records, tmp_path):
     assert [step["patients"] for step in adults.attrition] == [9, 9, 8, 8, 2, 2]
 
 
-def test_labs_drugs_notes_and_a_catchment(records, tmp_path):
-    keys = CHD.model_dump()
-    keys["code_sets"] |= {
-        "lab": [{"system": "LOINC", "codes": ["4548-4"]}],
-        "drug": [{"names": ["metformin"]}],
-        "typo": [{"system": "ICD10CM", "codes": ["Q21.77"]}],
-    }
-    keys["candidates"] = {
-        "any": [
-            {"codes": "secundum"},
-            {"codes": "lab", "min_value": 6.5, "unit": "%"},
-            {"codes": "drug"},
-            {"mentions": ["asd"]},
-        ],
-        "where": {"county": ["fulton", "Fluton"]},
-        "none": [{"codes": "foramen_ovale"}],
-    }
+def test_labs_drugs_notes_and_a_catchment(project, records, tmp_path):
     with keeping_notes(notes := []):
-        found = find_candidates(Phenotype(**keys), records, tmp_path)
+        found = find_candidates(project.phenotype("wide"), records, tmp_path)
     assert by_patient(found, "found_by", "index_date", "county") == {
         "secundum": ("codes", date(2022, 12, 1), "Fulton"),
         "old_code": ("measurements", date(2023, 3, 1), "Fulton"),

@@ -26,10 +26,13 @@ def check(project: Project) -> CheckResult:
     definition_hash(project)
     with open_workspace(project, "check") as workspace:
         workspace.start_spark()
+        from cohortml.pipeline.candidates import check_definition
         from cohortml.pipeline.extraction import land_source, validate
         from cohortml.quality.quarantine import first_places
         from cohortml.quality.spellings import unknown_spellings
 
+        definitions = map(project.phenotype_and_tests, project.settings.phenotypes)
+        tested = [line for one in definitions for line in check_definition(*one, workspace)]
         landed = land_source(project, workspace)
         validation = validate(project, landed, workspace)
         findings = validation.findings
@@ -50,5 +53,5 @@ def check(project: Project) -> CheckResult:
             read.append(f"{name}: not given")
         elif table.absent:
             read.append(f"{name}: no column for {', '.join(table.absent)}")
-    read += landed.unread()
+    read += [*landed.unread(), *tested]
     return CheckResult(not validation.failed, tuple(read), tuple(problems), tuple(findings))
