@@ -23,6 +23,24 @@ def test_every_shipped_icd_code_is_official(name):
     assert unknown_codes(load_phenotype(name).code_sets) == []
 
 
+def passes_verhoeff(digits):
+    """SNOMED's check digit: the digits, each permuted by its place, multiply to one in D5."""
+    turn, flip = 0, 0
+    for place, digit in enumerate(map(int, reversed(digits))):
+        for _ in range(place):
+            digit = int("1576283094"[digit])
+        turn, flip = (turn + (-digit if flip else digit)) % 5, flip ^ (digit >= 5)
+    return (turn, flip) == (0, 0)
+
+
+@pytest.mark.parametrize("name", ["chd-asd", "epilepsy"])
+def test_every_shipped_code_set_has_snomed_concepts_without_a_typo(name):
+    assert not passes_verhoeff("70142080")
+    for ranges in load_phenotype(name).code_sets.values():
+        concepts = [code for codes in ranges if codes.system == "SNOMED" for code in codes.codes]
+        assert concepts and all(map(passes_verhoeff, concepts))
+
+
 def test_a_projects_own_definition_takes_the_place_of_a_shipped_one(tmp_path):
     own = load_edited(tmp_path, "[candidates]", "[candidates]\nmax_age = 55")
     assert own.candidates.max_age == 55
