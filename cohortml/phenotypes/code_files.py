@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from cohortml.config.strict import read_text, suggestion
+from cohortml.config.strict import read_text
+from cohortml.phenotypes.code_sets import known_systems
 from cohortml.phenotypes.concept_sets import Item, concept_set_codes
-from cohortml.records.codes import SYSTEM_SPELLINGS, SYSTEMS, System, is_well_formed, plain_system
+from cohortml.records.code_cells import system_of
+from cohortml.records.codes import System, is_well_formed
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.settings import SourceSettings
@@ -24,19 +26,6 @@ _TABLE = SourceTable.model_validate(
         | dict.fromkeys(("concept_id", "exclude", "descendants", "mapped"), "text?")
     }
 )
-_SYSTEM_ADDRESSES = {
-    "http://hl7.org/fhir/sid/icd-9-cm": "ICD9CM",
-    "http://hl7.org/fhir/sid/icd-10-cm": "ICD10CM",
-    "http://www.cms.gov/Medicare/Coding/ICD10": "ICD10PCS",
-    "http://www.ama-assn.org/go/cpt": "CPT",
-    "http://www.cms.gov/Medicare/Coding/HCPCSReleaseCodeSets": "HCPCS",
-    "http://snomed.info/sct": "SNOMED",
-    "http://www.nlm.nih.gov/research/umls/rxnorm": "RXNORM",
-    "http://hl7.org/fhir/sid/ndc": "NDC",
-    "http://www.whocc.no/atc": "ATC",
-    "http://loinc.org": "LOINC",
-    "HCPCS Level II": "HCPCS",
-}
 
 
 def read_code_list(
@@ -45,7 +34,7 @@ def read_code_list(
     """The file's codes by system. `system` is for those that state none."""
     found: dict[System, set[str]] = {}
     for code, stated, place in _listed(path, path.stat().st_mtime_ns, vocabulary):
-        own = _system(stated or system, place)
+        own = _system(code, stated or system, place)
         # A prefix or a range is checked with the rest of the definition.
         if code.replace(".", "").isalnum() and not is_well_formed(own, code):
             raise SettingsError(
@@ -59,17 +48,16 @@ def read_code_list(
     return {own: sorted(codes) for own, codes in sorted(found.items())}
 
 
-def _system(name: str | None, place: str) -> System:
+def _system(code: str, name: str | None, place: str) -> System:
     if not name:
         raise SettingsError(
             f"{place} states no code system. Add a column called system, or write "
             'system = "ICD10CM" beside `file`.'
         )
-    plain = plain_system(_SYSTEM_ADDRESSES.get(name, name))
-    if plain not in SYSTEM_SPELLINGS:
-        close = suggestion(plain, [system.lower() for system in SYSTEMS])
-        raise SettingsError(f"{place}: no code system '{name}': remove the row, or {close}")
-    return SYSTEM_SPELLINGS[plain]
+    try:
+        return system_of(code, known_systems(name))
+    except ValueError as error:
+        raise SettingsError(f"{place}: {error} (or remove the row)") from None
 
 
 @cache

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from cohortml.config.strict import Section, suggestion
-from cohortml.records.codes import FORMS, SYSTEM_SPELLINGS, SYSTEMS, System, normalise, plain_system
+from cohortml.records.code_cells import systems_named
+from cohortml.records.codes import FORMS, SYSTEMS, System, normalise
 
 # In these systems a code begins with its parent.
 HIERARCHICAL = ("ICD9CM", "ICD9PROC", "ICD10CM", "ICD10PCS", "ATC")
@@ -22,14 +23,15 @@ _DASH = r"\s*[-–—]\s*"
 Parts = tuple[str, ...]
 
 
-def _known_system(name: object) -> str:
-    if plain_system(name) not in SYSTEM_SPELLINGS:
-        close = suggestion(plain_system(name), [system.lower() for system in SYSTEMS])
+def known_systems(name: object) -> tuple[System, ...]:
+    """Those that a name can stand for, the usual one first."""
+    if not (systems := systems_named(str(name))):
+        close = suggestion(str(name), [system.lower() for system in SYSTEMS])
         raise ValueError(f"no code system '{name}': {close}")
-    return SYSTEM_SPELLINGS[plain_system(name)]
+    return systems
 
 
-KnownSystem = Annotated[System, BeforeValidator(_known_system)]
+KnownSystem = Annotated[System, BeforeValidator(lambda name: known_systems(name)[0])]
 
 
 class CodeRange(Section):

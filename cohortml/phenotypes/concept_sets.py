@@ -7,13 +7,13 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.records.codes import SYSTEM_SPELLINGS, SYSTEMS, is_well_formed
+from cohortml.records.codes import SYSTEMS, System, is_well_formed
 from cohortml.runtime.errors import SettingsError
 from cohortml.sources.definition import SourceTable, load_layout
 from cohortml.sources.settings import SourceSettings
 
 # By OMOP's name in upper case. Records hold no code of its other vocabularies.
-_SYSTEMS = {name: SYSTEM_SPELLINGS[name] for name in (*SYSTEMS, "CPT4") if name != "LOCAL"}
+_SYSTEMS: dict[str, System] = {name: name for name in SYSTEMS if name != "LOCAL"} | {"CPT4": "CPT"}
 _COLUMNS = {
     "concept": ("concept_id", "vocabulary_id", "concept_code"),
     "concept_ancestor": ("ancestor_concept_id", "descendant_concept_id"),
