@@ -18,7 +18,8 @@ from cohortml.sources.settings import SourceSettings
 
 # What lies beside a table without being one.
 _COMPANION = re.compile(
-    r"^([._]|~\$|readme|thumbs\.db|desktop\.ini)|\.(md|sql|crc|md5|sha\d+|log|bak)$", re.I
+    r"^([._]|~\$|readme|thumbs\.db|desktop\.ini)|\.(md|sql|crc|md5|sha\d+|log|bak)$|_\$folder\$$",
+    re.I,
 )
 
 

@@ -12,8 +12,10 @@ from cohortml.sources.parts import LINE, bind, name_key
 
 HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",\t;|^~\x01\x1f"
-# A comment, a rule under the header, a total, or what a SQL client prints after the rows.
-ASIDE = re.compile(r"\s*(#\s|---|```|(grand )?totals?\b|\(?\d+ rows?\b|completion time:)", re.I)
+# What SQL clients print after the rows.
+CLIENT_FOOTER = r"completion time: \d|elapsed: \d|SQL> "
+# A comment, a rule under the header, a total, a count of rows, or a footer.
+ASIDE = re.compile(rf"\s*(#\s|---|```|(grand )?totals?\b|\(?\d+ rows?\b|{CLIENT_FOOTER})", re.I)
 
 
 def header_score(cells: Iterable[str], table: SourceTable) -> int:

@@ -94,7 +94,7 @@ def bind(found: Sequence[str], table: SourceTable, where: str, unread: list[str]
 
 
 def _by_pattern(keys: list[str], table: SourceTable) -> dict[str, str]:
-    names = {}
+    names: dict[str, str] = {}
     for name, column in table.columns.items():
         if column.kind == "line" and name_key(name) not in keys:
             names |= dict.fromkeys(list(filter(_LINE_NUMBER.fullmatch, keys))[:1], name)

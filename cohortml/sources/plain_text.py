@@ -47,7 +47,7 @@ def plain_text(note: str) -> str:
     if "\\" in text:
         text = _unescaped(text)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    is_rtf = text.startswith("{\\rtf")
+    is_rtf = _is_rtf(text)
     if not is_rtf and not re.search(_TAG, text):
         text = re.sub(_ENTITY, lambda found: html.unescape(found[0]).replace("\xa0", " "), text)
     if is_rtf or re.search(_TAG, text):
@@ -66,12 +66,18 @@ def plain_text(note: str) -> str:
 def _unescaped(text: str) -> str:
     if re.search(r"\\(?:\.br|X0[DA]|X0D0A|E)\\", text):
         text = re.sub(_HL7, _hl7_character, text)
-    if text.startswith("{\\rtf"):
-        return text
-    if text.startswith("{\\\\rtf") or ("\n" not in text and "\\n" in text):
+    # Each of two tools may have escaped it.
+    for _ in range(2):
         # Beside real line breaks, a backslash is the writer's own: "pos\neg".
-        text = re.sub(r"\\([nrt\\])", lambda found: _BACKSLASHED[found[1]], text)
+        if text.startswith("{\\\\rtf") or (
+            "\n" not in text and "\\n" in text and not _is_rtf(text)
+        ):
+            text = re.sub(r"\\([nrt\\])", lambda found: _BACKSLASHED[found[1]], text)
     return text
+
+
+def _is_rtf(text: str) -> bool:
+    return text.startswith("{\\rtf")
 
 
 def _hl7_character(found: re.Match[str]) -> str:
@@ -92,7 +98,7 @@ def _at_spaces(text: str) -> str | None:
     """Epic writes a line break as two spaces. Typists put two after a stop, or by mistake."""
     mid_sentence = re.findall(r"(?<![.!?:; ])  +(?![ a-z])(..?)", text)
     if not (
-        len(mid_sentence) > 1
+        len(mid_sentence) > (0 if ":  " in text else 1)
         or any(not start.isupper() for start in mid_sentence)
         or re.search(r"    |[.:]  [-*•·]", text)
     ):

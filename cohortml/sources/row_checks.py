@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from cohortml.runtime.errors import DataError
 from cohortml.sources.definition import SourceTable
-from cohortml.sources.grid import Header
+from cohortml.sources.grid import CLIENT_FOOTER, Header
 
 # What may follow a note without being more of it: no words, or a client's footer.
 _FOOTER = re.compile(
     r"[\W\d]*|\(?\d+ rows?(\(s\))?( affected| selected| returned)?\W*"
-    r"|completion time: \d.*|(grand )?totals?[\W\d]*",
+    rf"|({CLIENT_FOOTER}).*|(grand )?totals?[\W\d]*",
     re.I,
 )
 _PROSE = r"[A-Za-z]{2} +[A-Za-z]{2}"
@@ -41,7 +41,7 @@ class RowChecks:
         self._first = self._first or _first_row(rows)
         if self._note is not None and self._patient is not None:
             prose = rows.filter(pc.match_substring_regex(rows[self._patient], _PROSE))
-            if len(prose) and self._is_prose(self._patient, _first_row(prose)):
+            if len(prose) and self._has_words_for_ids(_first_row(prose)):
                 return False
         self._check_width(self._width, line)
         self._in_note = self._note == self._width - 1 and not last_line.endswith('"')
@@ -59,8 +59,9 @@ class RowChecks:
             raise self._wrong_width(size, line)
         if size >= self._width:
             self._check_width(size, line)
-        ids = [self._patient, self._key] if size < self._width else [self._patient]
-        if self._in_note and any(self._is_prose(at, cells) for at in ids):
+        if size > self._width and self._note is not None and f"{cells[self._note]}, " in last_line:
+            raise self._wrong_width(size, line)
+        if self._in_note and self._has_words_for_ids(cells):
             raise self._continues_note(line)
         self._in_note = (
             self._note is not None
@@ -69,12 +70,16 @@ class RowChecks:
         )
         return True
 
-    def _is_prose(self, at: int | None, cells: Sequence[str]) -> bool:
-        """Words, in a column whose first id has none."""
-        if at is None:
-            return False
-        first, this = ("".join(row[at : at + 1]) for row in (self._first, cells))
-        return bool(re.search(_PROSE, this)) and not re.search(_PROSE, first)
+    def _has_words_for_ids(self, cells: Sequence[str]) -> bool:
+        """Where the first record has none. A short row is suspect already, so less will do."""
+        signs = [(self._patient, _PROSE)]
+        if len(cells) < self._width:
+            signs += [(self._key, _PROSE), (self._patient, r"^\D*$")]
+        return any(
+            re.search(sign, cells[at]) and not re.search(sign, self._first[at])
+            for at, sign in signs
+            if at is not None and at < min(len(cells), len(self._first))
+        )
 
     def _check_width(self, size: int, line: int) -> None:
         """Empty cells added to some rows only were pushed out by a separator in an earlier cell."""

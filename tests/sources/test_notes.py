@@ -53,6 +53,8 @@ def test_each_form_gives_the_note_back(form):
         (r"No effusion\X0D\\X0A\H\T\P", "No effusion\nH&P"),
         (r"No effusion\r\nASD", "No effusion\nASD"),
         ("Findings~1. No effusion~2 cm ASD~Normal LV", "Findings\n1. No effusion\n2 cm ASD\nNormal LV"),
+        (r"No effusion\\nASD", "No effusion\nASD"),
+        ("Echo:  No effusion  ASD seen", "Echo:\nNo effusion\nASD seen"),
         ("No effusion  Large ASD", "No effusion\nLarge ASD"),
         ("FINDINGS  NO EFFUSION  ASD", "FINDINGS\nNO EFFUSION\nASD"),
         ("Plan: PFO.   Ruled out:   ASD  Seen today", "Plan: PFO.\nRuled out:\n ASD\nSeen today"),

@@ -77,9 +77,10 @@ def test_sql_servers_footer_and_a_caret(read):
         "notes.csv": as_csv() + footer,
         "patients.csv": "patient_id\n007\n" + footer,
         "codes.dat": "patient_id^code\r\n007^Q21.1\r\n",
-        "labels.csv": None,
+        "outcomes.csv": "encounter_id,outcome,value\ne1,x,1\n\n1 row selected.\nSQL> spool off\n",
     }
     assert read(files) == NOTES
+    assert read(files, "outcomes", ["value"]) == [["true"]]
     assert read(files, "patients", ["patient_id"]) == [["007"]]
     assert read(files, "codes", CODE) == [["007", "Q21.1"]]
     assert read({"notes.csv": f"{TOP}1,7,Echo\n{footer}"}, columns=["text"]) == [["Echo"]]
@@ -108,6 +109,8 @@ REFUSED = [
     ("line 4: .* unquoted note", f"{TOP}1,7,Echo.\n\nTotal repair {MARKER}\n"),
     ("line 3: .* unquoted note", f"{TOP}1,7,Echo.\nDilated, large ASD, {MARKER}\n"),
     ("line 3: .* unquoted note", f"{WIDE}1,7,Echo.\nLarge {MARKER},Progress,Cardiology\n"),
+    ("line 3: .* unquoted note", f"{WIDE}1,7,Echo.\n{MARKER},Progress,Cardiology\n"),
+    ("line 2: 6 cells where the header has 5", f"{WIDE}1,7,Dilated RV, {MARKER},,\n"),
     ("line 2: a quoted cell", f'note_id|patient_id|text\n"1"|"7"|"{MARKER}\n'),
     ("separator is not known", f"note_id¦patient_id¦text\n1¦7¦{MARKER}\n"),
 ]
