@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.code_sets import HIERARCHICAL
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.codes import dotted
 
@@ -66,8 +67,9 @@ def _category(named: str) -> list[str]:
     """The code's part before the dot or, in a system without dots, its first three characters."""
     system, _, code = named.partition(" ")
     category, dot, _ = dotted(system, code).partition(".")
-    # SNOMED's digits carry no meaning.
-    return [] if system == "SNOMED" else [f"{system} {category if dot else code[:3]}*"]
+    # In other systems, a code's first characters carry no meaning.
+    is_grouped = system in (*HIERARCHICAL, "CPT", "HCPCS")
+    return [f"{system} {category if dot else code[:3]}*"] if is_grouped else []
 
 
 def _ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

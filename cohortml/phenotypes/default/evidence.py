@@ -122,7 +122,8 @@ def _codes(phenotype: Phenotype, charts: Charts, labels: np.ndarray) -> pa.Table
     counts = CodeCounts.of(charts, code_sets(phenotype))
     classes_of: dict[str, set[str]] = {}
     for clause in phenotype.rule + phenotype.labels.from_codes:
-        ranges = phenotype.code_sets[clause.codes] if clause.codes else ()
+        parts = [one for _, one in clause.walk(with_none=False) if not one.compares_values]
+        ranges = [own for one in parts if one.codes for own in phenotype.code_sets[one.codes]]
         for name in counts.names:
             system, _, code = name.partition(" ")
             if code.isalnum() and any(own.holds(system, code) for own in ranges):

@@ -12,6 +12,7 @@ from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.assertions import mention_features
 from cohortml.phenotypes.default.logistic import Features
 from cohortml.phenotypes.default.reading import chart_text
+from cohortml.phenotypes.default.results import Span, select_spans, span_columns
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary
@@ -57,6 +58,7 @@ class Columns:
     codes: list[str]
     near: Ngrams
     far: Ngrams
+    spans: list[Span]
 
     @classmethod
     def select(cls, phenotype: Phenotype, charts: Charts) -> Self:
@@ -66,15 +68,17 @@ class Columns:
         codes = [counts.names[c] for c in commonest if patients[c] >= FEWEST_PATIENTS]
         codes = [name for name in codes if name not in phenotype.code_sets]
         near, far = Ngrams.select(text.near, MOST_NEAR, 3), Ngrams.select(text.far, MOST_FAR, 2)
-        return cls(phenotype, codes, near, far)
+        return cls(phenotype, codes, near, far, select_spans(phenotype, charts))
 
     def coded(self, charts: Charts) -> list[Features]:
-        """Codes and age: all that is known of a patient without notes."""
+        """Codes, medications, results and age: all that is known of a patient without notes."""
         counts = CodeCounts.of(charts, code_sets(self.phenotype))
         held, classes = counts.select(self.codes).sign(), len(self.phenotype.classes)
+        results = span_columns(self.phenotype, self.spans, charts)
         return [
             _shared(_sets_and_age, self.phenotype, charts),
             Features.of(self.codes, held, CODE_PRIOR_SD, classes, CODE_SD_STEP),
+            Features.of(*results, SET_PRIOR_SD, classes),
         ]
 
     def written(self, charts: Charts) -> list[Features]:
@@ -88,7 +92,7 @@ class Columns:
         ]
 
     def to_state(self) -> State:
-        return {"codes": self.codes} | {
+        return {"codes": self.codes, "spans": self.spans} | {
             name: ngrams.vocabulary.to_state() | {"idf": ngrams.idf}
             for name, ngrams in [("near", self.near), ("far", self.far)]
         }
@@ -98,7 +102,8 @@ class Columns:
         near, far = (
             Ngrams(Vocabulary.from_state(state[n]), state[n]["idf"]) for n in ("near", "far")
         )
-        return cls(phenotype, state["codes"], near, far)
+        spans = [Span(*span) for span in state.get("spans", [])]
+        return cls(phenotype, state["codes"], near, far, spans)
 
 
 def _shared(
@@ -111,8 +116,10 @@ def _shared(
 def _sets_and_age(phenotype: Phenotype, charts: Charts) -> Features:
     sets, classes = list(phenotype.code_sets), len(phenotype.classes)
     counts = CodeCounts.of(charts, code_sets(phenotype)).select(sets)
-    ruled = {(clause.codes, clause.label) for clause in phenotype.rule}
+    parts = [(one, c.label) for c in phenotype.rule for _, one in c.walk(with_none=False)]
+    ruled = {(one.codes, label) for one, label in parts if not one.compares_values}
     expected = RULE_WEIGHT * np.array([[(s, c) in ruled for c in phenotype.classes] for s in sets])
+    expected = expected.reshape(len(sets), classes)
     ages = np.asarray(charts.patients["age_days"], float)[:, None] < list(AGES.values())
     return Features.join(
         [
