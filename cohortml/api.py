@@ -50,6 +50,18 @@ class Project(ReviewMethods):
         return check(self.config)
 
     @redacting
+    def diagnose(self, name: str) -> "RunResult":
+        """Show how a definition meets the source: its codes, criteria and terms.
+
+        It fills `code_diagnostics` and `term_diagnostics`, and its `report` is an internal page.
+
+        >>> print(project.diagnose("chd-asd").summary)  # doctest: +SKIP
+        """
+        from cohortml.pipeline.jobs.diagnosing import diagnose
+
+        return diagnose(self.config, name)
+
+    @redacting
     def run(self, as_of: date | str | None = None, accept_changes: bool = False) -> "RunResult":
         """Classify every listed phenotype, score every listed outcome, publish and report.
 

@@ -25,6 +25,15 @@ def check(context: typer.Context) -> None:
 
 
 @app.command()
+def diagnose(context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+    """Show how a definition meets the source: its codes, criteria and terms."""
+    from cohortml.api import open_project
+
+    result = open_project(context.obj).diagnose(name)
+    print(f"\n{result.summary}\n\nPage (internal): {result.report}")
+
+
+@app.command()
 def run(
     context: typer.Context,
     as_of: Annotated[

@@ -1,0 +1,1 @@
+"""How a definition meets a source: its codes, criteria and terms."""

@@ -1,0 +1,74 @@
+"""A sample of charts as one stream of tokens, in which each mention is a single token."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from cohortml.phenotypes.concepts import Concept
+from cohortml.phenotypes.scanning import scan_notes
+from cohortml.text.mentions.finder import Scan
+
+# So that long charts cost no more memory than short ones. Notes with mentions are read first.
+MOST_SENTENCES, MOST_WORDS = 200, 80
+MENTION, EDGE, NUMBER = "\x01", "\x02", "\x03"
+# A hyphen is no token, as in the mention finder. One digit can be part of a name (type 1).
+_TOKEN = re.compile(r"(\d[\d.,/]*\d)|[^\W_]+|[^\w\s'’-]")
+
+
+def tokenise(text: str) -> list[str]:
+    return [NUMBER if found[1] else found[0] for found in _TOKEN.finditer(text.lower())]
+
+
+@dataclass(frozen=True, repr=False)
+class Corpus:
+    # Indices into `vocabulary`, with two EDGE tokens around each sentence.
+    tokens: np.ndarray
+    vocabulary: list[str]
+    # For each token, an index into `patient_ids`.
+    charts: np.ndarray
+    patient_ids: list[str]
+
+    @classmethod
+    def of(cls, concepts: tuple[Concept, ...], charts: Iterable[pa.RecordBatch]) -> Self:
+        """A sentence that is copied forward counts once in its chart."""
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        edge = [numbers[EDGE]] * 2
+        streams, patient_ids = [], []
+
+        def notes() -> Iterator[pa.RecordBatch]:
+            for batch in charts:
+                for patient_id, own in zip(batch["patient_id"], batch["notes"], strict=True):
+                    patient_ids.append(patient_id.as_py())
+                    streams.append({})
+                    yield pa.record_batch({"text": own.values.field("text")})
+
+        tokens, sizes = [np.array(edge, np.int32)], {}
+        for _, scan in scan_notes(concepts, notes()):
+            chart = len(patient_ids) - 1
+            room = MOST_SENTENCES - len(streams[chart])
+            fresh = [s for s in dict.fromkeys(_masked(scan)) if s not in streams[chart]][:room]
+            streams[chart] |= dict.fromkeys(fresh)
+            own = [numbers[t] for s in fresh for t in (*tokenise(s)[:MOST_WORDS], EDGE, EDGE)]
+            tokens.append(np.array(own, np.int32))
+            sizes[chart] = sizes.get(chart, 0) + len(own)
+        owners = np.repeat([0, *sizes], [2, *sizes.values()])
+        return cls(np.concatenate(tokens), list(numbers), owners, patient_ids)
+
+
+def _masked(scan: Scan) -> list[str]:
+    found = scan.mentions
+    sentences = scan.sentences(np.arange(len(scan.note))).to_pylist()
+    spans = zip(found.sentence, scan.place, found.end - found.start, strict=True)
+    for number, place, length in reversed(list(spans)):
+        start = len(sentences[number].encode()[:place].decode())
+        sentences[number] = (
+            f"{sentences[number][:start]} {MENTION} {sentences[number][start + length :]}"
+        )
+    is_other_note = ~np.isin(scan.note, found.note)
+    return [sentences[number] for number in np.argsort(is_other_note, kind="stable")]

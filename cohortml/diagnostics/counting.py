@@ -1,0 +1,20 @@
+"""Distinct patients in all, by year, by site and by both."""
+
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from cohortml.engine.queries import run_sql
+
+Row = dict[str, Any]
+
+
+def count_patients(rows: DataFrame) -> list[Row]:
+    """`rows` has `patient_id`, `occurred_at`, `site`, and the struct `subject` to count by."""
+    counted = run_sql("diagnostics/patients", rows=rows).toArrow()
+    return counted.sort_by([("patients", "descending")]).to_pylist()
+
+
+def totals(rows: list[Row], kind: str) -> list[Row]:
+    """The rows of one kind for all years and all sites, in the order given."""
+    return [row for row in rows if (row["kind"], row["year"], row["site"]) == (kind, None, None)]
