@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from cohortml.config.strict import read_toml
 from cohortml.flows.cli import app
-from cohortml.phenotypes.definition import Phenotype
 from tests.extracts import ask, fill_in
 
 ROOT = Path(__file__).parents[1]
@@ -64,10 +62,6 @@ def test_the_tutorial(spark, tmp_path, monkeypatch):
     )
     assert low <= true_cases <= high
     assert (project / "release" / "report.html").exists()
-
-
-def test_the_example_definition_is_valid():
-    assert read_toml(ROOT / "docs" / "examples" / "diabetes.toml", Phenotype).name == "diabetes"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,6 +22,7 @@ from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings
 from cohortml.report.settings import ReportSettings
 from cohortml.runtime.errors import SettingsError
+from cohortml.sources.definition import load_layout
 from cohortml.sources.settings import SourceSettings
 from cohortml.warehouse.settings import WarehouseSettings
 
@@ -115,6 +116,13 @@ class Project:
                 f"{name}, candidates.where: no column '{column}'. Add it to `attributes` under "
                 f"[source] in {SETTINGS_FILE}, or {suggestion(column, known)}"
             )
+        if phenotype.candidates.has_period:
+            stated = source.shifted_dates
+            if load_layout(source.layout, self.folder).shifted_dates if stated is None else stated:
+                raise SettingsError(
+                    f"{name} has a period, which a source with shifted dates cannot keep. "
+                    "Remove period_start and period_end."
+                )
         return phenotype, tests
 
     def definition(self, name: str) -> Phenotype | Outcome:

@@ -46,7 +46,9 @@ def code_diagnostics(
     rows = _criteria(phenotype, events)
     for part in (listed, unlisted):
         rows = rows.unionByName(part, allowMissingColumns=True)
-    found = count_patients(rows.select(*_PLACE, F.struct(*_NAMES).alias("subject")))
+    found = count_patients(
+        rows.select(*_PLACE, F.struct(*_NAMES).alias("subject")), records.shifted_dates
+    )
 
     facts = {(row["kind"], row["system"], row["code"]): row for row in others}
     found += [*_unmatched(phenotype, totals(found, "listed"))]

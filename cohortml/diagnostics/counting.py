@@ -9,9 +9,9 @@ from cohortml.engine.queries import run_sql
 Row = dict[str, Any]
 
 
-def count_patients(rows: DataFrame) -> list[Row]:
+def count_patients(rows: DataFrame, shifted_dates: bool) -> list[Row]:
     """`rows` has `patient_id`, `occurred_at`, `site`, and the struct `subject` to count by."""
-    counted = run_sql("diagnostics/patients", rows=rows).toArrow()
+    counted = run_sql("diagnostics/patients", {"shifted_dates": shifted_dates}, rows=rows).toArrow()
     return counted.sort_by([("patients", "descending")]).to_pylist()
 
 

@@ -44,7 +44,8 @@ def term_diagnostics(
     hits = materialise(notes.mapInArrow(partial(_hits, concepts, len(terms)), _HIT), folder)
 
     each_and_all = hits.withColumn("status", F.expr("explode(array(status, null))"))
-    counts = count_patients(each_and_all.withColumn("subject", F.struct("term", "status")))
+    each_and_all = each_and_all.withColumn("subject", F.struct("term", "status"))
+    counts = count_patients(each_and_all, records.shifted_dates)
     # The least of each of two hashes: an arbitrary choice, but the same one each time.
     picks = [F.min_by("example", F.xxhash64("example", F.lit(n))) for n in range(EXAMPLES)]
     chosen = hits.groupBy("term", "status").agg(F.array_distinct(F.array(*picks))).collect()

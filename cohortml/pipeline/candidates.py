@@ -65,8 +65,6 @@ class Candidates:
 @stage("{phenotype.name}: finding candidates")
 def find_candidates(phenotype: Phenotype, records: Records, scratch: Path) -> Candidates:
     name, limits = phenotype.name, phenotype.candidates
-    if records.shifted_dates and limits.has_period:
-        raise SettingsError(f"{name} has a period, which a source with shifted dates cannot keep.")
     folder = scratch / "phenotypes" / name
     events = materialise(named_events(phenotype, records), folder / "events")
     doubts = [f"{name}: {sentence}" for sentence in unknown_codes(phenotype.code_sets)]

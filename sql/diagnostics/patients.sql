@@ -3,7 +3,7 @@ with own as (
     select
         subject,
         patient_id,
-        year(occurred_at) as year,
+        if(:shifted_dates, null, year(occurred_at)) as year,
         coalesce(site, 'unknown') as site,
         count(*) as records
     from {rows}

@@ -1,5 +1,7 @@
+import re
 import tomllib
 from datetime import date, timedelta
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -15,6 +17,7 @@ from cohortml.phenotypes.units import check_units
 from cohortml.runtime.errors import SettingsError
 from tests.reference.criteria import days_met
 
+RECIPES = Path(__file__).parents[2] / "docs" / "recipes.md"
 START = date(2020, 1, 1)
 BASE = tomllib.loads(
     """
@@ -125,6 +128,18 @@ def test_shipped_test_patients_pass_and_a_wrong_expectation_is_named(spark):
                 f"{where}: candidate is false, and true was expected.",
                 f"{where}: index_date is none, and 2020-01-01 was expected.",
             ]
+
+
+@pytest.mark.slow
+def test_the_manuals_recipes_pass_their_test_patients(spark, tmp_path):
+    (tmp_path / "phenotypes").mkdir()
+    recipes = re.findall(r"```toml\n(.*?)```", RECIPES.read_text(), re.S)
+    assert len(recipes) == 4
+    for recipe in recipes:
+        name = tomllib.loads(recipe)["name"]
+        (tmp_path / "phenotypes" / f"{name}.toml").write_text(recipe)
+        phenotype, patients = load_with_tests(name, tmp_path)
+        assert patients and failed_tests(spark, phenotype, patients) == []
 
 
 def defined(**candidates):

@@ -16,7 +16,16 @@ from cohortml.runtime.errors import SettingsError
 from cohortml.simulation.hospital import PRESETS, simulate
 from cohortml.simulation.world import sites
 
-TABLES = ["patients", "encounters", "codes", "notes", "labels", "denominators"]
+TABLES = [
+    "patients",
+    "encounters",
+    "codes",
+    "notes",
+    "medications",
+    "measurements",
+    "labels",
+    "denominators",
+]
 ASD_CODE = r"745\.5|Q21\.1"
 
 
@@ -230,3 +239,25 @@ def test_impossible_options_are_refused_before_anything_is_written(tmp_path, opt
     with pytest.raises(SettingsError, match=next(iter(options))):
         simulate(tmp_path, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_uncoded_patients_are_in_the_truth_and_leave_the_others_as_they_were(tmp_path):
+    simulate(tmp_path / "coded", patients=80)
+    simulate(tmp_path / "partly", patients=80, uncoded_share=0.4)
+    coded, partly = read(tmp_path / "coded"), read(tmp_path / "partly")
+    hearts = set(partly.truth.patient_id[partly.truth.phenotype == "chd-asd"])
+    uncoded = hearts - set(partly.codes.patient_id[partly.codes.code.str.match(ASD_CODE)])
+    assert 0.2 < len(uncoded) / len(hearts) < 0.6
+    assert coded.truth.label.equals(partly.truth.label)
+    kept = [w.notes.text[~w.notes.patient_id.isin(uncoded)].tolist() for w in (coded, partly)]
+    assert kept[0] == kept[1]
+
+
+def test_results_and_drugs_follow_the_illness(world):
+    diabetic = set(world.codes.patient_id[world.codes.code.isin(["250.00", "E11.9"])])
+    hba1c = world.measurements[world.measurements.code == "4548-4"]
+    means = hba1c.value.groupby(hba1c.patient_id.isin(diabetic)).mean()
+    assert means[False] < 6 < 7 < means[True]
+    metformin = world.medications[world.medications.name.str.contains("metformin", case=False)]
+    assert metformin.patient_id.isin(diabetic).mean() > 0.9
+    assert set(metformin.encounter_id) <= set(world.encounters.encounter_id)
