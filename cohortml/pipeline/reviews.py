@@ -40,7 +40,7 @@ def follow_reviews(
             )
     accepted = [{"message": message} for message in cohort.reference.accepted_changes]
     return [
-        Result("reviews", name, review_rows(phenotype, ledger)),
+        Result("reviews", name, review_rows(phenotype, ledger), tuple(phenotype.abstraction)),
         Result.of("alarms", accepted, kind="accepted_change", name=name),
     ]
 

@@ -22,6 +22,7 @@ from cohortml.text.mentions.finder import MentionFinder
 SHARE, FEWEST_WORDS, MOST_WORDS = 0.02, 500, 2000
 # The most passages that are listed when folded, or for a search.
 MOST_LISTED = 300
+_BESIDE = 25
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,11 @@ class ChartView:
 
 def _kind(note: Mapping[str, Any]) -> str:
     known = [v for v in (note["note_type"], note["specialty"]) if v not in (None, "unknown")]
-    return ", ".join(known).replace("history_physical", "history and physical").replace("_", " ")
+    return (
+        ", ".join(dict.fromkeys(known))
+        .replace("history_physical", "history and physical")
+        .replace("_", " ")
+    )
 
 
 def _distinct(notes: Iterable[tuple[Note, Sequence[Span]]], most: int = -1) -> list[Passage]:
@@ -151,6 +156,8 @@ def _rephrased(passages: list[Passage]) -> Iterable[int]:
         words = set(
             re.findall(r"[^\W\d]+|\?", f"{passage.excerpt.heading} {before} {after}".lower())
         )
+        # A number beside a term may be its size. One further off is an age or a date.
+        words.update(re.findall(r"\d+", f"{before[-_BESIDE:]} {after[:_BESIDE]}"))
         known = around.setdefault("".join(terms).lower(), set())
         if words and words <= known and not passage.note.is_specialists:
             yield at

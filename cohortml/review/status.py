@@ -60,7 +60,9 @@ class Status:
             rows,
             measure_agreement(ledger.independent_labels(ledger.charts)),
             {chart: ledger.charts[key[1]] for chart, key in ledger.waiting_for(FINAL).items()},
-            Counter(ledger.due.values()),
+            Counter(
+                [*(due for due in ledger.due.values() if due != SECOND), *[SECOND] * len(second)]
+            ),
             [Effort(own[-1].reviewer, len(own), _minutes(own)) for own in readings],
             _minutes([answer for own in readings for answer in own]),
             len(ledger.charts),

@@ -17,7 +17,7 @@ WIDTHS = {"chart": 24, "patient_id": 22, "label": 20, "reviewer": 18, "comment":
 ANSWERS_SO_FAR = "answers_so_far"
 UNDECIDED_ANSWERS = {
     "cannot tell": "The chart was read, and does not decide it",
-    "chart unavailable": "There is no chart to read, in the packet or elsewhere",
+    "chart unavailable": "There is no chart to read, here or in the record system",
 }
 ADVICE = (
     "Choose a label for each chart, and give your name. Leave chart, patient_id and reading alone.",

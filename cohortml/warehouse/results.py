@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cohortml.warehouse.schema import Column, Table, declared_tables
+from cohortml.warehouse.schema import Table, declared_tables, table_like
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,16 @@ class Result:
     table: str
     subject: str
     rows: pa.Table | Path
-    # Text columns of the project's own, which the table gains after its declared ones.
+    # Columns of the project's own, which the table gains after its declared ones.
     attributes: tuple[str, ...] = ()
 
     @property
     def declaration(self) -> Table:
         table = declared_tables()[self.table]
-        own = tuple(Column(name, "text") for name in self.attributes)
-        return replace(table, columns=table.columns + own)
+        if not self.attributes or isinstance(self.rows, Path):
+            return table
+        own = table_like(self.table, self.rows.select(self.attributes).schema)
+        return replace(table, columns=table.columns + own.columns)
 
     @classmethod
     def of(cls, table: str, rows: list[dict[str, Any]], subject: str = "", **shared: Any) -> Self:

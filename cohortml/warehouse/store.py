@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cohortml.config.formats import current_format, migrations_from
 from cohortml.databases.sql import quoted
-from cohortml.runtime.errors import UnavailableError
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse.results import Result, conform
 from cohortml.warehouse.schema import TYPES, Column, Table, declared_tables, table_like
 from cohortml.warehouse.transaction import Transaction, columns_in, statement
@@ -75,7 +75,7 @@ def add(
     for number, ((name, subject), group) in enumerate(groups.items(), start=last + 1):
         table = group[0].declaration
         if group[0].attributes:
-            _extend(transaction, table, list(columns_in(transaction, STORE)[name])[1:])
+            _add_own_columns(transaction, table)
         key = [flow, name, subject]
         if current and not table.log:
             transaction.execute(statement("supersede"), key)
@@ -87,6 +87,17 @@ def add(
         schema = table.arrow_schema.insert(0, pa.field("_publication", pa.int64()))
         rows = pa.RecordBatchReader.from_batches(schema, _numbered(group, table, number))
         transaction.append(STORE, name, rows)
+
+
+def _add_own_columns(transaction: Transaction, table: Table) -> None:
+    stored = columns_in(transaction, STORE)[table.name]
+    for column in table.columns:
+        if stored.get(column.name) not in (None, TYPES[column.type][1]):
+            raise SettingsError(
+                f"The warehouse's {table.name}.{column.name} holds another type than "
+                f"{column.type}, and a column keeps its type. Give the field a new name."
+            )
+    _extend(transaction, table, list(stored)[1:])
 
 
 def _numbered(results: list[Result], table: Table, number: int) -> Iterator[pa.RecordBatch]:

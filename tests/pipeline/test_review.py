@@ -11,12 +11,9 @@ from typer.testing import CliRunner
 from cohortml.flows.cli import app
 from cohortml.simulation.hospital import simulate
 from tests.extracts import ask, make_project
+from tests.review.clinic import CLOSURE
 from tests.review.desk import fill, rows_of
-
-# Importing must work where Spark cannot start.
-WITHOUT_SPARK = (
-    "import sys; sys.modules['pyspark'] = None; from cohortml.flows.cli import main; main()"
-)
+from tests.review.serving import WITHOUT_SPARK
 
 
 def test_draw_review_import_and_count(spark, tmp_path):
@@ -58,6 +55,24 @@ def test_draw_review_import_and_count(spark, tmp_path):
     assert ask(folder, "select count(*) from cohort where basis = 'review'") == [(39,)]
     assert ask(folder, "select sample_id, decided from review_samples") == [(files.name, 39)]
 
-    plan = cohortml("review", "draw", "chd-asd", "-n", "20", "--dry-run")
-    assert f"{len(truth) - 40} charts: asd ±0 " in plan
-    assert list((folder / "review").iterdir()) == [files]
+    differing = "select patient_id from cohort where basis = 'review' and label != model_label"
+    cohortml("review", "status", "chd-asd")
+    (second,) = folder.glob("review/chd-asd-second-*/worksheet.xlsx")
+    assert {p for (p,) in ask(folder, differing)} < {row[1] for row in rows_of(second)[1:]}
+
+    before = sorted((folder / "review").iterdir())
+    in_years = "select count(*) from cohort where year(index_date) >= 2015"
+    within = ["review", "draw", "chd-asd", "-n", "5", "--where", "year=2015-2024"]
+    assert "subgroup's counts" in cohortml(*within, "--dry-run")
+    assert sorted((folder / "review").iterdir()) == before
+    assert f"5 charts to read, of {ask(folder, in_years)[0][0]} candidates" in cohortml(*within)
+
+    repaired = next(patient for patient in patients[1:] if truth[patient] == "no_chd")
+    with (extract / "notes.csv").open("a") as notes:
+        notes.write(f"new,{repaired},{CLOSURE},,2024-12-30 10:00:00,Echo,Cardiology\n")
+    cohortml("run")
+    outdated = "select patient_id, basis, label = model_label from cohort where review_outdated"
+    assert ask(folder, outdated) == [(repaired, "model", True)]
+    statuses = ask(folder, "select status, count(*) from reviews group by 1 order by 1")
+    assert statuses == [("current", 39), ("outdated", 1)]
+    assert "follow-up" in cohortml("review", "status", "chd-asd")

@@ -6,6 +6,7 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 
+from cohortml.phenotypes.definition import phenotype_files
 from cohortml.pipeline.stores import warehouse_of
 from cohortml.review.answers import FIRST, Answer
 from cohortml.review.sampling import Sampler
@@ -47,9 +48,14 @@ def person(number):
 
 
 class Clinic:
-    def __init__(self, folder, size=60, phenotype=CHD):
-        self.folder, self.phenotype, self.supplied = folder, phenotype, []
-        self.project = make_project(folder, "extract")
+    def __init__(self, folder, size=60, more_definition=""):
+        self.folder, self.supplied = folder, []
+        self.project = make_project(folder, "extract", top='phenotypes = ["chd-asd"]')
+        if more_definition:
+            (folder / "phenotypes").mkdir()
+            shipped = phenotype_files()[CHD.name].read_text()
+            (folder / "phenotypes/chd-asd.toml").write_text(shipped + more_definition)
+        self.phenotype = self.project.phenotype(CHD.name)
         self.people = {f"P{number:03}": person(number) for number in range(size)}
         self.fetched = []
 

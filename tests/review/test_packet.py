@@ -1,5 +1,7 @@
 from datetime import date
 
+from playwright.sync_api import expect
+
 from cohortml.review import packet
 from tests.browser import visit
 from tests.cohorts import CHD
@@ -48,3 +50,18 @@ def test_long_packets_go_on_in_further_pages(monkeypatch):
         "packet-2.html": 1,
     }
     assert 'href="packet-2.html"' in pages["packet.html"]
+
+
+def test_one_huge_chart_is_spread_over_pages_that_its_digest_links_to(monkeypatch, tmp_path):
+    monkeypatch.setattr(packet, "PAGE_SIZE", 30_000)
+    text = "Routine words. " * 600
+    notes = [(date(2020, 1, day), "unknown", f"{text}VSD of {day} mm. {text}") for day in (1, 2, 3)]
+    pages = dict(packet.packet_pages(CHD, "s", [("s-001", chart("1", *notes))]))
+    assert len(pages) == 3 and max(map(len, pages.values())) < 30_000
+    (tmp_path / "packet.html").write_text(pages["packet.html"], encoding="utf-8")
+    with visit(tmp_path / "packet.html") as seen:
+        links = seen.page.locator(".passages a")
+        name, anchor = links.first.get_attribute("href").split("#")
+        assert name == "packet-3.html" and f'id="{anchor}"' in pages[name]
+        links.last.click()
+        expect(seen.page.locator("mark:target")).to_be_in_viewport()

@@ -1,0 +1,55 @@
+"""How often is a stranger taken for the reviewed person, and how many reviews does a year outdate?
+
+python -m benchmarks.studies.review_upkeep
+"""
+
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+
+from cohortml.review.comparison import ChartComparer
+from cohortml.review.fingerprints import Hasher
+from cohortml.simulation.hospital import simulate
+from tests.charts import chart_table, read_tables
+from tests.cohorts import CHD
+
+REVIEWED, STRANGERS = date(2023, 12, 31), 100
+
+
+def as_reviewed(chart):
+    return chart | {
+        "codes": [code for code in chart["codes"] if code["coded_on"] <= REVIEWED],
+        "notes": [note for note in chart["notes"] if note["written_on"] <= REVIEWED],
+    }
+
+
+def main():
+    with TemporaryDirectory() as folder:
+        simulate(Path(folder), patients=3000, seed=1)
+        rows = (
+            read_tables(folder).sql("select patient_id, birth_date, sex from patients").fetchall()
+        )
+        people = {patient: {"birth_date": born, "sex": sex} for patient, born, sex in rows}
+        charts = [c | people[c["patient_id"]] for c in chart_table(folder, CHD).to_pylist()]
+    charts = [chart for chart in charts if chart["index_date"] <= REVIEWED]
+    columns = ("patient_id", "rule_label", "records_hash", "age_days", "sex", "index_date")
+    comparer = ChartComparer(CHD, Hasher("salt"), pa.table({name: [] for name in columns}))
+    then = [comparer.fingerprint(as_reviewed(chart)) for chart in charts]
+    now = [comparer.fingerprint(chart) for chart in charts]
+
+    recognised = sum(map(lambda a, b: a.is_same_person(b), then, now))
+    pairs = [(a, now[at - step]) for at, a in enumerate(then) for step in range(1, STRANGERS + 1)]
+    print(f"{len(charts):,} simulated charts, reviewed a year before the source ends.")
+    print(f"Recognised a year later: {recognised:,}")
+    print(f"Strangers accepted: {sum(a.is_same_person(b) for a, b in pairs)} of {len(pairs):,}")
+
+    outdated = np.array(list(map(comparer.gained_evidence, charts, then, now)))
+    grown = np.array([a["notes"] != b["notes"] for a, b in zip(then, now, strict=True)])
+    print(f"Gained notes: {grown.sum()}. Outdated: {outdated.sum()} ({outdated.mean():.1%} of all)")
+
+
+if __name__ == "__main__":
+    main()
