@@ -39,26 +39,27 @@ class Corpus:
         """A sentence that is copied forward counts once in its chart."""
         numbers: dict[str, int] = defaultdict(count().__next__)
         edge = [numbers[EDGE]] * 2
-        streams, patient_ids = [], []
+        patient_ids: list[str] = []
 
         def notes() -> Iterator[pa.RecordBatch]:
             for batch in charts:
                 for patient_id, own in zip(batch["patient_id"], batch["notes"], strict=True):
                     patient_ids.append(patient_id.as_py())
-                    streams.append({})
                     yield pa.record_batch({"text": own.values.field("text")})
 
-        tokens, sizes = [np.array(edge, np.int32)], {}
+        # A long chart is scanned in several parts.
+        sentences: dict[int, list[str]] = defaultdict(list)
         for _, scan in scan_notes(concepts, notes()):
-            chart = len(patient_ids) - 1
-            room = MOST_SENTENCES - len(streams[chart])
-            fresh = [s for s in dict.fromkeys(_masked(scan)) if s not in streams[chart]][:room]
-            streams[chart] |= dict.fromkeys(fresh)
-            own = [numbers[t] for s in fresh for t in (*tokenise(s)[:MOST_WORDS], EDGE, EDGE)]
-            tokens.append(np.array(own, np.int32))
-            sizes[chart] = sizes.get(chart, 0) + len(own)
-        owners = np.repeat([0, *sizes], [2, *sizes.values()])
-        return cls(np.concatenate(tokens), list(numbers), owners, patient_ids)
+            own = sentences[len(patient_ids) - 1]
+            own[:] = list(dict.fromkeys([*own, *_masked(scan)]))[:MOST_SENTENCES]
+        streams = [
+            np.array(
+                [numbers[t] for s in own for t in (*tokenise(s)[:MOST_WORDS], EDGE, EDGE)], "i"
+            )
+            for own in sentences.values()
+        ]
+        owners = np.repeat([0, *sentences], [len(edge), *map(len, streams)])
+        return cls(np.concatenate([edge, *streams]), list(numbers), owners, patient_ids)
 
 
 def _masked(scan: Scan) -> list[str]:

@@ -93,7 +93,9 @@ def _json(content: Any, name: str, vocabulary: Path | None) -> Iterator[Listed]:
         return
     items = [
         Item(
-            *(str(item["concept"][key]) for key in ("CONCEPT_ID", "VOCABULARY_ID", "CONCEPT_CODE")),
+            str(item["concept"]["CONCEPT_ID"]),
+            item["concept"]["VOCABULARY_ID"],
+            str(item["concept"]["CONCEPT_CODE"]),
             *(bool(item.get(key)) for key in ("isExcluded", "includeDescendants", "includeMapped")),
         )
         for item in content.get("expression", content)["items"]

@@ -13,7 +13,8 @@ from cohortml.sources.definition import SourceTable, load_layout
 from cohortml.sources.settings import SourceSettings
 
 # By OMOP's name in upper case. Records hold no code of its other vocabularies.
-_SYSTEMS: dict[str, System] = {name: name for name in SYSTEMS if name != "LOCAL"} | {"CPT4": "CPT"}
+_SYSTEMS: dict[str, System] = {name: name for name in SYSTEMS if name != "LOCAL"}
+_SYSTEMS["CPT4"] = "CPT"
 _COLUMNS = {
     "concept": ("concept_id", "vocabulary_id", "concept_code"),
     "concept_ancestor": ("ancestor_concept_id", "descendant_concept_id"),
@@ -51,7 +52,7 @@ def concept_set_codes(
     mapped = {source for _, source, relationship in links if relationship == "Maps to"}
     included = (sides[False] | mapped) - sides[True]
 
-    concepts = [item[:3] for item in items if item.concept_id in included]
+    concepts: list[tuple[str, ...]] = [item[:3] for item in items if item.concept_id in included]
     if unlisted := included - {concept[0] for concept in concepts}:
         concepts += _rows(vocabulary, "concept", [*unlisted], name)
     codes = {(_SYSTEMS.get(system.upper()), code) for _, system, code in concepts}

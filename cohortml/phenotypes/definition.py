@@ -203,10 +203,18 @@ def load_with_tests(
             f"There is no phenotype '{name}': {suggestion(name, files)} "
             f"(your own goes in phenotypes/{name}.toml)"
         )
-    path = files[name]
-    file = validated(definition_table(path, project_dir, source), _File, str(path))
-    if file.name != name:
-        raise SettingsError(f"{path} says name = '{file.name}'. Make it '{name}'.")
+    phenotype, tests = _read(files[name], source)
+    if phenotype.name != name:
+        raise SettingsError(f"{files[name]} says name = '{phenotype.name}'. Make it '{name}'.")
+    return phenotype, tests
+
+
+def read_phenotype(path: Path) -> Phenotype:
+    return _read(path.absolute(), None)[0]
+
+
+def _read(path: Path, source: Path | None) -> tuple[Phenotype, tuple[SamplePatient, ...]]:
+    file = validated(definition_table(path, source), _File, str(path))
     # Not a validator, since a model that was stored under such a definition must still open.
     if problems := heading_problems(file.code_sets):
         raise SettingsError("\n  ".join([f"{path} needs fixing:", *problems[:20]]))

@@ -25,13 +25,14 @@ class _CodeFile(Section):
 
 def phenotype_files(project_dir: Path | None = None) -> dict[str, Path]:
     """Every definition by name. A project's own takes the place of a shipped one."""
-    folders = [SHIPPED] if project_dir is None else [SHIPPED, project_dir / "phenotypes"]
+    return _files_in(SHIPPED, project_dir / "phenotypes") if project_dir else _files_in(SHIPPED)
+
+
+def _files_in(*folders: Path) -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.toml"))}
 
 
-def definition_table(
-    path: Path, project_dir: Path | None, source: Path | None, seen: tuple[Path, ...] = ()
-) -> Table:
+def definition_table(path: Path, source: Path | None, seen: tuple[Path, ...] = ()) -> Table:
     """`source` is the project's source folder, which may hold OMOP's vocabulary."""
     table = toml_table(read_text(path), str(path))
     if isinstance(sets := table.get("code_sets"), dict):
@@ -42,14 +43,14 @@ def definition_table(
     if (base := table.pop("extends", None)) is None:
         return table
     # A file with a shipped name can extend the definition whose place it takes.
-    files = phenotype_files(None if base == path.stem else project_dir)
+    files = _files_in(SHIPPED) if base == path.stem else _files_in(SHIPPED, path.parent)
     if str(base) not in files:
         raise SettingsError(
             f"{path}, extends: no phenotype '{base}': {suggestion(str(base), files)}"
         )
     if files[base] in (*seen, path):
         raise SettingsError(f"{path}, extends: '{base}' extends this definition in turn.")
-    inherited = definition_table(files[base], project_dir, source, (*seen, path))
+    inherited = definition_table(files[base], source, (*seen, path))
     return _merged(_inheritable(inherited, table) | {"name": path.stem}, table)
 
 
