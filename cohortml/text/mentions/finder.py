@@ -1,33 +1,23 @@
-"""Mentions in a batch of notes.
-
-Compiled passes find the sentences, terms and cues. Python then judges each distinct pattern of
-terms and cues once, whatever other words the sentence has.
-"""
+"""Mentions in a batch of notes: compiled passes find words, sentences, terms and then cues."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cohortml.text.compiled import compiled
-from cohortml.text.mentions.lexicon import Lexicon, Role
-from cohortml.text.mentions.scope import END, FARTHEST_REACH, Item, statuses
-from cohortml.text.mentions.sections import ENTRY, NO_HEADER, RECALLS, find_sections
-from cohortml.text.mentions.status import Status
+from cohortml.text.mentions.cues import ITEM, shared_cues
+from cohortml.text.mentions.items import cue_symbols, mark_terms
+from cohortml.text.mentions.lexicon import Lexicon
+from cohortml.text.mentions.reader import Readings, read_terms
+from cohortml.text.mentions.sections import find_sections
+from cohortml.text.mentions.sentences import LONGEST_SENTENCE, Sentences, split_sentences
+from cohortml.text.mentions.status import STATUS, Context
+from cohortml.text.mentions.table import Bytes, Hashes, Ints, look_up
 from cohortml.text.mentions.terms import Terms
-from cohortml.text.mentions.trie import Hits, look_up, match
-from cohortml.text.mentions.words import (
-    Bytes,
-    Hashes,
-    Ints,
-    Sentences,
-    split_sentences,
-    split_words,
-    utf8,
-)
+from cohortml.text.mentions.trie import Hits, match
+from cohortml.text.mentions.words import Words, split_words, utf8
 
 Flags = NDArray[np.bool_]
 # A clue in another sentence is never as near as one in the term's own, and from there a clue to
@@ -49,6 +39,11 @@ class Mentions:
     end: Ints
     # Indices into the scan's sentences.
     sentence: Ints
+    # Values of Context, which is finer than the status, and of Size.
+    context: Bytes
+    size: Bytes
+    # Whether a procedure or an injury is said to have caused it.
+    is_acquired: Flags
 
 
 @dataclass(frozen=True)
@@ -69,20 +64,15 @@ class Scan:
 class MentionFinder:
     def __init__(self, concepts: Sequence[Terms]) -> None:
         self._lexicon = Lexicon(concepts)
-        roles = self._lexicon.roles
-        self._concept = np.array([-1 if r.concept is None else r.concept for r in roles], np.int32)
-        self._header = np.array([_header_code(role) for role in roles], np.int32)
-        # Item 0 is any phrase that does nothing to scope.
-        self._items = list(dict.fromkeys([Role(), *(role.in_scope() for role in roles)]))
-        self._item = np.array([self._items.index(role.in_scope()) for role in roles], np.int32)
-        self._is_ambiguous = np.array([role.is_ambiguous for role in roles])
-        self._is_own_meaning = np.array([role.is_own_meaning for role in roles])
+        meanings = self._lexicon.meanings
+        self._concept = np.array([meaning.concept for meaning in meanings], np.int32)
+        self._is_ambiguous = np.array([meaning.is_ambiguous for meaning in meanings])
+        self._is_own_meaning = np.array([meaning.is_own_meaning for meaning in meanings])
         self._is_other_meaning = {
-            index: np.array([index in role.other_meaning_of for role in roles])
+            index: np.array([index in meaning.other_meaning_of for meaning in meanings])
             for index, concept in enumerate(concepts)
             if concept.ambiguous
         }
-        self._judged = lru_cache(maxsize=200_000)(self._judge)
 
     def find(self, texts: pa.StringArray) -> Mentions:
         return self.scan(texts).mentions
@@ -91,37 +81,34 @@ class MentionFinder:
         """Needs some 25 bytes of address space per byte of text: give it megabytes at a time."""
         data, bounds = utf8(texts)
         words = split_words(data, bounds)
-        symbols = look_up(self._lexicon.symbols, words.key)
-        sentences = split_sentences(data, words, self._lexicon.habits.take(symbols))
-        hits = match(self._lexicon.trie, symbols, sentences)
-        sections = find_sections(words, sentences, hits, self._header.take(hits.entry))
-        terms = np.flatnonzero(self._concept.take(hits.entry) >= 0)
+        sentences = split_sentences(data, words, self._lexicon.habits)
+        hits = match(self._lexicon.trie, look_up(self._lexicon.symbols, words.key), sentences)
+        is_term = np.flatnonzero(self._concept.take(hits.entry) >= 0)
+        terms = Hits(*(column[is_term] for column in hits))
+        read = _read(data, words, sentences, terms, self._concept[terms.entry])
+        read.context[self._means_otherwise(hits, is_term, sentences)] = Context.OTHER_MEANING
 
-        codes, ends = _patterns(hits, terms, sections, self._item, sentences)
-        packed, cuts = codes.tobytes(), (ends * codes.itemsize).tolist()
-        patterns = map(packed.__getitem__, map(slice, [0, *cuts], cuts))
-        status = np.frombuffer(bytearray().join(map(self._judged, patterns)), np.uint8)
-        status[self._means_otherwise(hits, terms, sentences)] = Status.OTHER_MEANING
-
-        sentence = hits.sentence[terms]
+        sentence = terms.sentence
         note = sentences.note[sentence]
-        places = [bounds[note], words.start[hits.first[terms]], words.end[hits.last[terms] - 1]]
+        places = [bounds[note], words.start[terms.first], words.end[terms.last - 1]]
         origin, start, end = _in_characters(data, np.array(places))
-        concept = self._concept[hits.entry[terms]]
         mentions = Mentions(
-            note, concept, status, sections[terms], start - origin, end - origin, sentence
+            note,
+            read.concept,
+            STATUS[read.context],
+            read.section,
+            start - origin,
+            end - origin,
+            sentence,
+            read.context,
+            read.size,
+            read.is_acquired,
         )
         starts, ends = words.start[sentences.bounds[:-1]], words.end[sentences.bounds[1:] - 1]
         edges = np.append(np.column_stack([starts, ends]), bounds[-1])
         pieces = pa.StringArray.from_buffers(len(edges) - 1, *map(pa.py_buffer, (edges, data)))
         place = places[1] - starts[sentence]
         return Scan(mentions, place, sentences.note, sentences.fingerprint, pieces)
-
-    def _judge(self, pattern: bytes) -> bytes:
-        *codes, last = memoryview(pattern).cast("i")
-        items = [Item(self._items[code >> 8], code & 15) for code in codes]
-        items.append(Item(END, last))
-        return bytes(statuses(items, [code >> 4 & 15 for code in codes]))
 
     def _means_otherwise(self, hits: Hits, terms: NDArray[np.intp], sentences: Sentences) -> Flags:
         entries = hits.entry[terms]
@@ -134,12 +121,20 @@ class MentionFinder:
         return otherwise
 
 
-def _header_code(role: Role) -> int:
-    if role.header is not None:
-        return role.header
-    if "recalls" in role.kinds:
-        return RECALLS
-    return ENTRY if role.concept is not None or role.before == Status.SOMEONE_ELSE else NO_HEADER
+def _read(data: Bytes, words: Words, sentences: Sentences, terms: Hits, concept: Ints) -> Readings:
+    cues = shared_cues()
+    symbols = cue_symbols(cues.symbols, words.key, sentences, terms)
+    inherited = mark_terms(symbols, cues.kinds, terms)
+    hits = match(cues.trie, symbols, sentences)
+    is_term = hits.entry == 0
+    hits.last[is_term] = terms.last
+    section = find_sections(data, words, sentences, hits, cues.items)[is_term]
+    context, size = np.empty((2, len(concept)), np.uint8)
+    readings = Readings(concept, inherited, section, context, size, np.empty(len(concept), bool))
+    # One edge opens a sentence and three close it, so that a rule can look two items ahead.
+    room = np.zeros(LONGEST_SENTENCE + 4, ITEM)
+    read_terms(data, words, sentences, hits, cues.items, room, readings)
+    return readings
 
 
 def _in_characters(data: Bytes, places: Ints) -> Ints:
@@ -160,32 +155,3 @@ def _distances(
     here, there = hits.sentence[terms], hits.sentence[nearest]
     words = np.where(here == there, words, OUTSIDE_SENTENCE + outside_factor * words)
     return np.where(sentences.note[here] == sentences.note[there], words, np.inf).min(axis=0)
-
-
-@compiled
-def _patterns(
-    hits: Hits, terms: NDArray[np.intp], sections: Bytes, items: Ints, sentences: Sentences
-) -> tuple[Ints, Ints]:
-    """For each sentence with a term: kind, section and gap of each item, then the last gap."""
-    codes, ends = np.empty(len(sections) + len(terms), np.int32), np.empty(len(terms), np.int32)
-    size = count = hit = 0
-    for term in terms:
-        if term < hit:
-            continue
-        hit, sentence = term, hits.sentence[term]
-        while hit and hits.sentence[hit - 1] == sentence:
-            hit -= 1
-        word = sentences.bounds[sentence]
-        while hit < len(sections) and hits.sentence[hit] == sentence:
-            item = items[hits.entry[hit]]
-            if item:
-                gap = min(hits.first[hit] - word, FARTHEST_REACH + 1)
-                codes[size] = item << 8 | sections[hit] << 4 | gap
-                size += 1
-                word = hits.last[hit]
-            hit += 1
-        codes[size] = min(sentences.bounds[sentence + 1] - word, 1)
-        size += 1
-        ends[count] = size
-        count += 1
-    return codes[:size], ends[:count]

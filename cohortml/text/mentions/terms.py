@@ -58,9 +58,12 @@ class Terms(Section):
     other_meaning: tuple[Pattern, ...] = ()
     own_meaning: tuple[Pattern, ...] = ()
 
+    def has_terms(self) -> bool:
+        return bool(self.terms or self.ambiguous)
+
     @model_validator(mode="after")
     def _check_terms(self) -> Self:
-        if not self.terms and not self.ambiguous:
+        if not self.has_terms():
             raise ValueError("a concept needs at least one entry in `terms`")
         if bool(self.ambiguous) != bool(self.other_meaning):
             raise ValueError("`ambiguous` and `other_meaning` go together: give both or neither")

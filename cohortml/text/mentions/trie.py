@@ -6,20 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as u64
 
-from cohortml.text.compiled import compiled
-from cohortml.text.mentions.words import LONGEST_SENTENCE, Bytes, Hashes, Ints, Sentences
+from cohortml.text.compiled import compiled, inlined
+from cohortml.text.mentions.sentences import LONGEST_SENTENCE, Sentences
+from cohortml.text.mentions.table import Bytes, Ints, Table, look_up, make_table, slot
 
 # Symbols: any word that no phrase has, and `...` in a phrase.
 UNKNOWN, ANY_WORDS = 0, 1
 MOST_SKIPPED = 3
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-
-
-class Table(NamedTuple):
-    """An open-addressing hash table, in which a missing key has the value 0."""
-
-    keys: Hashes
-    values: Ints
+# What a word may do inside a phrase, as bits. `...` cannot pass a barrier. A modifier, or a short
+# aside in brackets, may stand between any two words. After a conjunction the phrase may share its
+# end with another: "atrial and ventricular septal defects".
+BARRIER, MODIFIER, CONJUNCTION, OPENS, CLOSES = 1, 2, 4, 8, 16
 
 
 class Trie(NamedTuple):
@@ -29,8 +26,8 @@ class Trie(NamedTuple):
     after_skip: Ints
     # By state: the entry of the phrase that ends here, else -1.
     entry: Ints
-    # By symbol: whether `...` may pass over it.
-    skippable: Bytes
+    # By symbol.
+    traits: Bytes
 
 
 class Hits(NamedTuple):
@@ -41,39 +38,7 @@ class Hits(NamedTuple):
     entry: Ints
 
 
-@compiled
-def _slot(keys: Hashes, key: np.uint64) -> np.uint64:
-    mask = u64(len(keys) - 1)
-    slot = (key * _GOLDEN) >> u64(36) & mask
-    while keys[slot] != key and keys[slot] != 0:
-        slot = (slot + u64(1)) & mask
-    return slot
-
-
-@compiled
-def _fill(table: Table, keys: Hashes, values: Ints) -> None:
-    for at in range(len(keys)):
-        slot = _slot(table.keys, keys[at])
-        table.keys[slot], table.values[slot] = keys[at], values[at]
-
-
-def make_table(items: Mapping[int, int]) -> Table:
-    size = 4 << len(items).bit_length()
-    table = Table(np.zeros(size, np.uint64), np.zeros(size, np.int32))
-    _fill(table, np.fromiter(items, np.uint64), np.fromiter(items.values(), np.int32))
-    return table
-
-
-@compiled
-def look_up(table: Table, keys: Hashes) -> Ints:
-    known, values = table
-    found = np.empty(len(keys), np.int32)
-    for at in range(len(keys)):
-        found[at] = values[_slot(known, keys[at])]
-    return found
-
-
-def make_trie(entries: Mapping[tuple[int, ...], int], skippable: Bytes) -> Trie:
+def make_trie(entries: Mapping[tuple[int, ...], int], traits: Bytes) -> Trie:
     edges: dict[int, int] = {}
     ends = {}
     for phrase, entry in entries.items():
@@ -86,51 +51,90 @@ def make_trie(entries: Mapping[tuple[int, ...], int], skippable: Bytes) -> Trie:
     entry_of_state[list(ends)] = list(ends.values())
     return Trie(
         table,
-        from_root=look_up(table, np.arange(len(skippable), dtype=np.uint64)),
+        from_root=look_up(table, np.arange(len(traits), dtype=np.uint64)),
         after_skip=look_up(table, states << np.uint64(32) | np.uint64(ANY_WORDS)),
         entry=entry_of_state,
-        skippable=skippable,
+        traits=traits,
     )
 
 
 def match(trie: Trie, symbols: Ints, sentences: Sentences) -> Hits:
     """From left to right, the longest phrase at each place."""
     room = np.empty((len(Hits._fields), len(symbols)), np.int32)
-    # Each word of a sentence can leave one fork for each length of skip.
-    forks = np.empty(((MOST_SKIPPED + 1) * LONGEST_SENTENCE, 2), np.int64)
+    # Each word of a sentence can leave a fork for each length of skip, and one for its trait.
+    forks = np.empty(((MOST_SKIPPED + 2) * LONGEST_SENTENCE, 4), np.int64)
     count = _fill_hits(trie, symbols, sentences.bounds, Hits(*room), forks)
     return Hits(*room[:, :count])
 
 
 @compiled
 def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.ndarray) -> int:
-    (edge_keys, edge_states), from_root, after_skip, entries, skippable = trie
-    count = pending = 0
+    from_root, count = trie.from_root, 0
     for sentence in range(len(bounds) - 1):
-        first, stop = np.int64(bounds[sentence]), bounds[sentence + 1]
+        first, stop = np.int64(bounds[sentence]), np.int64(bounds[sentence + 1])
         while first < stop:
-            state, at = np.int64(from_root[u64(symbols[u64(first)])]), first + 1
-            last, entry = first, -1
-            while state:
-                if entries[u64(state)] >= 0 and at > last:
-                    last, entry = at, entries[u64(state)]
-                if after_skip[u64(state)]:
-                    for resume in range(at, min(at + MOST_SKIPPED + 1, stop)):
-                        forks[pending, 0], forks[pending, 1] = after_skip[state], resume
-                        pending += 1
-                        if not skippable[symbols[resume]]:
-                            break
-                if at < stop and symbols[u64(at)] != UNKNOWN:
-                    edge = u64(state << 32 | symbols[u64(at)])
-                    state, at = np.int64(edge_states[_slot(edge_keys, edge)]), at + 1
-                else:
-                    state = np.int64(0)
-                if not state and pending:
-                    pending -= 1
-                    state, at = forks[pending, 0], forks[pending, 1]
-            if entry >= 0:
-                hits.sentence[count], hits.entry[count] = sentence, entry
-                hits.first[count], hits.last[count] = first, last
-                count += 1
+            last = first
+            if from_root[u64(symbols[u64(first)])]:
+                last, entry = _longest(trie, symbols, first, stop, forks)
+                if entry >= 0:
+                    hits.sentence[count], hits.entry[count] = sentence, entry
+                    hits.first[count], hits.last[count] = first, last
+                    count += 1
             first = max(last, first + 1)
     return count
+
+
+@inlined
+def _longest(
+    trie: Trie, symbols: Ints, first: int, stop: int, forks: np.ndarray
+) -> tuple[int, int]:
+    """Where the longest phrase from `first` ends, and its entry. Depth first."""
+    (edge_keys, edge_states), from_root, after_skip, entries, traits = trie
+    state, at = np.int64(from_root[u64(symbols[u64(first)])]), first + 1
+    # A phrase that shares its end is cut at the conjunction. `resumed` marks a word passed over.
+    last, entry, longest, cut, resumed, pending = first, -1, 0, 0, 0, 0
+    while state:
+        if entries[u64(state)] >= 0 and at != resumed:
+            length = at if not cut else 1
+            if length > longest:
+                last, entry, longest = cut or at, entries[u64(state)], length
+        if after_skip[u64(state)] and at != resumed:
+            for resume in range(at, min(at + MOST_SKIPPED + 1, stop)):
+                forks[pending, 0], forks[pending, 1] = after_skip[state], resume
+                forks[pending, 2], forks[pending, 3] = cut, 0
+                pending += 1
+                if traits[symbols[resume]] & BARRIER:
+                    break
+        if at < stop and symbols[u64(at)] != UNKNOWN:
+            trait = traits[u64(symbols[u64(at)])]
+            resume = _past_insertion(symbols, traits, at, stop) if trait > BARRIER else 0
+            if resume and not (cut and trait & CONJUNCTION):
+                forks[pending, 0], forks[pending, 1] = state, resume
+                forks[pending, 2], forks[pending, 3] = at if trait & CONJUNCTION else cut, resume
+                pending += 1
+            edge = u64(state << 32 | symbols[u64(at)])
+            state, at = np.int64(edge_states[slot(edge_keys, edge)]), at + 1
+        else:
+            state = np.int64(0)
+        if not state and pending:
+            pending -= 1
+            state, at = forks[pending, 0], forks[pending, 1]
+            cut, resumed = forks[pending, 2], forks[pending, 3]
+    return last, entry
+
+
+@inlined
+def _past_insertion(symbols: Ints, traits: Bytes, at: int, stop: int) -> int:
+    """Where a phrase can go on after what is inserted at `at`, else 0."""
+    trait = traits[symbols[at]]
+    if trait & MODIFIER:
+        return at + 1
+    if trait & CONJUNCTION:
+        return at + 2 if at + 2 < stop and not traits[symbols[at + 1]] & BARRIER else 0
+    if trait & OPENS:
+        for inside in range(at + 1, min(at + MOST_SKIPPED + 2, stop)):
+            if traits[symbols[inside]] & CLOSES:
+                return inside + 1
+            if traits[symbols[inside]] & BARRIER:
+                break
+    return 0

@@ -18,10 +18,10 @@ def shipped_concepts():
     return [c for name in ("chd-asd", "epilepsy") for c in load_phenotype(name).concepts.values()]
 
 
-def read_cases(name="sentences.tsv"):
+def read_cases(name="sentences.tsv", labels=Status):
     cases = []
     for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()[1:]:
         status, marked = line.replace("\\n", "\n").split("\t")
         text = marked.replace("«", "").replace("»", "")
-        cases.append(Case(text, marked.index("«"), marked.index("»") - 1, Status[status.upper()]))
+        cases.append(Case(text, marked.index("«"), marked.index("»") - 1, labels[status.upper()]))
     return cases

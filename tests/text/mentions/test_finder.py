@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cohortml.phenotypes.definition import load_phenotype
+from cohortml.text.mentions.cues import cue_uses
 from cohortml.text.mentions.finder import MentionFinder
-from cohortml.text.mentions.lexicon import _cue_uses
-from cohortml.text.mentions.status import NoteSection, Status
+from cohortml.text.mentions.status import Context, NoteSection, Size, Status
 from cohortml.text.mentions.terms import Terms
 from tests.text.mentions.table import read_cases, shipped_concepts
 
@@ -33,6 +33,66 @@ def terms_in(finder, text):
 def test_status(finder, case):
     found = rows(finder.find(pa.array([case.text])))
     assert (case.start, case.end, case.status) in [row[1:4] for row in found]
+
+
+@pytest.mark.parametrize("case", read_cases("contexts.tsv", Context), ids=lambda c: c.text[:40])
+def test_context(finder, case):
+    found = finder.find(pa.array([case.text]))
+    contexts = zip(found.start, found.end, map(Context, found.context), strict=True)
+    assert (case.start, case.end, case.status) in list(contexts)
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes"),
+    [
+        ("A 2.5 mm ASD and a 1.2cm VSD.", [Size.TRIVIAL, Size.LARGE]),
+        ("Small ASD, 14-mm VSD", [Size.SMALL, Size.LARGE]),
+        ("ASD, large VSD", [Size.UNSTATED, Size.LARGE]),
+        ("The ASD is tiny.", [Size.TRIVIAL]),
+        ("Small ASD measuring 12 x 9 mm.", [Size.LARGE]),
+        ("VSD, gradient 60 mm Hg, 300 cm/s", [Size.UNSTATED]),
+        ("Aorta 30 mm, VSD with a large effusion.", [Size.UNSTATED]),
+    ],
+)
+def test_size(finder, text, sizes):
+    assert finder.find(pa.array([text])).size.tolist() == sizes
+
+
+@pytest.mark.parametrize(
+    ("text", "is_acquired"),
+    [
+        ("Post-infarction VSD.", True),
+        ("Small ASD at the puncture site.", True),
+        ("A VSD after a stab wound.", True),
+        ("A VSD after a normal birth.", False),
+        ("VSD, not traumatic.", False),
+    ],
+)
+def test_what_a_procedure_or_an_injury_caused(finder, text, is_acquired):
+    assert finder.find(pa.array([text])).is_acquired.tolist() == [is_acquired]
+
+
+@pytest.mark.parametrize(
+    ("term", "text", "found"),
+    [
+        ("enlarged heart", "The heart is mildly enlarged.", ["heart is mildly enlarged"]),
+        ("enlarged heart", "The heart is not enlarged.", []),
+        (
+            "aortic coarctation",
+            "Aortic (juxtaductal) coarctation",
+            ["Aortic (juxtaductal) coarctation"],
+        ),
+        ("heart enlargement", "Enlargement of the heart.", ["Enlargement of the heart"]),
+        ("atresia of the aorta", "Aorta atresia", ["Aorta atresia"]),
+        ("pleural effusion", "Pleural and pericardial effusions.", ["Pleural"]),
+        ("atrial defect", "An atrial filling defect.", []),
+        ("oedema", "Edema.", ["Edema"]),
+        ("anomaly", "Two anomalies.", ["anomalies"]),
+        ("residual shunt", "No residual shunt.", ["residual shunt"]),
+    ],
+)
+def test_a_term_need_not_spell_out_its_variants(term, text, found):
+    assert terms_in(MentionFinder([Terms(terms=(term,))]), text) == found
 
 
 def test_the_table_is_large_and_has_every_status():
@@ -115,6 +175,7 @@ def test_a_note_without_punctuation_is_read_to_its_end(finder):
 
 
 PIECES = [*"\n\r\t.,:;?()[]-–—’'•·é心😀\0\u00a0", "ASD", "no", "FH", "or", "mother", "s/p"]
+PIECES += ["☐", "☒", "not", "was", "and", "which", "large", "5 mm", "possible", "closure", "A"]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)), max_size=4))
@@ -131,6 +192,6 @@ def test_offsets_count_characters_in_any_text(finder, notes):
 
 def test_no_cue_is_given_two_meanings():
     meanings = defaultdict(set)
-    for phrase, (field, value) in _cue_uses():
+    for phrase, field, value in cue_uses():
         meanings[phrase, field].add(value)
-    assert [key for key, values in meanings.items() if len(values) > 1 and key[1] != "kinds"] == []
+    assert [key for key, values in meanings.items() if len(values) > 1 and key[1] != "kind"] == []
