@@ -69,6 +69,8 @@ class Phenotype(Definition):
     labels: LabelSources = LabelSources()
     specialists: Specialists = Specialists()
     concepts: dict[str, Concept] = Field(default_factory=dict)
+    # Classes whose concepts can hold together, in the order in which they then win.
+    precedence: tuple[str, ...] = ()
     # These decide nobody's class, so they are neither hashed nor stored with a model.
     abstraction: dict[FieldName, AbstractionField] = Field(default_factory=dict, exclude=True)
 
@@ -137,10 +139,21 @@ class Phenotype(Definition):
                 raise ValueError(f"{key}: no code set '{named}': {fix}")
         return self
 
+    @field_validator("concepts")
+    @classmethod
+    def _resolve_concepts(
+        cls, concepts: dict[str, Concept], info: ValidationInfo
+    ) -> dict[str, Concept]:
+        for name in (n for own in concepts.values() for n in own.explained_by if n not in concepts):
+            raise ValueError(f"no concept '{name}': {suggestion(name, concepts)}")
+        if "code_sets" not in info.data:
+            return concepts
+        return {name: own.with_titles(info.data["code_sets"]) for name, own in concepts.items()}
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         clauses = self.rule + self.labels.from_codes
-        used = [clause.label for clause in clauses] + list(self.meanings)
+        used = [clause.label for clause in clauses] + [*self.meanings, *self.precedence]
         used += [name for level in self.levels for name in level.positive + level.negative]
         used += [n for c in self.concepts.values() for n in (c.points_to, c.points_away_from) if n]
         for name in used:

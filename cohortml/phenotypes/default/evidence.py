@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
 from cohortml.phenotypes.charts import Charts
-from cohortml.phenotypes.default.assertions import WeightedMentions, pointers, weight_mentions
 from cohortml.phenotypes.default.reading import chart_text
+from cohortml.phenotypes.default.weights import WeightedMentions, pointers, weight_mentions
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats
 from cohortml.records.codes import dotted

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
-from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.charts import Charts, T
 from cohortml.phenotypes.default.assertions import mention_features
-from cohortml.phenotypes.default.logistic import Features
+from cohortml.phenotypes.default.priors import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.results import Span, select_spans, span_columns
 from cohortml.phenotypes.definition import Phenotype
@@ -85,10 +85,13 @@ class Columns:
         text, classes = chart_text(self.phenotype, charts), len(self.phenotype.classes)
         near = [f'"{term}" near a mention' for term in self.near.vocabulary.terms]
         far = [f'"{term}" elsewhere' for term in self.far.vocabulary.terms]
+        counts, label_free = _shared(mention_features, self.phenotype, charts)
+        # New columns go last, where a model that was stored without them has no weights.
         return [
-            _shared(mention_features, self.phenotype, charts),
+            counts,
             Features.of(near, self.near.transform(text.near), NEAR_PRIOR_SD, classes, NEAR_SD_STEP),
             Features.of(far, self.far.transform(text.far), FAR_PRIOR_SD, classes, FAR_SD_STEP),
+            label_free,
         ]
 
     def to_state(self) -> State:
@@ -106,9 +109,7 @@ class Columns:
         return cls(phenotype, state["codes"], near, far, spans)
 
 
-def _shared(
-    compute: Callable[[Phenotype, Charts], Features], phenotype: Phenotype, charts: Charts
-) -> Features:
+def _shared(compute: Callable[[Phenotype, Charts], T], phenotype: Phenotype, charts: Charts) -> T:
     """Columns that no fit chooses are the same for every fold model."""
     return charts.memo((compute, phenotype.digest), lambda: compute(phenotype, charts))
 

@@ -10,7 +10,7 @@ from scipy import special
 from cohortml.models.logistic import fit_multinomial
 from cohortml.phenotypes.charts import Rows
 from cohortml.phenotypes.default.decision import Decision
-from cohortml.phenotypes.default.logistic import Features
+from cohortml.phenotypes.default.priors import Features
 from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.model import Floats, Labels, Prediction
 from cohortml.registry.state import State
@@ -49,7 +49,8 @@ class Head:
 
     def predict(self, parts: Sequence[Features]) -> Prediction:
         weights = np.split(self.weights, np.cumsum([len(part.names) for part in parts[:-1]]))
-        scores = sum(part.values @ own for part, own in zip(parts, weights, strict=True))
+        pairs = zip(parts, weights, strict=True)
+        scores = sum(part.values @ own for part, own in pairs if len(own))
         probabilities = special.softmax(scores + self.bias, axis=1)
         return Prediction(probabilities, self.decision.votes(probabilities))
 

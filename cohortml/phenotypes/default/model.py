@@ -8,7 +8,7 @@ from cohortml.config.strict import suggestion
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.features import Columns
 from cohortml.phenotypes.default.head import Head
-from cohortml.phenotypes.default.logistic import Features
+from cohortml.phenotypes.default.priors import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.definition import Phenotype

@@ -24,10 +24,15 @@ MENTION = pa.schema(
     {
         "concept": pa.int32(),
         "status": pa.uint8(),
+        "context": pa.uint8(),
+        "size": pa.uint8(),
+        "is_acquired": pa.bool_(),
         "source": pa.uint8(),
         "in_conclusion": pa.bool_(),
         # Rises with time, within a chart.
         "note": pa.int32(),
+        # The patient's, when the note was written. NaN if unknown.
+        "age_days": pa.float32(),
         "note_id": pa.string(),
         "sentence": pa.string(),
         # How many bytes into the sentence the term starts.
@@ -48,7 +53,7 @@ class Source(IntEnum):
 
 # The best that a section can be, whoever wrote the note.
 _SECTION_SOURCE = np.full(len(NoteSection), Source.REPORT)
-_SECTION_SOURCE[NoteSection.HISTORY] = Source.HISTORY
+_SECTION_SOURCE[[NoteSection.HISTORY, NoteSection.INDICATION]] = Source.HISTORY
 _SECTION_SOURCE[NoteSection.PROBLEM_LIST] = Source.PROBLEM_LIST
 
 
@@ -105,11 +110,14 @@ def _read(
     found, sizes = [], [np.zeros(1, np.intp)]
 
     def documents() -> Iterator[pa.Array]:
-        for charts in (part for batch in batches for part in _parts(batch["notes"])):
+        for part in (part for batch in batches for part in _parts(batch)):
+            charts = part["notes"]
             notes = charts.flatten()
             owners = np.repeat(np.arange(len(charts)), charts.value_lengths())
             scan = _finder(concepts).scan(notes.field("text"))
-            mentions, chart = _distinct_mentions(scan, notes, owners, specialists)
+            mentions, chart = _distinct_mentions(
+                scan, notes, owners, _ages(part, notes, owners), specialists
+            )
             found.append(mentions)
             sizes.append(np.bincount(chart, minlength=len(charts)))
             yield (
@@ -124,13 +132,21 @@ def _read(
     return ChartText(pa.Table.from_batches(found, MENTION), bounds[:-1], bounds[1:], near, far)
 
 
-def _parts(charts: pa.ListArray) -> Iterator[pa.ListArray]:
+def _parts(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     """Runs of whole charts, small enough for a scan's arrays to stay in the processor's cache."""
+    charts = batch["notes"]
     sizes = pc.binary_length(charts.flatten().field("text")).fill_null(0).to_numpy()
     first_notes = charts.offsets.to_numpy()[:-1] - charts.offsets[0].as_py()
     first_bytes = np.append(0, np.cumsum(sizes, dtype=np.int64))[first_notes]
     _, firsts = np.unique(first_bytes // BYTES_AT_A_TIME, return_index=True)
-    return (charts[first:stop] for first, stop in pairwise([*firsts.tolist(), len(charts)]))
+    return (batch[first:stop] for first, stop in pairwise([*firsts.tolist(), len(charts)]))
+
+
+def _ages(charts: pa.RecordBatch, notes: pa.StructArray, owners: np.ndarray) -> np.ndarray:
+    """In days. An undated note is taken to be of the index date."""
+    since = pc.days_between(charts["index_date"].take(owners), notes.field("written_on"))
+    ages = pc.add(charts["age_days"].take(owners), since.fill_null(0))
+    return np.asarray(ages.to_numpy(zero_copy_only=False), np.float32)
 
 
 def _sources(notes: pa.StructArray, specialists: Specialists) -> np.ndarray:
@@ -149,7 +165,11 @@ def _sources(notes: pa.StructArray, specialists: Specialists) -> np.ndarray:
 
 
 def _distinct_mentions(
-    scan: Scan, notes: pa.StructArray, owners: np.ndarray, specialists: Specialists
+    scan: Scan,
+    notes: pa.StructArray,
+    owners: np.ndarray,
+    ages: np.ndarray,
+    specialists: Specialists,
 ) -> tuple[pa.RecordBatch, np.ndarray]:
     """Rows of MENTION, and the chart of each."""
     found = scan.mentions
@@ -159,14 +179,18 @@ def _distinct_mentions(
     # A copy belongs to its most reliable source, and dates from its first writing there. A report
     # is the exception: its repeated sentence is a new observation.
     order = np.lexsort((np.where(source == Source.REPORT, -found.note, found.note), source, chart))
-    what = (chart << 24 | found.concept << 8 | found.status).astype(np.uint64)
+    what = (chart << 24 | found.concept << 8 | found.context).astype(np.uint64)
     kept = np.sort(order[_are_new(scan.fingerprint[found.sentence[order]], what[order])])
     columns = [
         found.concept[kept],
         found.status[kept],
+        found.context[kept],
+        found.size[kept],
+        found.is_acquired[kept],
         source[kept].astype(np.uint8),
         found.section[kept] == NoteSection.CONCLUSION,
         found.note[kept],
+        ages[found.note[kept]],
         notes.field("note_id").take(found.note[kept]),
         scan.sentences(found.sentence[kept]),
         scan.place[kept],

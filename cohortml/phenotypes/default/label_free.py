@@ -1,0 +1,107 @@
+"""The model that needs no labels: the definition's concepts, adjudicated as a reviewer would."""
+
+import numpy as np
+from scipy import special
+
+from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.default.reading import chart_text
+from cohortml.phenotypes.default.weights import WeightedMentions, pointers, weight_mentions
+from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.model import Floats, Prediction
+from cohortml.text.mentions.status import Context, Status
+
+# Mentions add up as a norm of this order, so that many weak ones do not outvote a strong one.
+NORM = 6
+# Trust is relative to the best source on that class, and on any class, but to this at least.
+LEAST_BEST_TRUST = 0.3
+# What a mention keeps when a later one, at least as strong, says the opposite.
+KEPT_WHEN_CONTRADICTED = 0.4
+# What a denial keeps beside a repair, or beside a finding in the same note: "left effusion, none
+# on the right".
+KEPT_BESIDE_FINDING = 0.4
+# Evidence of 1 is a plain statement by the chart's best source. A class has even odds at
+# THRESHOLD, and its log odds approach CONFIDENCE either way.
+THRESHOLD, STEEPNESS, CONFIDENCE = 0.42, 3.0, 4.0
+
+
+def has_label_free_model(phenotype: Phenotype) -> bool:
+    return any(
+        concept.points_to or concept.points_away_from for concept in phenotype.concepts.values()
+    )
+
+
+def predict_label_free(phenotype: Phenotype, charts: Charts) -> Prediction:
+    found = weight_mentions(phenotype, chart_text(phenotype, charts, needs_words=False))
+    scores = label_free_scores(phenotype, class_evidence(phenotype, found, len(charts)))
+    probabilities = special.softmax(scores, axis=1)
+    return Prediction(probabilities, probabilities)
+
+
+def class_evidence(phenotype: Phenotype, found: WeightedMentions, charts: int) -> Floats:
+    """Charts by classes: the best evidence for the class, less the best against it."""
+    best = _greatest(found.trust[:, None] * (found.force != 0), found.chart)
+    best = best.clip(LEAST_BEST_TRUST)
+    best = np.sqrt(best * best.max(axis=1, keepdims=True))
+    force = found.force / best[found.chart]
+    pro, con = force.clip(0), (-force).clip(0)
+
+    is_gone = (found.status == Status.REPAIRED)[:, None]
+    is_denial = (found.context == Context.NEGATED)[:, None]
+    is_finding = (found.context == Context.FINDING)[:, None]
+    explained = np.maximum(
+        _greatest(pro * is_gone, found.chart)[found.chart],
+        _greatest(pro * is_finding, found.note)[found.note],
+    )
+    con = np.where(is_denial & (explained >= con), KEPT_BESIDE_FINDING * con, con)
+    kept_pro, kept_con = (
+        KEPT_WHEN_CONTRADICTED ** (_later(other, found) / own.clip(1e-9)).clip(max=1)
+        for own, other in ((pro, con), (con, pro))
+    )
+    evidence = np.zeros((2, charts, len(phenotype.classes)))
+    np.add.at(evidence[0], found.chart, (pro * np.where(is_gone, 1, kept_pro)) ** NORM)
+    np.add.at(evidence[1], found.chart, (con * kept_con) ** NORM)
+    balance: Floats = evidence[0] ** (1 / NORM) - evidence[1] ** (1 / NORM)
+    return balance
+
+
+def label_free_scores(phenotype: Phenotype, evidence: Floats) -> Floats:
+    """Centred log probabilities. A chart without evidence goes to a class that needs none."""
+    classes = phenotype.classes
+    pointing = pointers(phenotype)
+    unclaimed = [
+        name for name, column in zip(classes, pointing.T, strict=True) if column.max(initial=0) <= 0
+    ]
+    rest = phenotype.rule[-1].label
+    rest = rest if rest in unclaimed or not unclaimed else unclaimed[0]
+    # The other classes' log odds are against that one.
+    scores = CONFIDENCE * np.tanh(STEEPNESS * (evidence - THRESHOLD)) + evidence.clip(0, 2)
+    scores[:, classes.index(rest)] = baseline = outranked = evidence[:, classes.index(rest)].clip(
+        -1, 2
+    )
+    for name in reversed(phenotype.precedence):
+        if name != rest:
+            # Its odds hold against all the classes after it together.
+            scores[:, classes.index(name)] += outranked - baseline
+            outranked = np.logaddexp(outranked, scores[:, classes.index(name)])
+    centred: Floats = scores - scores.mean(axis=1, keepdims=True)
+    return centred
+
+
+def _greatest(values: Floats, groups: np.ndarray) -> Floats:
+    greatest = np.zeros((groups.max(initial=0) + 1, values.shape[1]))
+    np.maximum.at(greatest, groups, values)
+    return greatest
+
+
+def _later(values: Floats, found: WeightedMentions) -> Floats:
+    """For each mention, the greatest of the values in its chart's later notes."""
+    by_note = _greatest(values, found.note)
+    chart = np.zeros(len(by_note), np.intp)
+    chart[found.note] = found.chart
+    later, step = np.zeros_like(by_note), 1
+    later[:-1] = by_note[1:] * (chart[:-1] == chart[1:])[:, None]
+    # Each pass doubles how far ahead a note sees.
+    while (same := chart[:-step] == chart[step:]).any():
+        later[:-step] = np.maximum(later[:-step], later[step:] * same[:, None])
+        step *= 2
+    return later[found.note]

@@ -1,0 +1,34 @@
+"""Terms from the official titles of codes."""
+
+import re
+from collections.abc import Iterable
+
+from cohortml.phenotypes.code_sets import CodeRange
+from cohortml.records.code_lists import titles
+
+_ASIDE = re.compile(r" ?[(\[][^)\]]*[)\]]")
+_QUALIFIER = re.compile(r"(,| with | without | not elsewhere | due to ).*")
+_VAGUE = re.compile(r"\bunspecified (type of )?|^other (specified |forms of )?.*")
+
+
+def title_terms(parts: Iterable[CodeRange]) -> list[str]:
+    """Each title up to its first qualifier: "Ebstein's anomaly", "type 2 diabetes mellitus".
+
+    A name that a code outside the set shares is left out: "hypertensive heart disease with heart
+    failure" gives a heart failure set no term.
+    """
+    names, parts = set(), list(parts)
+    for system in {part.system for part in parts}:
+        listed = titles(system)
+        pattern = re.compile("|".join(part.pattern for part in parts if part.system == system))
+        inside = set(filter(pattern.match, listed))
+        own = {_name(listed[code]) for code in inside}
+        starts = {listed[code][:8] for code in inside}
+        alike = (code for code, title in listed.items() if title[:8] in starts)
+        names |= own - {_name(listed[code]) for code in alike if code not in inside}
+    return sorted(names - {""})
+
+
+def _name(title: str) -> str:
+    name = _VAGUE.sub("", _QUALIFIER.sub("", _ASIDE.sub("", title.lower())))
+    return " ".join(re.sub(r"[^\w' -]", " ", name).split())
