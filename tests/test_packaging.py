@@ -51,7 +51,7 @@ def importers(module):
         ("cohortml.flows", ()),
         ("prefect", ("config/secrets.py",)),
         ("pickle", ()),
-        ("great_expectations", ("quality/expectations.py",)),
+        ("great_expectations", ("quality/expectations.py", "quality/own_checks.py")),
         (
             "pyspark",
             (

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from cohortml.config.project import Project
 from cohortml.config.secrets import password
@@ -20,6 +20,7 @@ from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.checking import check_tables
 from cohortml.quality.expectations import judge
 from cohortml.quality.findings import Finding, advice, describe
+from cohortml.quality.own_checks import expectation_findings
 from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.skipping import skip_findings
 from cohortml.quality.validated import Records
@@ -39,6 +40,8 @@ class Validation:
     checked: dict[str, DataFrame]
     # One for each table and rule.
     findings: list[Finding]
+    # What to do about those that stop a run.
+    advice: list[str]
 
     @property
     def failed(self) -> bool:
@@ -83,7 +86,7 @@ def read_extract(
     validation = validate(project, landed, workspace, wanted)
     if on_validated:
         on_validated(validation)
-    return keep_valid_records(workspace.spark, landed, validation, as_of, filters)
+    return keep_valid_records(landed, validation, as_of, filters)
 
 
 @stage("Reading the source")
@@ -127,7 +130,9 @@ def validate(
     needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
     findings = judge(checked, settings.validation, needed)
     findings += skip_findings(skipped_rows(spark, landed), settings.validation.max_skipped_share)
-    return Validation(native, checked, findings)
+    findings += expectation_findings(checked, settings.validation.checks)
+    own_checks = [check.name for check in settings.validation.checks]
+    return Validation(native, checked, findings, advice(findings, own_checks))
 
 
 def quality_tables(validation: Validation, folder: Path) -> list[Result]:
@@ -140,7 +145,6 @@ def quality_tables(validation: Validation, folder: Path) -> list[Result]:
 
 @stage("Keeping the valid records")
 def keep_valid_records(
-    spark: SparkSession,
     landed: Landed,
     validation: Validation,
     as_of: date | None,
@@ -152,14 +156,14 @@ def keep_valid_records(
         lines = describe(serious, first_places(checked))
         raise DataError(
             "\n".join(
-                ["The data failed validation; the last results stay.", *lines, *advice(findings)]
+                ["The data failed validation; the last results stay.", *lines, *validation.advice]
             )
         )
     if total := validation.rejected:
         warn(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
     if warnings := sum(f.severity in ("warning", "skipped") and not f.passed for f in findings):
         say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
-    notes = native_tables(spark, landed)["notes"]
+    notes = validation.native["notes"]
     whole = Records.of(checked, notes, landed.shifted_dates, findings, None)
     records = Records.of(checked, notes, landed.shifted_dates, findings, as_of) if as_of else whole
     return Extract(records, as_of, records.data_through(), whole, findings, filters)

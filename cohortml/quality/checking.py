@@ -7,9 +7,11 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from cohortml.engine.cell_faults import naming_cell_faults
 from cohortml.engine.queries import is_absent, materialise, no_rows, run_sql
 from cohortml.quality.cells import typed
 from cohortml.quality.flags import flagged
+from cohortml.quality.own_checks import with_conditions
 from cohortml.quality.rules import rules_for
 from cohortml.quality.settings import ValidationSettings
 from cohortml.quality.spellings import documented_values
@@ -47,10 +49,13 @@ def check_tables(
         rows = with_context(table, typed(rows, table, documented.result(), shifted_dates))
         if guide is not None:
             rows = with_systems(rows, table, guide, shifted_dates)
-        rows = flagged(rows, table, rules_for(name))
-        return (
-            materialise(rows, folder / name) if given else no_rows(rows.sparkSession, rows.dtypes)
-        )
+        own_checks = settings.conditions_on(name)
+        rows = with_conditions(flagged(rows, table, rules_for(name)), own_checks)
+        if not given:
+            return no_rows(rows.sparkSession, rows.dtypes)
+        # The built-in rules cannot fail on a cell.
+        where = "validation.checks, " + " or ".join(check.name for check in own_checks)
+        return naming_cell_faults(where, lambda: materialise(rows, folder / name))
 
     def with_context(table: Table, rows: DataFrame) -> DataFrame:
         name = table.name

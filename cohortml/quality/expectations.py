@@ -1,11 +1,11 @@
 """Great Expectations' verdict on the checked tables.
 
-Expectations are set on the rules' 0/1 columns, never on the data's own: a result would otherwise
-quote cells. Being sums and means, a table's expectations all run as one Spark job.
+The rules' expectations are set on their 0/1 columns, never on the data's own: a result would
+otherwise quote cells. Being sums and means, a table's expectations all run as one Spark job.
 """
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import great_expectations as gx
@@ -32,46 +32,60 @@ class _Result:
     observed: float
 
 
+class Validator:
+    def __init__(self) -> None:
+        context = gx.get_context(mode="ephemeral")
+        context.variables.progress_bars = ProgressBarsConfig(globally=False)
+        asset = context.data_sources.add_spark("extract", persist=False).add_dataframe_asset("rows")
+        self._whole = asset.add_batch_definition_whole_dataframe("whole")
+
+    def results(
+        self, rows: DataFrame, expectations: Sequence[gxe.Expectation]
+    ) -> list[ExpectationValidationResult]:
+        """Keep only the verdicts and counts of these: the rest can quote cells."""
+        suite = gx.ExpectationSuite("suite", list(expectations))
+        counts_only = {"result_format": "BASIC", "partial_unexpected_count": 0}
+        batch = self._whole.get_batch({"dataframe": rows})
+        return batch.validate(suite, result_format=counts_only).results
+
+
 def judge(
     checked: Mapping[str, DataFrame], settings: ValidationSettings, needed: Collection[str]
 ) -> list[Finding]:
     """One finding per table and rule. The `needed` tables must have a row left."""
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_spark("extract", persist=False).add_dataframe_asset("flags")
-    whole = asset.add_batch_definition_whole_dataframe("whole")
+    validator = Validator()
     findings: list[Finding] = []
     for table, rows in checked.items():
         if is_absent(rows):
             findings += [_has_rows(table, 0, False)] * (table in needed)
             continue
+        rules = rules_for(table) + [check.rule for check in settings.conditions_on(table)]
         flags = rows.selectExpr(
-            *(rule.flag for rule in rules_for(table)),
+            *(rule.flag for rule in rules),
             "1 as listed",
             "int(kept) as kept",
             "int(rejected_by is not null) as rejected",
         )
-        suite = gx.ExpectationSuite(table, _expectations(table, settings.max_bad_share))
-        outcome = whole.get_batch({"dataframe": flags}).validate(suite, result_format="BASIC")
-        results = dict(map(_read, outcome.results))
+        results = dict(
+            map(_read, validator.results(flags, _expectations(rules, settings.max_bad_share)))
+        )
         total = round(results["listed"].observed)
         if table in needed:
             findings.append(_has_rows(table, total, results["kept"].passed))
         if total:
             findings.append(_bad_share(table, total, results["rejected"], settings))
             findings += (
-                _of_rule(table, total, rule, results[rule.flag], rows, settings)
-                for rule in rules_for(table)
+                _of_rule(table, total, rule, results[rule.flag], rows, settings) for rule in rules
             )
     return findings
 
 
-def _expectations(table: str, max_bad_share: float) -> list[gxe.Expectation]:
+def _expectations(rules: Sequence[Rule], max_bad_share: float) -> list[gxe.Expectation]:
     return [
         gxe.ExpectColumnSumToBeBetween(column="listed", min_value=1),
         gxe.ExpectColumnSumToBeBetween(column="kept", min_value=1),
         gxe.ExpectColumnMeanToBeBetween(column="rejected", max_value=max_bad_share),
-        *(gxe.ExpectColumnSumToBeBetween(column=r.flag, max_value=0) for r in rules_for(table)),
+        *(gxe.ExpectColumnSumToBeBetween(column=r.flag, max_value=0) for r in rules),
     ]
 
 

@@ -1,6 +1,6 @@
 """What validation found: the rows of `data_quality`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -35,11 +35,13 @@ def describe(findings: Sequence[Finding], places: Mapping[tuple[str, str], str])
     return lines
 
 
-def advice(findings: Sequence[Finding]) -> list[str]:
+def advice(findings: Sequence[Finding], own_checks: Collection[str]) -> list[str]:
     """What to do about the findings that stop a run."""
     lines = []
     for found in filter(lambda found: found.stops_run, findings):
-        if found.rule == "bad_row_share":
+        if found.rule in own_checks:
+            lines.append(f"Fix the source, or change the check {found.rule} under [validation].")
+        elif found.rule == "bad_row_share":
             lines.append("Fix the source, or raise max_bad_share under [validation].")
         elif found.rule != "empty_table":
             lines.append(

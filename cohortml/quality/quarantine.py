@@ -6,7 +6,7 @@ from functools import reduce
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.quality.rules import rules_for
+from cohortml.quality.rules import FLAG_PREFIX
 from cohortml.records.schema import TABLES
 
 
@@ -29,7 +29,8 @@ def first_places(checked: Mapping[str, DataFrame]) -> dict[tuple[str, str], str]
     """For each table and broken rule, the file and line of the first row that breaks it."""
     parts = []
     for table, rows in checked.items():
-        broken = ", ".join(f"if({r.flag} = 1, '{r.name}', null)" for r in rules_for(table))
+        flags = [column for column in rows.columns if column.startswith(FLAG_PREFIX)]
+        broken = ", ".join(f"if({f} = 1, '{f.removeprefix(FLAG_PREFIX)}', null)" for f in flags)
         parts.append(
             rows.selectExpr(
                 f"'{table}' as table_name",

@@ -10,6 +10,7 @@ from typing import Literal
 from cohortml.records.schema import TABLES, Column, Table
 from cohortml.records.values import SPELLINGS, unmapped_value
 
+FLAG_PREFIX = "breaks_"
 _FORMS = {
     "date": "a date",
     "timestamp": "a date or a timestamp",
@@ -23,7 +24,7 @@ _FORMS = {
 class Rule:
     name: str
     # An error's row is quarantined and a warning's is kept. A skipped row holds nothing to lose.
-    severity: Literal["error", "warning", "skipped"]
+    severity: Literal["fatal", "error", "warning", "skipped"]
     when: str
     description: str
     # The column that becomes empty in a row that breaks the rule.
@@ -34,7 +35,7 @@ class Rule:
     @property
     def flag(self) -> str:
         """The 0/1 column that marks the rows that break the rule."""
-        return f"breaks_{self.name}"
+        return FLAG_PREFIX + self.name
 
 
 @cache

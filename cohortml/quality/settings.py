@@ -1,10 +1,55 @@
 """The `[validation]` table of cohortml.toml."""
 
-from pydantic import Field, field_validator
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
 
 from cohortml.config.strict import Section, suggestion
+from cohortml.quality.rules import Rule, rules_for
 from cohortml.records.codes import SYSTEMS, plain_system
+from cohortml.records.schema import TABLES
 from cohortml.records.values import SPELLINGS
+
+
+class Check(Section):
+    """A check of the project's own, on one native table."""
+
+    name: str
+    table: str
+    # Spark SQL that a good row meets, or the name and arguments of an expectation.
+    condition: str | None = Field(None, min_length=1)
+    expectation: str | None = None
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    severity: Literal["warning", "error", "fatal"] = "warning"
+    description: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"validation.checks, {self.name}"
+
+    @property
+    def rule(self) -> Rule:
+        # The SQL could name a patient, and descriptions are released.
+        why = self.description or f"the project's check {self.name} fails"
+        return Rule(self.name, self.severity, self.condition or "", why)
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", self.name):
+            raise ValueError("write the name in small letters, digits and _")
+        if self.table not in TABLES:
+            raise ValueError(f"unknown table '{self.table}': {suggestion(self.table, TABLES)}")
+        taken = [rule.name for rule in rules_for(self.table)] + ["empty_table", "bad_row_share"]
+        if self.name in taken or self.name.startswith("skipped_"):
+            raise ValueError(f"cohortml has a rule of its own called '{self.name}'")
+        if (self.condition is None) == (self.expectation is None):
+            raise ValueError("give either a condition or an expectation")
+        if self.condition and self.kwargs:
+            raise ValueError("kwargs belong to an expectation")
+        if self.expectation and self.severity == "error":
+            raise ValueError("only a condition can quarantine rows; write warning or fatal")
+        return self
 
 
 class ValidationSettings(Section):
@@ -14,6 +59,17 @@ class ValidationSettings(Section):
     max_skipped_share: float = Field(0.5, ge=0, le=1)
     # Column -> a site's own spelling -> the documented value.
     values: dict[str, dict[str, str]] = Field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+
+    def conditions_on(self, table: str) -> list[Check]:
+        return [check for check in self.checks if check.table == table and check.condition]
+
+    @field_validator("checks")
+    @classmethod
+    def _check_names(cls, checks: tuple[Check, ...]) -> tuple[Check, ...]:
+        if len({(check.table, check.name) for check in checks}) < len(checks):
+            raise ValueError("two checks of one table have the same name")
+        return checks
 
     @field_validator("values")
     @classmethod

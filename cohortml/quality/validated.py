@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.quality.findings import Finding
+from cohortml.quality.rules import FLAG_PREFIX
 from cohortml.records.extent import last_day
 from cohortml.records.schema import EVENT_TABLES, TABLES, Table
 from cohortml.records.values import SPELLINGS, UNKNOWN
@@ -49,7 +50,7 @@ class Records:
         findings: Sequence[Finding],
         as_of: date | None,
     ) -> Self:
-        kept = {name: _kept(checked[name], table) for name, table in TABLES.items()}
+        kept = {name: kept_rows(checked[name]) for name in TABLES}
         if as_of is not None:
             kept = {name: _known_on(as_of, rows, TABLES[name]) for name, rows in kept.items()}
         kept["note_index"] = kept.pop("notes").withColumnRenamed("text", "text_hash")
@@ -121,10 +122,11 @@ class Records:
         return texts.join(notes, _PLACE).drop(*_PLACE[1:])
 
 
-def _kept(checked: DataFrame, table: Table) -> DataFrame:
-    flags = [column for column in checked.columns if column.startswith("breaks_")]
+def kept_rows(checked: DataFrame) -> DataFrame:
+    """A checked table's valid rows, without the flags."""
+    flags = [column for column in checked.columns if column.startswith(FLAG_PREFIX)]
     # A note's text is fetched by its place.
-    place = [] if table.name == "notes" else _PLACE[1:]
+    place = [] if "text" in checked.columns else _PLACE[1:]
     return checked.where("kept").drop(*flags, "rejected_by", "kept", *place)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cohortml.config.project import Project
 from cohortml.pipeline.publishing import definition_hash
 from cohortml.pipeline.workspace import open_workspace
-from cohortml.quality.findings import Finding, advice, describe
+from cohortml.quality.findings import Finding, describe
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def check(project: Project) -> CheckResult:
             not f.passed and f.rule.startswith(("unmapped_", "unknown_system")) for f in findings
         ):
             problems += unknown_spellings(validation.native, project.settings.validation.values)
-        problems += advice(findings)
+        problems += validation.advice
     read = [
         f"{each.table_name}: {each.rows_checked:,} rows, {each.rows_failed:,} to quarantine"
         for each in findings
