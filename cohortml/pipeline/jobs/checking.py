@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cohortml.config.project import Project
+from cohortml.phenotypes.needs import event_filter
 from cohortml.pipeline.publishing import definition_hash
 from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.findings import Finding, describe
@@ -10,7 +11,7 @@ from cohortml.quality.findings import Finding, describe
 
 @dataclass(frozen=True)
 class CheckResult:
-    """What `check` found. It names files, lines and columns, and quotes no cell."""
+    """What `check` found. It quotes no cell, but for spellings that many patients share."""
 
     # False if a run would stop.
     passed: bool
@@ -33,8 +34,9 @@ def check(project: Project) -> CheckResult:
 
         definitions = map(project.phenotype_and_tests, project.settings.phenotypes)
         tested = [line for one in definitions for line in check_definition(*one, workspace)]
-        landed = land_source(project, workspace)
-        validation = validate(project, landed, workspace)
+        wanted = event_filter([project.phenotype(name) for name in project.settings.phenotypes])
+        landed = land_source(project, workspace, wanted=wanted)
+        validation = validate(project, landed, workspace, wanted)
         findings = validation.findings
         clean = all(finding.passed for finding in findings)
         problems = [] if clean else describe(findings, first_places(validation.checked))
@@ -48,10 +50,17 @@ def check(project: Project) -> CheckResult:
         for each in findings
         if each.rule == "bad_row_share"
     ]
+    unopened = [
+        n for n, table in landed.layout.tables.items() if table.only_named and wanted.is_empty
+    ]
     for name, table in landed.tables.items():
-        if not table.rows:
+        if table.unnamed:
+            read.append(f"{name}: {table.unnamed:,} rows that no definition names are not read")
+        elif not table.rows and name not in unopened:
             read.append(f"{name}: not given")
-        elif table.absent:
+        if table.rows and table.absent:
             read.append(f"{name}: no column for {', '.join(table.absent)}")
+    if unopened:
+        read.append(f"Not opened, as no definition names a drug or a test: {', '.join(unopened)}")
     read += [*landed.unread(), *tested]
     return CheckResult(not validation.failed, tuple(read), tuple(problems), tuple(findings))
