@@ -13,6 +13,7 @@ from cohortml.config.privacy import secure
 from cohortml.config.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
+from cohortml.estimation.settings import EstimateSettings
 from cohortml.models.names import check_model_name
 from cohortml.outcomes.definition import Outcome, load_outcome
 from cohortml.outcomes.settings import OutcomeTraining
@@ -20,6 +21,7 @@ from cohortml.phenotypes.definition import Name, Phenotype, load_with_tests
 from cohortml.phenotypes.sample_patients import SamplePatient
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.quality.settings import ValidationSettings
+from cohortml.records.stratifiers import Stratifiers
 from cohortml.report.settings import ReportSettings
 from cohortml.runtime.errors import SettingsError
 from cohortml.sources.definition import load_layout
@@ -55,10 +57,15 @@ class Settings(Versioned):
     validation: ValidationSettings = ValidationSettings()
     spark: SparkSettings = SparkSettings()
     schedule: Schedule = Schedule()
+    estimates: EstimateSettings = EstimateSettings()
     report: ReportSettings = ReportSettings()
     release: ReleaseSettings = ReleaseSettings()
     phenotype: dict[Name, PhenotypeSettings] = Field(default_factory=dict)
     outcome_training: OutcomeTraining = OutcomeTraining()
+
+    @property
+    def stratifiers(self) -> Stratifiers:
+        return Stratifiers(self.source.attributes, self.estimates.age_bands)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

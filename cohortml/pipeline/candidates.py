@@ -23,7 +23,7 @@ from cohortml.phenotypes.units import check_units
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.validated import Records
-from cohortml.records.values import AGE_GROUPS
+from cohortml.records.stratifiers import STANDARD, Stratifiers
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.runtime.progress import warn
 
@@ -63,14 +63,16 @@ class Candidates:
 
 
 @stage("{phenotype.name}: finding candidates")
-def find_candidates(phenotype: Phenotype, records: Records, scratch: Path) -> Candidates:
+def find_candidates(
+    phenotype: Phenotype, records: Records, scratch: Path, by: Stratifiers = STANDARD
+) -> Candidates:
     name, limits = phenotype.name, phenotype.candidates
     folder = scratch / "phenotypes" / name
     events = materialise(named_events(phenotype, records), folder / "events")
     doubts = [f"{name}: {sentence}" for sentence in unknown_codes(phenotype.code_sets)]
     if phenotype.lab_and_drug_sets:
         doubts += _doubts_about_labs_and_drugs(phenotype, events)
-    frame = screen_patients(phenotype, events, records, AGE_GROUPS)
+    frame = screen_patients(phenotype, events, records, by.age_groups)
     frame = materialise(frame, folder / "screened").where("is_candidate").drop(*_SCREENING)
 
     screened = pq.read_table(folder / "screened", columns=[*_SCREENING, "age_days", *limits.where])

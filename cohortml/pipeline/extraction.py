@@ -126,6 +126,7 @@ def validate(
         landed.shifted_dates,
         workspace.empty_folder("checked"),
         wanted=wanted,
+        by=settings.stratifiers,
     )
     needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
     findings = judge(checked, settings.validation, needed)

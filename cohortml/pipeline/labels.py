@@ -42,7 +42,8 @@ class CandidateCohort:
 def candidate_cohort(
     project: Project, name: str, records: Records, scratch: Path
 ) -> CandidateCohort:
-    return with_labels(project, find_candidates(project.phenotype(name), records, scratch))
+    by = project.settings.stratifiers
+    return with_labels(project, find_candidates(project.phenotype(name), records, scratch, by))
 
 
 def with_labels(

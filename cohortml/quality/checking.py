@@ -18,7 +18,8 @@ from cohortml.quality.spellings import documented_values
 from cohortml.quality.systems import code_guide, named_rows, with_systems
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES, Table
-from cohortml.records.values import AGE_GROUPS, SPELLINGS, UNKNOWN
+from cohortml.records.stratifiers import STANDARD, Stratifiers
+from cohortml.records.values import SPELLINGS, UNKNOWN
 
 
 def check_tables(
@@ -28,6 +29,7 @@ def check_tables(
     shifted_dates: bool,
     folder: Path,
     wanted: EventFilter | None = None,
+    by: Stratifiers = STANDARD,
 ) -> dict[str, DataFrame]:
     """Each table, typed, with a 0/1 column per rule, `rejected_by` and `kept`.
 
@@ -62,7 +64,7 @@ def check_tables(
         if name == "patients":
             return _one_account_each(rows, table)
         if name == "denominators":
-            groups = {"age_groups": ",".join(AGE_GROUPS)}
+            groups = {"age_groups": ",".join(by.age_groups)}
             return run_sql("validation/denominators", groups, rows=rows)
         patients = checked["patients"].result().where("kept")
         if name == "encounters":

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cohortml.records.values import AGE_GROUPS
-
 DEMOGRAPHICS = ("site", "sex", "race", "ethnicity", "age_group")
 
 
@@ -15,7 +13,7 @@ class Stratifiers:
     # A project's further columns of patients or encounters.
     attributes: tuple[str, ...] = ()
     # The lowest age of each band, in whole years.
-    age_bands: tuple[int, ...] = tuple(AGE_GROUPS.values())
+    age_bands: tuple[int, ...] = (0, 1, 11, 18, 45, 65)
 
     @property
     def of_population(self) -> tuple[str, ...]:

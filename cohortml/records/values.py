@@ -16,9 +16,6 @@ SPELLINGS: dict[str, dict[str, str]] = {
     for column, patterns in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
 }
 
-# Each group's name and its lowest age in whole years.
-AGE_GROUPS = {"<1": 0, "1-10": 1, "11-17": 11, "18-44": 18, "45-64": 45, "65+": 65}
-
 
 def unmapped_value(column: str) -> str:
     """What a spelling that nothing recognises becomes: never a claim about a person."""

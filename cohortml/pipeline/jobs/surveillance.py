@@ -52,7 +52,9 @@ def _classify_phenotypes(
     records, scratch, is_current = extract.records, run.workspace.scratch, run.as_of is None
     daily = count_daily_records(records) if project.settings.phenotypes else None
     for name in project.settings.phenotypes:
-        candidates = find_candidates(project.phenotype(name), records, scratch)
+        candidates = find_candidates(
+            project.phenotype(name), records, scratch, project.settings.stratifiers
+        )
         if is_current:
             run.add(
                 [accepted_alarms(compare_candidates(candidates, run.warehouse, accept_changes))]
