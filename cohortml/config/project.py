@@ -14,7 +14,7 @@ from cohortml.config.strict import Section, TimeZone, read_toml, suggestion
 from cohortml.disclosure.settings import ReleaseSettings
 from cohortml.engine.settings import SparkSettings
 from cohortml.estimation.settings import EstimateSettings
-from cohortml.models.names import check_model_name
+from cohortml.models.names import CODE_RULE, check_model_name
 from cohortml.outcomes.definition import Outcome, load_outcome
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.phenotypes.definition import Name, Phenotype, load_with_tests
@@ -141,7 +141,9 @@ class Project:
 
     def check_models(self) -> None:
         for name in self.settings.phenotypes:
-            check_model_name(self.phenotype_settings(name).model, self.phenotype(name))
+            phenotype, model = self.phenotype(name), self.phenotype_settings(name).model
+            if model != CODE_RULE:
+                check_model_name(model, phenotype)
 
     def listed(self, name: str) -> str:
         """`name`, if it is one of the project's phenotypes or outcomes."""

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # The baseline of every phenotype report.
 CODE_RULE = "codes"
+# What classifies a phenotype that has concepts until there are labels to train on.
+LABEL_FREE = "notes"
 PHENOTYPE_MODELS = ("default", "ngram-svm")
 # A cascade is named by one of these for each of the phenotype's levels, as in `xgboost-svm`.
 LEVEL_MODELS = ("svm", "xgboost", "roberta", "nb", "noskill")

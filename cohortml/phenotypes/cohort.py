@@ -24,7 +24,7 @@ def cohort_rows(
     size, modelled = len(scored), np.asarray(scored["modelled"], bool)
     classes = np.asarray(pc.index_in(scored["model_label"], pa.array(phenotype.classes)), np.intp)
     probability = probability_matrix(phenotype, scored)[np.arange(size), classes]
-    unreviewed = pc.if_else(modelled, "model", "codes")
+    unreviewed = pc.if_else(modelled, "model" if version else "notes", "codes")
     return pa.table(
         {name: scored[name] for name in _AS_THEY_ARE + attributes}
         | {
@@ -57,6 +57,9 @@ def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table, upgraded:
     now = now.select(COMPARED)
     before = before.select(COMPARED).cast(now.schema)
     redefined = len(before) > 0 and before["definition_hash"][0].as_py() != phenotype.digest
+    # The setting `model` has moved the cohort between the code-only rule and the concepts.
+    by_notes = {"notes" in rows["basis"].unique().to_pylist() for rows in (before, now)}
+    switched = len(by_notes) > 1 and not (upgraded or redefined)
     both = now.join(before, "patient_id", join_type="full outer", right_suffix="_before")
 
     def differs(column: str) -> pa.ChunkedArray:
@@ -65,7 +68,7 @@ def change_rows(phenotype: Phenotype, before: pa.Table, now: pa.Table, upgraded:
     both = both.filter(differs("label"))
     stayed = np.asarray(pc.and_(both["label"].is_valid(), both["label_before"].is_valid()))
     reviewed = [np.asarray(both[c].fill_null("")) == "review" for c in ("basis", "basis_before")]
-    retrained = np.asarray(differs("model_version"))
+    retrained = np.asarray(differs("model_version")) | switched
     # A model reads notes by the definition that it was trained under, whatever today's says.
     by_rule = np.asarray(both["basis"].fill_null("")) != "model"
     causes = {

@@ -12,7 +12,7 @@ from cohortml.estimation.accuracy import ppv_rows
 from cohortml.estimation.classes import UNDECIDED_CLASS, class_indices, side_members
 from cohortml.estimation.comparison import Scored, comparison_rows
 from cohortml.estimation.curves import confusion_rows, curve_rows
-from cohortml.models.names import CODE_RULE
+from cohortml.models.names import CODE_RULE, LABEL_FREE
 from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.pipeline.candidates import look_up, with_candidates
@@ -47,13 +47,14 @@ def reference_standard(cohort: CandidateCohort, hides_codes: bool) -> ReferenceS
 def estimate_accuracy(cohort: CandidateCohort, classified: Classification) -> list[Result]:
     phenotype, version = cohort.phenotype, classified.version
     standard, models = reference_standard(cohort, classified.hides_codes), []
-    if version:
+    if version or pc.any(classified.rows["modelled"]).as_py():
         rows = look_up(standard.rows["patient_id"], classified.rows)
         classes = class_indices(phenotype, rows["model_label"])
         probabilities = probability_matrix(phenotype, rows)
         folds = np.asarray(rows["fold"], np.intp)
-        models.append(Scored(version.model, version.version, True, classes, probabilities, folds))
-    return beside_rule(phenotype, standard, models, rule_is_current=version is None)
+        model, number = (version.model, version.version) if version else (LABEL_FREE, None)
+        models.append(Scored(model, number, True, classes, probabilities, folds))
+    return beside_rule(phenotype, standard, models, rule_is_current=not models)
 
 
 def beside_rule(

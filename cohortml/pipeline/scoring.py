@@ -13,9 +13,13 @@ from pyspark.sql import functions as F
 from cohortml.drift.baseline import Baseline
 from cohortml.engine.queries import materialise
 from cohortml.engine.scoring import Scoring, remember, score_changed
+from cohortml.estimation.classes import class_indices
+from cohortml.models.names import CODE_RULE
 from cohortml.phenotypes.candidates import chart_rows
+from cohortml.phenotypes.cohort import probability_matrix
+from cohortml.phenotypes.default.label_free import has_label_free_model
+from cohortml.phenotypes.model import Floats
 from cohortml.phenotypes.scorer import SCORE, ChartScorer
-from cohortml.phenotypes.trained import left_to_rule
 from cohortml.pipeline.candidates import look_up
 from cohortml.pipeline.labels import CandidateCohort
 from cohortml.pipeline.stage import stage
@@ -32,8 +36,6 @@ CLASSIFIED = pa.schema(
         ("label", pa.string()),
         # Whether a sample that is in use could have drawn the patient.
         ("in_frame", pa.bool_()),
-        # False where the code-only rule stood in for a model.
-        ("modelled", pa.bool_()),
     ]
 )
 # A chart is scored again when any of these changes.
@@ -46,10 +48,17 @@ class Classification:
     rows: pa.Table
     # Parquet, with the columns of `cohort_evidence`.
     evidence: Path
-    # The model, and what its training left. Without one, the code-only rule classified.
+    # The model, and what its training left. Without one, the concepts or the rule classified.
     version: Version | None
     hides_codes: bool
     baseline: Baseline | None
+
+
+def reads_notes_untrained(cohort: CandidateCohort) -> bool:
+    """Whether the definition's concepts classify for as long as no model is trained."""
+    has_notes = pc.any(pc.greater(cohort.candidates.rows["note_count"], 0)).as_py()
+    wanted = cohort.settings.model != CODE_RULE and has_label_free_model(cohort.phenotype)
+    return bool(wanted and has_notes)
 
 
 @stage("{cohort.phenotype.name}: classifying {cohort.candidates.rows.num_rows:,} candidates")
@@ -63,8 +72,9 @@ def classify(
     reviewed = reviewed.rename_columns({"label": "reviewed_label"})
     frame = candidates.frame.join(candidates.in_spark(reviewed), "patient_id", "left")
     frame = frame.select("patient_id", *_INPUTS)
-    model = version and f"{version.version} {version.created_at}"
-    scorer = partial(ChartScorer, phenotype, state)
+    by_notes = reads_notes_untrained(cohort)
+    model = f"{version.version} {version.created_at}" if version else by_notes
+    scorer = partial(ChartScorer, phenotype, state, by_notes)
     folder, evidence = candidates.folder / "scores", candidates.folder / "evidence"
     scores = score_changed(
         frame,
@@ -88,15 +98,21 @@ def classify(
     narrow = look_up(rows["patient_id"], narrow)
     reviewed_label = look_up(rows["patient_id"], reviewed)["reviewed_label"]
     outdated = look_up(rows["patient_id"], cohort.reference.labels)["outdated"]
-    by_rule = left_to_rule(hides_codes, rows["note_count"]) if state else True
     columns = {column: narrow[column] for column in narrow.column_names} | {
         "reviewed_label": reviewed_label,
         "review_outdated": outdated.fill_null(False),
         "label": pc.coalesce(reviewed_label, narrow["model_label"]),
         "in_frame": pa.array(cohort.reference.in_frame, pa.bool_()),
-        "modelled": pa.array(~np.full(len(rows), by_rule)),
     }
     for field in CLASSIFIED:
         rows = rows.append_column(field, columns[field.name].cast(field.type))
     baseline = Baseline.from_state(state["baseline"]) if state else None
     return Classification(rows, evidence, version, hides_codes, baseline)
+
+
+def untrained_probabilities(cohort: CandidateCohort, cache: Path) -> Floats:
+    """For each candidate, by the concepts if they classify, and otherwise by the rule."""
+    phenotype, rows = cohort.phenotype, cohort.candidates.rows
+    if reads_notes_untrained(cohort):
+        return probability_matrix(phenotype, classify(cohort, None, cache, False).rows)
+    return np.eye(len(phenotype.classes))[class_indices(phenotype, rows["rule_label"])]

@@ -24,6 +24,7 @@ from cohortml.runtime.tracking import current_tracker
 # Each takes a model's state.
 MIGRATIONS: tuple[Migration, ...] = ()
 _WEIGHTS, _DEFINITION, _MANIFEST = "weights.safetensors", "definition.json", "manifest.json"
+_WARNING = "**Warning: "
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ class Version:
         with _reading(self.folder / _DEFINITION):
             stored: dict[str, Any] = json.loads(self._content(_DEFINITION))
         return stored
+
+    def warnings(self) -> list[str]:
+        """Those of its model card, as plain text."""
+        card = self.folder / "card.md"
+        lines = card.read_text("utf-8", "replace").splitlines() if card.exists() else []
+        found = (line.removeprefix(_WARNING) for line in lines if line.startswith(_WARNING))
+        return [line.replace("**", "") for line in found]
 
     def _content(self, name: str) -> bytes:
         content = (self.folder / name).read_bytes()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from cohortml.estimation.denominators import TOO_LOW
-from cohortml.models.names import CODE_RULE
+from cohortml.models.names import CODE_RULE, LABEL_FREE
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.stratifiers import STANDARD, Stratifiers
 from cohortml.report.results import Row, Tables, about, first, where
@@ -41,6 +41,11 @@ class Findings:
     @property
     def has_model(self) -> bool:
         return bool(self.model)
+
+    @property
+    def is_label_free(self) -> bool:
+        """Whether the definition's concepts classified, with no model trained."""
+        return self.model.get("model") == LABEL_FREE
 
     @property
     def by_codes(self) -> bool:

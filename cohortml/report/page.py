@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -43,15 +42,13 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         "curve_plots": curve_plots,
         "trend_plots": trend_plots,
         "code_changes": code_changes,
-        "operating_point": partial(_operating_point, versions),
+        "version_of": partial(_version, versions),
     }
     findings = [Findings(project.phenotype(name), tables) for name in project.settings.phenotypes]
     return environment.get_template("page.html").render(findings=findings)
 
 
-def _operating_point(versions: Sequence[Version], found: Findings) -> Any:
-    """That of the version which classified the cohort: the settings may have changed since."""
-    for version in versions:
-        if (version.name, version.version) == (found.phenotype.name, found.model["model_version"]):
-            return version.state()["settings"]["operating_point"]
-    return None
+def _version(versions: Sequence[Version], found: Findings) -> Version | None:
+    """The one that classified the cohort: another may be current, or the settings differ, now."""
+    wanted = found.phenotype.name, found.model.get("model_version")
+    return next((own for own in versions if (own.name, own.version) == wanted), None)

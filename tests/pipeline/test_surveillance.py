@@ -125,11 +125,11 @@ def test_state_is_private_and_no_working_copy_stays(surveilled):
     assert [path for path in (surveilled / "state" / "work").rglob("*") if path.is_file()] == []
 
 
-def test_nhds_without_labels_gives_the_code_rules_cohort(spark, public_data, tmp_path):
+def test_nhds_without_labels_gives_an_unvalidated_cohort(spark, public_data, tmp_path):
     create_project(tmp_path, str(public_data / "nhds-2010"))
     open_project(tmp_path).run()
     assert dict(
-        ask(tmp_path, "select site, count(*) from cohort where basis = 'codes' group by 1")
+        ask(tmp_path, "select site, count(*) from cohort where basis != 'model' group by 1")
     ) == {
         "South": 343,
         "Midwest": 129,

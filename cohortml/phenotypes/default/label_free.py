@@ -1,11 +1,12 @@
 """The model that needs no labels: the definition's concepts, adjudicated as a reviewer would."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.default.reading import chart_text
-from cohortml.phenotypes.default.weights import WeightedMentions, pointers, weight_mentions
+from cohortml.phenotypes.default.weights import WeightedMentions, weight_mentions
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats, Prediction
 from cohortml.text.mentions.status import Context, Status
@@ -25,9 +26,21 @@ THRESHOLD, STEEPNESS, CONFIDENCE = 0.42, 3.0, 4.0
 
 
 def has_label_free_model(phenotype: Phenotype) -> bool:
-    return any(
-        concept.points_to or concept.points_away_from for concept in phenotype.concepts.values()
-    )
+    return any(concept.points_to for concept in phenotype.concepts.values())
+
+
+def beyond_concepts(phenotype: Phenotype, classes: Rows, rule: Rows) -> NDArray[np.bool_]:
+    """Where the notes found nothing, and the code-only rule gives a class that has no concept."""
+    unclaimed, rest = _unclaimed(phenotype)
+    return np.asarray((classes == rest) & (rule != rest) & np.isin(rule, unclaimed))
+
+
+def _unclaimed(phenotype: Phenotype) -> tuple[list[int], int]:
+    """The classes that no concept points to, and the class of a chart without evidence."""
+    claimed = {concept.points_to for concept in phenotype.concepts.values()}
+    unclaimed = [index for index, name in enumerate(phenotype.classes) if name not in claimed]
+    last = phenotype.classes.index(phenotype.rule[-1].label)
+    return unclaimed, last if last in unclaimed or not unclaimed else unclaimed[-1]
 
 
 def predict_label_free(phenotype: Phenotype, charts: Charts) -> Prediction:
@@ -66,23 +79,15 @@ def class_evidence(phenotype: Phenotype, found: WeightedMentions, charts: int) -
 
 def label_free_scores(phenotype: Phenotype, evidence: Floats) -> Floats:
     """Centred log probabilities. A chart without evidence goes to a class that needs none."""
-    classes = phenotype.classes
-    pointing = pointers(phenotype)
-    unclaimed = [
-        name for name, column in zip(classes, pointing.T, strict=True) if column.max(initial=0) <= 0
-    ]
-    rest = phenotype.rule[-1].label
-    rest = rest if rest in unclaimed or not unclaimed else unclaimed[0]
     # The other classes' log odds are against that one.
+    _, rest = _unclaimed(phenotype)
     scores = CONFIDENCE * np.tanh(STEEPNESS * (evidence - THRESHOLD)) + evidence.clip(0, 2)
-    scores[:, classes.index(rest)] = baseline = outranked = evidence[:, classes.index(rest)].clip(
-        -1, 2
-    )
-    for name in reversed(phenotype.precedence):
-        if name != rest:
+    scores[:, rest] = baseline = outranked = evidence[:, rest].clip(-1, 2)
+    for index in map(phenotype.classes.index, reversed(phenotype.precedence)):
+        if index != rest:
             # Its odds hold against all the classes after it together.
-            scores[:, classes.index(name)] += outranked - baseline
-            outranked = np.logaddexp(outranked, scores[:, classes.index(name)])
+            scores[:, index] += outranked - baseline
+            outranked = np.logaddexp(outranked, scores[:, index])
     centred: Floats = scores - scores.mean(axis=1, keepdims=True)
     return centred
 

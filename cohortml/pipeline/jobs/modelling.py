@@ -16,6 +16,9 @@ def train(project: Project, name: str | None, model: str | None, promote: bool) 
     settings, registry = project.settings, registry_of(project)
     names = [project.listed(name)] if name else [*settings.phenotypes, *settings.outcomes]
     phenotypes = [each for each in names if each in settings.phenotypes]
+    by_rule = [each for each in phenotypes if project.phenotype_settings(each).model == CODE_RULE]
+    if not model and by_rule != names:
+        names, phenotypes = ([n for n in own if n not in by_rule] for own in (names, phenotypes))
     for each in names if model else phenotypes:
         check_model_name(model or project.phenotype_settings(each).model, project.definition(each))
     with start_run(project, "train") as run:

@@ -63,7 +63,7 @@ def draw(
     subgroup = _subgroup(project, where)
     with reading_cohort(project, name, "review") as cohort:
         store, warehouse = open_store(project), warehouse_of(project)
-        probabilities = _probabilities(cohort, warehouse)
+        probabilities = _probabilities(project, cohort)
         sampler = _sampler(cohort, probabilities, subgroup)
         number = len(store.read(name, frames=False).samples) + 1
         sample = sampler.draw(charts, targeted=targeted, double=double, seed=seed, number=number)
@@ -83,7 +83,7 @@ def plan(project: Project, name: str, charts: int, where: Sequence[str]) -> Plan
     """What a sample of this size, and of others, would buy."""
     subgroup = _subgroup(project, where)
     with reading_cohort(project, name, "review") as cohort:
-        sampler = _sampler(cohort, _probabilities(cohort, warehouse_of(project)), subgroup)
+        sampler = _sampler(cohort, _probabilities(project, cohort), subgroup)
     if not (most := len(sampler.frame.unread)):
         raise SettingsError(f"No {name} candidate is left to read.")
     sizes = {min(size, most) for size in ((charts + 1) // 2, charts, 2 * charts, 4 * charts)}
@@ -127,20 +127,22 @@ def _last_predictions(cohort: "CandidateCohort", warehouse: Warehouse) -> pa.Tab
     return warehouse.query(query, [cohort.phenotype.name]).read_all()
 
 
-def _probabilities(cohort: "CandidateCohort", warehouse: Warehouse) -> Floats:
-    """The last run's, or the code-only rule's. They steer a draw, and cannot bias it."""
+def _probabilities(project: Project, cohort: "CandidateCohort") -> Floats:
+    """The last run's, or else those that need no labels. They steer a draw, and cannot bias it."""
+    from cohortml.pipeline.scoring import untrained_probabilities
+
     phenotype, candidates = cohort.phenotype, cohort.candidates.rows
-    certain = np.eye(len(phenotype.classes))[class_indices(phenotype, candidates["rule_label"])]
+    warehouse, cache = warehouse_of(project), project.state / "scores"
     if not warehouse.has_results():
-        return certain
+        return untrained_probabilities(cohort, cache)
     query = "select patient_id, label, probability from cohort_probabilities where phenotype = $1"
     last = warehouse.query(query, [phenotype.name]).read_all()
     rows = np.asarray(pc.index_in(last["patient_id"], candidates["patient_id"]).fill_null(-1))
     classes = class_indices(phenotype, last["label"])
     known = (rows >= 0) & (classes >= 0)
     if not known.any():
-        return certain
+        return untrained_probabilities(cohort, cache)
     # A patient who has joined since is as uncertain as can be.
-    probabilities = np.full_like(certain, 1 / len(phenotype.classes))
+    probabilities = np.full((len(candidates), len(phenotype.classes)), 1 / len(phenotype.classes))
     probabilities[rows[known], classes[known]] = np.asarray(last["probability"])[known]
     return probabilities
