@@ -18,6 +18,9 @@ from cohortml.engine.settings import SparkSettings
 from cohortml.runtime.errors import SettingsError
 
 _EVERYWHERE = {
+    # In Spark 4.3, pruning a struct's fields across an explode can lose one and fail the job.
+    "spark.sql.optimizer.nestedSchemaPruning.enabled": "false",
+    "spark.sql.optimizer.expression.nestedPruning.enabled": "false",
     "spark.app.name": "cohortml",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",

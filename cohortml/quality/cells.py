@@ -32,6 +32,10 @@ _NO_EVENT_DAYS = "1960-01-01 1969-12-31 1970-01-01"
 _NO_REAL_DAYS = "2079-06-06 2099-12-31 2100-12-31"
 
 
+def sql_type(column: Column) -> str:
+    return "date" if column.kind == "date" else _TYPES.get(column.kind, "string")
+
+
 def without_marker(column: str) -> str:
     return f"if({column} in ({_MARKERS}), null, {column})"
 
@@ -39,12 +43,13 @@ def without_marker(column: str) -> str:
 def typed(
     rows: DataFrame, table: Table, documented: Mapping[str, str], shifted_dates: bool
 ) -> DataFrame:
-    """Each column, `<column>_written` and any of `_unreadable`, `_placeholder` and `_unmapped`.
+    """Each column, `<column>_written` and, where they apply, `_fault` or `_unmapped`.
 
     `documented` holds the SQL that gives each category's documented value, or NULL.
     A note's text is replaced by its hash, so that validation moves no text between executors.
     """
     read, settled, marked = ["_file", "_line"], ["_file", "_line"], ["false"]
+    verdicts = []
     for column in table.columns:
         name = column.name
         if name == "text":
@@ -55,14 +60,9 @@ def typed(
         written, value = name, name
         if column.kind != "text":
             read.append(f"try_cast({name} as {_TYPES[column.kind]}) as {name}")
-            usable, placeholder = _usable(column, shifted_dates)
-            value = f"if({usable} and not {placeholder}, {name}, null)"
-            value = f"date({value})" if column.kind == "date" else value
-            unreadable = f"{name}_written is not null and not {usable} and not {placeholder}"
-            settled += [
-                f"{placeholder} as {name}_placeholder",
-                f"{unreadable} as {name}_unreadable",
-            ]
+            verdicts.append(f"{_verdict(column, shifted_dates)} as {name}_fault")
+            settled.append(f"{name}_fault")
+            value = f"cast(if({name}_fault is null, {name}, null) as {sql_type(column)})"
         elif name in SPELLINGS:
             read.append(f"{documented[name]} as {name}")
             settled.append(f"{name} is null as {name}_unmapped")
@@ -78,25 +78,30 @@ def typed(
         read.append(f"{written} as {name}_written")
         settled += [f"{name}_written", f"{value} as {name}"]
     read.append(f"{' or '.join(marked)} as empty_marker")
-    return rows.selectExpr(*read).selectExpr(*settled, "empty_marker")
+    return rows.selectExpr(*read).selectExpr("*", *verdicts).selectExpr(*settled, "empty_marker")
 
 
-def _usable(column: Column, shifted_dates: bool) -> tuple[str, str]:
-    """SQL, never NULL, for whether a cast gave a value, and whether the cell stands for none."""
-    name = column.name
-    usable, stand_in = f"{name} is not null", "false"
+def _verdict(column: Column, shifted_dates: bool) -> str:
+    """SQL, over a cell and its cast, for 'unreadable', 'placeholder' or NULL."""
+    name, written = column.name, f"{column.name}_written"
+    cases = [
+        f"when {written} is null then null",
+        f"when {name} is null and ({written} in ({_MARKERS}) or {written} rlike '{_TYPED_MARKERS}')"
+        " then 'placeholder'",
+        f"when {name} is null then 'unreadable'",
+    ]
     if column.kind in ("date", "timestamp"):
         days = _NO_DAYS.split()
         days += _NO_EVENT_DAYS.split() * (column.role != "birth_date")
         days += _NO_REAL_DAYS.split() * (not shifted_dates)
         listed = ", ".join(f"date'{day}'" for day in days)
-        stand_in = f"year({name}) = 9999 or date({name}) in ({listed})"
-        # Spark takes a bare number, such as a spreadsheet's 43831, for a year.
-        usable = f"year({name}) between 1700 and 9999"
+        cases += [
+            # Most dates lie here, and need no look at the calendar.
+            f"when {name} between timestamp'1971-01-01' and timestamp'2079-01-01' then null",
+            f"when year({name}) = 9999 or date({name}) in ({listed}) then 'placeholder'",
+            # Spark takes a bare number, such as a spreadsheet's 43831, for a year.
+            f"when year({name}) not between 1700 and 9999 then 'unreadable'",
+        ]
     elif column.kind == "number":
-        usable = f"abs({name}) < double('inf')"
-    marker = f"{name}_written in ({_MARKERS}) or {name}_written rlike '{_TYPED_MARKERS}'"
-    return (
-        f"coalesce({usable}, false)",
-        f"coalesce(if({name} is null, {marker}, {stand_in}), false)",
-    )
+        cases.append(f"when not abs({name}) < double('inf') then 'unreadable'")
+    return f"case {' '.join(cases)} end"

@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.engine.cell_faults import naming_cell_faults
-from cohortml.engine.queries import is_absent, materialise, no_rows, run_sql
+from cohortml.engine.queries import is_absent, materialise, run_sql
 from cohortml.quality.cells import typed
-from cohortml.quality.flags import flagged
+from cohortml.quality.flags import flagged, flagged_none
 from cohortml.quality.own_checks import with_conditions
 from cohortml.quality.rules import rules_for
 from cohortml.quality.settings import ValidationSettings
@@ -40,21 +40,19 @@ def check_tables(
 
     def check(name: str) -> DataFrame:
         table, rows = TABLES[name], native[name]
-        given = not is_absent(rows)
         own = [*table.column_names, "_file", "_line"]
         table = table.with_attributes(column for column in rows.columns if column not in own)
-        if given and table.only_named and wanted is not None:
+        rules, own_checks = rules_for(name), settings.conditions_on(name)
+        if is_absent(rows):
+            return with_conditions(flagged_none(rows.sparkSession, table, rules), own_checks)
+        if table.only_named and wanted is not None:
             rows = named_rows(rows, wanted)
-        guide = (
-            code_guide(rows, table, settings.values.get("system", {})) if table.is_coded else None
-        )
+        systems = settings.values.get("system", {})
+        guide = code_guide(rows, table, systems) if table.is_coded else None
         rows = with_context(table, typed(rows, table, documented.result(), shifted_dates))
         if guide is not None:
             rows = with_systems(rows, table, guide, shifted_dates)
-        own_checks = settings.conditions_on(name)
-        rows = with_conditions(flagged(rows, table, rules_for(name)), own_checks)
-        if not given:
-            return no_rows(rows.sparkSession, rows.dtypes)
+        rows = with_conditions(flagged(rows, table, rules), own_checks)
         # The built-in rules cannot fail on a cell.
         where = "validation.checks, " + " or ".join(check.name for check in own_checks)
         return naming_cell_faults(where, lambda: materialise(rows, folder / name))
@@ -62,7 +60,11 @@ def check_tables(
     def with_context(table: Table, rows: DataFrame) -> DataFrame:
         name = table.name
         if name == "patients":
-            return _one_account_each(rows, table)
+            return (
+                _one_account_each(rows, table)
+                if repeats.result()
+                else rows.withColumn("rows_disagree", F.lit(False))
+            )
         if name == "denominators":
             groups = {"age_groups": ",".join(by.age_groups)}
             return run_sql("validation/denominators", groups, rows=rows)
@@ -82,16 +84,21 @@ def check_tables(
 
     # Side by side, since planning a small table's job takes longer than running it.
     checked: dict[str, Future[DataFrame]] = {}
-    with ThreadPoolExecutor(len(TABLES) + 1) as pool:
+    with ThreadPoolExecutor(len(TABLES) + 2) as pool:
         documented = pool.submit(documented_values, native, settings.values)
+        repeats = pool.submit(_has_repeats, native["patients"])
         for name in TABLES:
             checked[name] = pool.submit(check, name)
     return {name: future.result() for name, future in checked.items()}
 
 
+def _has_repeats(patients: DataFrame) -> bool:
+    """Far quicker than merging every patient's one row with itself."""
+    return not patients.groupBy(F.xxhash64("patient_id")).count().where("count > 1").isEmpty()
+
+
 def _one_account_each(patients: DataFrame, table: Table) -> DataFrame:
     """Makes a patient's rows alike, as where a source has one for each race or address.
-
 
     Rows that differ in birth date or sex may be of two people, and are left to conflict.
     """

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
+from cohortml.engine.queries import no_rows
+from cohortml.quality.cells import sql_type
 from cohortml.quality.rules import Rule
 from cohortml.records.schema import Table
-
-# Kept beside an event's own columns, which saves later steps a join with all encounters.
-_OF_EVENTS = ["dated", "site", "encounter_type"]
 
 
 def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
@@ -35,8 +34,7 @@ def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
     errors = ["when breaks_repeated_row = 1 then null"]
     errors += [f"when {r.flag} = 1 then '{r.name}'" for r in rules if r.severity == "error"]
     left_out = " + ".join(rule.flag for rule in rules if rule.severity != "warning")
-    columns = ["_file", "_line", *table.column_names, *(_OF_EVENTS if table.is_event else [])]
-    columns += ["text_bytes"] * ("text" in columns)
+    columns = list(_types(table))
     emptied = {r.empties: f"if({r.flag} = 1, null, {r.empties}) as {r.empties}" for r in rules}
     return (
         rows.selectExpr("*", f"coalesce({blank}, false) as is_blank")
@@ -49,6 +47,20 @@ def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
             f"{left_out} = 0 as kept",
         )
     )
+
+
+def flagged_none(spark: SparkSession, table: Table, rules: Sequence[Rule]) -> DataFrame:
+    """What `flagged` gives for a table without rows, at no cost in planning."""
+    flags = {rule.flag: "int" for rule in rules} | {"rejected_by": "string", "kept": "boolean"}
+    return no_rows(spark, (_types(table) | flags).items())
+
+
+def _types(table: Table) -> dict[str, str]:
+    types = {"_file": "string", "_line": "bigint"} | {c.name: sql_type(c) for c in table.columns}
+    if table.is_event:
+        # These save later steps a join with all encounters.
+        types |= {"dated": "boolean", "site": "string", "encounter_type": "string"}
+    return types | ({"text": "bigint", "text_bytes": "int"} if "text" in types else {})
 
 
 def _content(table: Table) -> str:

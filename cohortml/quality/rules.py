@@ -71,7 +71,7 @@ def _of_column(column: Column, table: Table) -> Iterator[Rule]:
             ("unreadable", f"{name} is not {_FORMS[column.kind]}"),
             ("placeholder", f"{name} is a placeholder, such as {example}"),
         ):
-            rule = Rule(f"{fault}_{name}", "error", f"{name}_{fault}", why)
+            rule = Rule(f"{fault}_{name}", "error", f"{name}_fault = '{fault}'", why)
             if not column.required:
                 rule = replace(rule, severity="warning", description=f"{why}, and counts as empty")
             yield (

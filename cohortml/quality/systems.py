@@ -6,7 +6,6 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.engine.queries import is_absent, no_rows
 from cohortml.quality.cells import without_marker
 from cohortml.quality.spellings import is_among
 from cohortml.records.code_cells import Systems, codes_in, system_of, systems_named
@@ -34,9 +33,6 @@ def named_rows(rows: DataFrame, wanted: EventFilter) -> DataFrame:
 
 def code_guide(rows: DataFrame, table: Table, own: Mapping[str, str]) -> DataFrame:
     """The codes that each distinct pair of a stated system and a written cell stands for."""
-    if is_absent(rows):
-        columns = [*((name, "string") for name in _TEXTS), ("well_formed", "boolean")]
-        return no_rows(rows.sparkSession, columns)
     pairs = (
         rows.where("code is not null")
         .selectExpr(f"{without_marker('system')} as system", "code")

@@ -3,17 +3,18 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cohortml.config.strict import suggestion
-from cohortml.engine.cell_faults import naming_cell_faults
+from cohortml.engine.queries import read_parquet
 from cohortml.records.schema import TABLES, Table
 from cohortml.runtime.errors import SettingsError
-from cohortml.sources.copying import FILE
+from cohortml.sources.copying import FILE, LandedTable
+from cohortml.sources.definition import Skips
 from cohortml.sources.landing import Landed
 from cohortml.sources.parts import LINE
-from cohortml.sources.selects import Selects, read_landed
+from cohortml.sources.selects import Selects, kept_in, read_landed
 
 # A SELECT leaves a row out, and has it counted, with true or a reason's name in this column.
 SKIPPED = "_skipped"
@@ -38,12 +39,15 @@ def native_tables(spark: SparkSession, landed: Landed) -> dict[str, DataFrame]:
 
     def native(name: str) -> DataFrame:
         table = TABLES[name].with_attributes(layout.attributes)
-        if name in layout.selects:
-            rows = selects.rows(name)
-            given[name] = set(rows.columns)
-            return selects.kept(name, _conform(rows, table, landed))
-        given[name] = set(landed.tables[name].columns) - set(landed.tables[name].absent)
-        return read_landed(spark, landed.tables[name])
+        if name not in layout.selects:
+            given[name] = set(landed.tables[name].columns) - set(landed.tables[name].absent)
+            return read_landed(spark, landed.tables[name])
+        if table.only_named and selects.lacks_named_rows(name):
+            return read_landed(spark, LandedTable(table.column_names))
+        rows = selects.rows(name)
+        given[name] = set(rows.columns)
+        rows = selects.kept(name, _conform(rows, table, landed))
+        return rows.where(f"{SKIPPED} IS NULL").drop(SKIPPED)
 
     with ThreadPoolExecutor(len(TABLES)) as pool:
         tables = dict(zip(TABLES, pool.map(native, TABLES), strict=True))
@@ -58,41 +62,28 @@ def native_tables(spark: SparkSession, landed: Landed) -> dict[str, DataFrame]:
 
 
 def skipped_rows(spark: SparkSession, landed: Landed) -> list[Skipped]:
-    """For each table and each reason for which its SELECT leaves rows out, how many."""
-    names = [name for name, sql in landed.layout.selects.items() if SKIPPED in sql.lower()]
-    if not names:
-        return []
-    selects, skips = Selects(spark, landed), landed.layout.skips
-    words = skips.harmless | skips.lost
-
-    def count(name: str) -> list[Skipped]:
-        rows = selects.rows(name)
-        if SKIPPED not in rows.columns:
-            return []
-        # A reason that the layout does not declare could be a cell, and is never shown.
-        reason = F.expr(_reason(rows))
-        reason = F.when(reason.isNull() | reason.isin(list(words)), reason).otherwise(_ANY_REASON)
-        counted = naming_cell_faults(selects.file(name), rows.groupBy(reason).count().collect)
-        counts = {row[0]: row[1] for row in counted}
-        unnamed = f"{selects.file(name)} leaves the row out"
-        return [
-            Skipped(
-                name,
-                key,
-                words.get(key, unnamed),
-                key not in skips.harmless,
-                sum(counts.values()),
-                counts[key],
-            )
-            for key in sorted(filter(None, counts))
-        ]
-
-    with ThreadPoolExecutor(len(names)) as pool:
-        return [skipped for found in pool.map(count, names) for skipped in found]
+    """For each table and reason, how many rows `native_tables` has left out."""
+    layout, found = landed.layout, []
+    words = layout.skips.harmless | layout.skips.lost
+    for name, sql in layout.selects.items():
+        if SKIPPED not in sql.lower() or not (folder := kept_in(landed, name)).exists():
+            continue
+        rows = read_parquet(spark, folder, f"{SKIPPED} STRING")
+        counts = {row[0]: row[1] for row in rows.groupBy(SKIPPED).count().collect()}
+        for reason in sorted(filter(None, counts)):
+            why = words.get(reason, f"{layout.name}/{name}.sql leaves the row out")
+            lost = reason not in layout.skips.harmless
+            found.append(Skipped(name, reason, why, lost, sum(counts.values()), counts[reason]))
+    return found
 
 
-def _reason(rows: DataFrame) -> str:
-    return SKIPPED if dict(rows.dtypes)[SKIPPED] == "string" else f"if({SKIPPED} IS TRUE, '', NULL)"
+def _reason(rows: DataFrame, skips: Skips) -> Column:
+    kind, given = dict(rows.dtypes).get(SKIPPED), F.col(SKIPPED)
+    if kind != "string":
+        return F.when(given.cast("boolean") if kind else F.lit(False), _ANY_REASON)
+    # A reason that the layout does not declare could be a cell, and is never shown.
+    declared = given.isNull() | given.isin([*skips.harmless, *skips.lost])
+    return F.when(declared, given).otherwise(_ANY_REASON)
 
 
 def _conform(rows: DataFrame, table: Table, landed: Landed) -> DataFrame:
@@ -124,4 +115,4 @@ def _conform(rows: DataFrame, table: Table, landed: Landed) -> DataFrame:
         cells += [F.col(FILE).cast("string"), F.col(LINE).cast("long")]
     else:
         cells += [F.lit(file).alias(FILE), (F.monotonically_increasing_id() + 1).alias(LINE)]
-    return (rows.where(f"{_reason(rows)} IS NULL") if SKIPPED in given else rows).select(*cells)
+    return rows.select(*cells, _reason(rows, landed.layout.skips).alias(SKIPPED))

@@ -1,6 +1,7 @@
 """Running a layout's SQL files over the landed tables, with errors that name the file."""
 
 import re
+from pathlib import Path
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
@@ -19,6 +20,10 @@ def read_landed(spark: SparkSession, table: LandedTable) -> DataFrame:
     if table.path is None:
         return no_rows(spark, types)
     return read_parquet(spark, table.path, ", ".join(f"{backticked(n)} {t}" for n, t in types))
+
+
+def kept_in(landed: Landed, name: str) -> Path:
+    return landed.folder / "selected" / name
 
 
 class Selects:
@@ -44,7 +49,7 @@ class Selects:
 
     def rows(self, name: str) -> DataFrame:
         sql = re.sub(r";\s*(--.*\s*)*\Z", "", self._sql[name])
-        read = [source for source in self._sources if re.search(rf"\b{source}\b", sql, re.I)]
+        read = self._read_by(name)
         sources = ", ".join(f"`{source}` AS (SELECT * FROM landed_{source})" for source in read)
         try:
             # All on the first line, so that Spark's line numbers are the file's.
@@ -56,12 +61,19 @@ class Selects:
 
     def kept(self, name: str, rows: DataFrame) -> DataFrame:
         """`rows` from Parquet, so that a query runs once however often its table is read."""
-        folder = self._landed.folder / "selected" / name
-        if (folder / "_SUCCESS").exists():
-            return read_parquet(self._spark, folder, rows.schema)
+        folder = kept_in(self._landed, name)
         return naming_cell_faults(
             self.file(name), lambda: rows if is_absent(rows) else materialise(rows, folder)
         )
+
+    def lacks_named_rows(self, name: str) -> bool:
+        """Whether a query reads tables of drugs or results, and all are empty: as most often."""
+        read = [s for s in self._read_by(name) if s in self._layout.tables]
+        named = [self._landed.tables[s] for s in read if self._layout.tables[s].only_named]
+        return bool(named) and not any(table.rows for table in named)
+
+    def _read_by(self, name: str) -> list[str]:
+        return [s for s in self._sources if re.search(rf"\b{s}\b", self._sql[name], re.I)]
 
     def _offer(self, name: str, rows: DataFrame) -> None:
         # Under another name, so that a source's `patients` never meets the native one.

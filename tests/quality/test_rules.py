@@ -7,6 +7,7 @@ import pytest
 
 from cohortml.pipeline.extraction import land_source, validate
 from cohortml.pipeline.workspace import open_workspace
+from cohortml.quality.flags import flagged_none
 from cohortml.quality.quarantine import first_places, rejected_rows
 from cohortml.quality.rules import rules_for
 from cohortml.quality.validated import Records
@@ -158,6 +159,12 @@ def test_each_row_breaks_just_its_rules(inspected, table):
         for row in checked[table].collect()
     }
     assert broken == expected(source, table)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_an_absent_table_has_the_columns_of_a_given_one(spark, inspected, table):
+    absent = flagged_none(spark, TABLES[table], rules_for(table))
+    assert absent.dtypes == inspected[1][table].dtypes
 
 
 def test_findings_count_the_rows(inspected):
