@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-TOPICS = ("ngrams", "mentions", "dcca", "lstm", "grid", "commands", "paper_size", "scale")
+TOPICS = ("ngrams", "mentions", "dcca", "lstm", "grid", "commands", "paper_size", "scale", "labs")
 COLUMNS = ("Work", "Ours", "Plain", "Ratio", "Target", "Our peak memory", "Python driver's")
 
 

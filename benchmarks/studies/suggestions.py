@@ -6,9 +6,10 @@ python -m benchmarks.studies.suggestions [SEED]
 import csv
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from random import Random
+from statistics import mode
 
 import pyarrow as pa
 
@@ -20,9 +21,9 @@ from cohortml.simulation.hospital import simulate
 from cohortml.text.mentions.terms import spell_out
 from tests.charts import chart_table
 
-TRIALS, FIRST = 12, 20
+TRIALS, FIRST = 8, 20
 # A term that the notes seldom use cannot be a frequent phrase.
-FEWEST_NOTES = 50
+FEWEST_HITS = 50
 
 
 def without(phenotype: Phenotype, terms: list[str]) -> Phenotype:
@@ -35,29 +36,44 @@ def without(phenotype: Phenotype, terms: list[str]) -> Phenotype:
 
 def is_suggested(term: str, phrases: list[str]) -> bool:
     """Only a phrase that the term itself spells counts, not a piece of one."""
-    spellings = {" ".join(tokenise(phrase)) for phrase in spell_out(term)}
+    spellings = _spellings(term)
     return any(phrase in spellings or phrase.removesuffix("s") in spellings for phrase in phrases)
 
 
-def _missed_terms(phenotype: Phenotype, texts: pa.RecordBatch) -> list[str]:
-    """The terms that are common, and whose words no other term would still match in part."""
-    terms, notes = term_concepts(phenotype), defaultdict(int)
-    for _, scan in scan_notes(tuple(terms.values()), [texts]):
-        for number in scan.mentions.concept:
-            notes[number] += 1
+def _common_terms(phenotype: Phenotype, texts: pa.RecordBatch) -> list[str]:
+    """Those that the notes often use, as words alone, and that no other term could stand in for."""
+    terms, hits = term_concepts(phenotype), defaultdict(list)
+    for notes, scan in scan_notes(tuple(terms.values()), [texts]):
+        found, text = scan.mentions, notes["text"].to_pylist()
+        for number, note, start, end in zip(
+            found.concept, found.note, found.start, found.end, strict=True
+        ):
+            hits[number].append(" ".join(tokenise(text[note][start:end])))
+    spelt = Counter(phrase for _, term in terms for phrase in _spellings(term))
     plain = {term for concept in phenotype.concepts.values() for term in concept.terms}
-    return [t for n, (_, t) in enumerate(terms) if notes[n] >= FEWEST_NOTES and t in plain]
+    usual = {
+        term: mode(hits[n]) for n, (_, term) in enumerate(terms) if len(hits[n]) >= FEWEST_HITS
+    }
+    return [
+        term
+        for term, phrase in usual.items()
+        if term in plain and spelt[phrase] == 1 and phrase.replace(" ", "").isalpha()
+    ]
+
+
+def _spellings(term: str) -> set[str]:
+    return {" ".join(tokenise(phrase)) for phrase in spell_out(term)}
 
 
 def main(seed: int) -> None:
     chd, rng = load_phenotype("chd-asd"), Random(seed)
     with tempfile.TemporaryDirectory() as scratch:
-        simulate(Path(scratch), patients=800, seed=seed, chd_share=1, epilepsy_share=0, sample=300)
+        simulate(Path(scratch), patients=500, seed=seed, chd_share=1, epilepsy_share=0, sample=250)
         charts = chart_table(scratch, chd)
         with Path(scratch, "labels.csv").open() as file:
             labels = {row["patient_id"]: row["label"] for row in csv.DictReader(file)}
     texts = pa.record_batch({"text": charts["notes"].combine_chunks().flatten().field("text")})
-    common, found = _missed_terms(chd, texts), defaultdict(list)
+    common, found = _common_terms(chd, texts), defaultdict(list)
     for _ in range(TRIALS):
         reduced = without(chd, removed := rng.sample(common, 3))
         corpus = Corpus.of(tuple(reduced.concepts.values()), charts.to_batches())

@@ -16,9 +16,10 @@ from cohortml.text.mentions.finder import Scan
 
 # So that long charts cost no more memory than short ones. Notes with mentions are read first.
 MOST_SENTENCES, MOST_WORDS = 200, 80
+# A mention's token is its text between two MENTION marks.
 MENTION, EDGE, NUMBER = "\x01", "\x02", "\x03"
 # A hyphen is no token, as in the mention finder. One digit can be part of a name (type 1).
-_TOKEN = re.compile(r"(\d[\d.,/]*\d)|[^\W_]+|[^\w\s'’-]")
+_TOKEN = re.compile(r"(\d[\d.,/]*\d)|\x01[^\x01]*\x01|[^\W_]+|[^\w\s'’-]")
 
 
 def tokenise(text: str) -> list[str]:
@@ -67,9 +68,10 @@ def _masked(scan: Scan) -> list[str]:
     sentences = scan.sentences(np.arange(len(scan.note))).to_pylist()
     spans = zip(found.sentence, scan.place, found.end - found.start, strict=True)
     for number, place, length in reversed(list(spans)):
-        start = len(sentences[number].encode()[:place].decode())
-        sentences[number] = (
-            f"{sentences[number][:start]} {MENTION} {sentences[number][start + length :]}"
+        text = sentences[number]
+        start = len(text.encode()[:place].decode())
+        sentences[number] = MENTION.join(
+            [text[:start], text[start:][:length], text[start + length :]]
         )
     is_other_note = ~np.isin(scan.note, found.note)
     return [sentences[number] for number in np.argsort(is_other_note, kind="stable")]

@@ -1,5 +1,6 @@
 """Frequent phrases that no term matches, but that resemble the terms or predict a class."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -35,14 +36,21 @@ def suggest_phrases(
     phenotype: Phenotype, corpus: Corpus, labels: Mapping[str, str]
 ) -> list[Suggestion]:
     """Best first. `labels` gives the class of those patients who have one."""
-    wording, slots = Wording(phenotype), _slots(corpus)
+    wording = Wording(phenotype)
     classes = np.array([labels.get(patient) or "" for patient in corpus.patient_ids])
     found = []
+    is_mention = np.array([token.startswith(MENTION) for token in corpus.vocabulary])
+    slots = _slots(corpus.tokens, is_mention)
     for words, starts in _frequent_phrases(corpus):
-        charts = np.unique(corpus.charts[starts])
-        alike = wording.likeness(words)
-        placed = float(np.sqrt(slots[0][starts] * slots[1][starts + len(words) - 1]).mean())
-        link, label = _link(classes, charts)
+        charts, ends = np.unique(corpus.charts[starts]), starts + len(words)
+        alike, (link, label) = wording.likeness(words), _link(classes, charts)
+        # Words before a mention can make it another thing, which the shorter term then hides.
+        following = corpus.tokens[ends]
+        if is_mention[following].mean() > 0.5 and (link or wording.is_telling(words)):
+            commonest = np.bincount(following[is_mention[following]]).argmax()
+            words = [*words, *re.findall(r"[^\W_]+", corpus.vocabulary[commonest])]
+            alike, ends = wording.likeness(words), ends + is_mention[following]
+        placed = float(np.sqrt(slots[0][starts] * slots[1][ends - 1]).mean())
         reasons = {
             "is worded like the terms": alike > 0.5,
             "stands where terms do": placed > LEAST_PLACED,
@@ -91,16 +99,17 @@ def _is_fixed(neighbours: np.ndarray, is_content: np.ndarray) -> bool:
     return bool(counts.max(initial=0) >= FRAGMENT_SHARE * len(neighbours))
 
 
-def _slots(corpus: Corpus) -> list[np.ndarray]:
+def _slots(tokens: np.ndarray, is_mention: np.ndarray) -> list[np.ndarray]:
     """For each token, the chance of a mention given the two tokens before, and the two after."""
-    tokens = corpus.tokens.astype(np.int64)
-    is_mention = np.array([token == MENTION for token in corpus.vocabulary])[tokens]
+    size, is_mention = len(is_mention) + 1, is_mention[tokens]
+    # As context, all mentions are alike.
+    tokens = np.where(is_mention, size - 1, tokens).astype(np.int64)
     chances = []
     for step in (1, -1):
         chance = np.full(len(tokens), (is_mention.sum() + 1) / (len(tokens) + 1))
         near = np.roll(tokens, step)
         # The wider context is shrunk towards the narrower one.
-        for context in (near, near * len(corpus.vocabulary) + np.roll(near, step)):
+        for context in (near, near * size + np.roll(near, step)):
             _, kind = np.unique(context, return_inverse=True)
             mentions, places = np.bincount(kind, is_mention)[kind], np.bincount(kind)[kind]
             chance = (mentions + 5 * chance) / (places + 5)

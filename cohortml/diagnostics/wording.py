@@ -35,17 +35,24 @@ class Wording:
         self._endings = {words[-1][:_STEM] for words in terms}
         self._titles = {tuple(words[:end]) for words in own for end in range(1, len(words) + 1)}
         self._telling = telling
+        others = [p for concept in phenotype.concepts.values() for p in concept.other_meaning]
+        self._other_meanings = {phrase.lower() for p in others for phrase in spell_out(p)}
         self._initials = {_initials(words) for words in terms + own if len(words) > 2}
         self._acronyms = {words[0] for words in terms if len(words) == 1 and len(words[0]) > 2}
 
     def likeness(self, words: list[str]) -> float:
         """From 0 to about 1."""
+        if not self._other_meanings.isdisjoint([*words, " ".join(words)]):
+            return 0.0
         stems = _stems(words)
         begins_a_title = tuple(words) in self._titles and not self._telling.isdisjoint(stems)
         if begins_a_title or "".join(words) in self._initials or _initials(words) in self._acronyms:
             return 1.0
         known = sum(stem in self._stems for stem in stems)
         return known / (len(stems) + 1) + SAME_ENDING * (stems[-1] in self._endings)
+
+    def is_telling(self, words: list[str]) -> bool:
+        return self._telling.issuperset(_stems(words))
 
     def knows(self, words: list[str]) -> bool:
         return self._stems.issuperset(_stems(words))

@@ -58,7 +58,7 @@ def _inheritable(base: Table, own: Table) -> Table:
     """Without what `own` would make wrong: test patients, a criterion's limits, other classes'."""
     dropped = {"tests"}
     if own.get("classes", base.get("classes")) != base.get("classes"):
-        dropped |= {"levels", "meanings"}
+        dropped |= {"levels", "meanings", "precedence"}
     kept = {key: value for key, value in base.items() if key not in dropped}
     given, candidates = own.get("candidates"), base.get("candidates")
     if isinstance(given, dict) and isinstance(candidates, dict) and given.keys() & set(SUBJECTS):
