@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -15,6 +16,7 @@ from cohortml.review.fingerprints import Hasher
 from cohortml.simulation.hospital import simulate
 from tests.charts import chart_table, read_tables
 from tests.cohorts import CHD
+from tests.review.clinic import CLOSURE, FINDINGS, note
 
 REVIEWED, STRANGERS = date(2023, 12, 31), 100
 
@@ -28,12 +30,14 @@ def as_reviewed(chart):
 
 def main():
     with TemporaryDirectory() as folder:
-        simulate(Path(folder), patients=3000, seed=1)
+        simulate(Path(folder), patients=3000, seed=2)
         rows = (
             read_tables(folder).sql("select patient_id, birth_date, sex from patients").fetchall()
         )
         people = {patient: {"birth_date": born, "sex": sex} for patient, born, sex in rows}
         charts = [c | people[c["patient_id"]] for c in chart_table(folder, CHD).to_pylist()]
+        query = f"select patient_id, label from '{folder}/truth/labels.csv'"
+        truth = dict(duckdb.sql(query).fetchall())
     charts = [chart for chart in charts if chart["index_date"] <= REVIEWED]
     columns = ("patient_id", "rule_label", "records_hash", "age_days", "sex", "index_date")
     comparer = ChartComparer(CHD, Hasher("salt"), pa.table({name: [] for name in columns}))
@@ -49,6 +53,15 @@ def main():
     outdated = np.array(list(map(comparer.gained_evidence, charts, then, now)))
     grown = np.array([a["notes"] != b["notes"] for a, b in zip(then, now, strict=True)])
     print(f"Gained notes: {grown.sum()}. Outdated: {outdated.sum()} ({outdated.mean():.1%} of all)")
+
+    others = [at for at, chart in enumerate(charts) if truth[chart["patient_id"]] != "asd"]
+    for name, text in (("and its closure", CLOSURE), ("alone", FINDINGS["asd"])):
+        echo = note(date(2025, 1, 1), text, specialist=True)
+        caught = [
+            comparer.gained_evidence({"notes": [*charts[at]["notes"], echo]}, now[at], now[at])
+            for at in others
+        ]
+        print(f"Other classes outdated by an echo of an ASD {name}: {np.mean(caught):.1%}")
 
 
 if __name__ == "__main__":

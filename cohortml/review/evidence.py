@@ -17,6 +17,8 @@ from cohortml.text.mentions.status import Status
 Note = Mapping[str, Any]
 # A concept weaker than this is a hint, such as a billing code's title in a problem list.
 LEAST_STRENGTH = 0.5
+# A specialist's note speaks on a class if its concepts for and against add up to this much.
+LEAST_LEANING = 0.4
 _STATED = (Status.AFFIRMED, Status.REPAIRED)
 
 
@@ -47,16 +49,21 @@ class EvidenceReader:
         found: set[str] = set()
         last_word: dict[str, str] = {}
         for at, pairs in said.items():
-            found.update(self._statements(pairs))
-            if self._everyone_counts or is_specialists(self._phenotype, notes[at]):
-                last_word |= self._leanings(pairs)
+            # A study or an operation is news even where clinic notes have said the same.
+            is_report = notes[at]["note_type"] in self._phenotype.specialists.note_types
+            for where in ("", " in a report")[: 1 + is_report]:
+                found.update(statement + where for statement in self._statements(pairs))
+                if self._everyone_counts or is_specialists(self._phenotype, notes[at]):
+                    last_word |= {
+                        name + where: side for name, side in self._leanings(pairs).items()
+                    }
         return found | {f"{side} {label}" for label, side in last_word.items()}
 
     def _statements(self, pairs: Iterable[tuple[int, int]]) -> Iterable[str]:
         for index, status in pairs:
             concept = self._concepts[index]
             if (label := concept.points_to) and concept.strength >= LEAST_STRENGTH:
-                if status in _STATED:
+                if status == Status.AFFIRMED:
                     yield f"stated {label}"
                 if status == Status.REPAIRED:
                     # After a repair, follow-up notes both name the defect and deny it.
@@ -74,5 +81,5 @@ class EvidenceReader:
         return {
             label: "for" if weight > 0 else "against"
             for label, weight in weights.items()
-            if label and abs(weight) >= 10 * LEAST_STRENGTH
+            if label and abs(weight) >= round(10 * LEAST_LEANING)
         }

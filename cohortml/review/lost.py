@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from cohortml.phenotypes.definition_files import phenotype_files
 from cohortml.review.samples import SAMPLE_ID
 from cohortml.review.store import ReviewStore
 from cohortml.runtime.errors import DataError
@@ -29,7 +30,12 @@ def lost_samples(project_dir: Path, published: Iterable[str] = ()) -> list[str]:
     """Samples that the project's files or results show, and that its store does not hold."""
     names = [path.name for path in project_dir.glob("review/*/")]
     names += [path.name.rpartition("-")[0] for path in project_dir.glob("state/charts/*")]
-    shown = {name for name in names if SAMPLE_ID.fullmatch(name)}.union(published)
+    # A coordinator's own folder, such as week-1-2024, can look like a sample's.
+    known = phenotype_files(project_dir)
+    shown = {
+        name for name in names if SAMPLE_ID.fullmatch(name) and name.rsplit("-", 2)[0] in known
+    }
+    shown.update(published)
     store = ReviewStore(project_dir / "state/reviews")
     if shown and store.path.exists():
         with store.transaction() as reviews:

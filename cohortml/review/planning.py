@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from cohortml.estimation.precision import top_up_size
 from cohortml.review.store import Reviews
 
 if TYPE_CHECKING:
     from cohortml.review.sampling import Sampler
 
-_FURTHER_CHARTS = (1, 25, 50, 100, 150, 200, 300, 400, 600, 800, 1200, 1600, 2400, 3200)
+_FURTHER_CHARTS = (1, 50, 100, 200, 400, 800, 1600, 3200)
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class Forecast:
 
     @classmethod
     def of(cls, sampler: "Sampler") -> Self:
+        from cohortml.estimation.precision import top_up_size  # `review status` need not load it.
+
         frame, left = sampler.frame, len(sampler.frame.unread)
         used, further = int(frame.used.sum()), sorted({min(n, left) for n in _FURTHER_CHARTS})
         margins = [max(sampler.margins(charts).values()) for charts in further]

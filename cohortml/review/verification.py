@@ -87,8 +87,11 @@ class Verification:
         for key in checks:
             keys_of[key[1]].append(key)
         for chart in fetch(list(keys_of)) if keys_of else ():
-            now = self.comparer.fingerprint(chart)
-            for key in keys_of[chart["patient_id"]]:
+            keys = keys_of[chart["patient_id"]]
+            # A registry's label is never outdated, so its chart's terms need not be found.
+            is_review = any(key[0] != SUPPLIED or checks[key].review.read for key in keys)
+            now = (self.comparer.fingerprint if is_review else self.comparer.hasher.person)(chart)
+            for key in keys:
                 check = checks[key]
                 check.now = Fingerprint(now | self.comparer.said(check.review))
                 if not (check.review.read and check.tie.version and self.whole_source):

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 
-from cohortml.phenotypes.definition import phenotype_files
+from cohortml.phenotypes.definition_files import phenotype_files
 from cohortml.pipeline.stores import warehouse_of
 from cohortml.review.answers import FIRST, Answer
 from cohortml.review.sampling import Sampler

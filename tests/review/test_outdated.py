@@ -109,3 +109,11 @@ def test_a_supplied_label_is_outdated_by_evidence_after_its_date(clinic):
     assert clinic.outdated() == {"P001"}
     clinic.supplied[1] |= {"label": "asd", "reviewed_at": datetime(2025, 1, 1)}
     assert clinic.run() == {"P000": "no_chd", "P001": "asd", "P002": "no_chd"}
+
+
+def test_an_echo_is_news_though_a_clinic_note_once_spoke_of_a_repair(clinic):
+    for patient in clinic.people:
+        clinic.add_note(patient, "Status post ASD closure.", specialist=False, day=date(2023, 1, 1))
+    patient = one(clinic.answer(clinic.draw(20)), "no_chd")
+    clinic.add_note(patient, CLOSURE)
+    assert clinic.outdated() == {patient}

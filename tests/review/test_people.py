@@ -154,3 +154,8 @@ def test_a_lost_store_stops_everything_until_it_is_restored_or_given_up(clinic, 
     assert len(clinic.run()) == (5 if loss == "an older copy" else 0)
     path.write_bytes(whole)
     assert len(clinic.ledger.samples) == 2 and len(clinic.run()) == 5
+
+
+def test_a_folder_of_the_coordinators_own_is_no_lost_sample(clinic, labels):
+    (clinic.folder / "review/week-1-2024").mkdir(parents=True)
+    assert clinic.run() == labels

@@ -18,7 +18,6 @@ from cohortml.pipeline.jobs.charts import reading_cohort
 from cohortml.pipeline.reviews import note_predictions
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.stores import warehouse_of
-from cohortml.records.stratifiers import Stratifiers
 from cohortml.review.folder import ReviewFolder
 from cohortml.review.planning import Forecast
 from cohortml.review.samples import Sample
@@ -110,7 +109,7 @@ def store_sample(project: Project, cohort: "CandidateCohort", sample: Sample) ->
 
 
 def _subgroup(project: Project, where: Sequence[str]) -> Subgroup:
-    return Subgroup(where, Stratifiers(project.settings.source.attributes).of_accuracy)
+    return Subgroup(where, project.settings.stratifiers.of_accuracy)
 
 
 def _sampler(cohort: "CandidateCohort", probabilities: Floats, subgroup: Subgroup) -> Sampler:

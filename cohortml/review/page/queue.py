@@ -4,11 +4,12 @@ All of it happens inside one transaction of the store, so two reviewers cannot t
 """
 
 import secrets
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from cohortml.review.answers import FINAL, Answer
+from cohortml.review.chart_files import ChartFiles
 from cohortml.review.ledger import Ledger
 from cohortml.review.page.access import Reviewer, invited
 from cohortml.review.store import Reviews
@@ -31,9 +32,9 @@ class StaleError(Exception):
 
 class Queue:
     def __init__(
-        self, reviews: Reviews, reviewer: Reviewer, phenotypes: Iterable[str], ready: Container[str]
+        self, reviews: Reviews, reviewer: Reviewer, phenotypes: Iterable[str], ready: ChartFiles
     ) -> None:
-        """`ready` holds the charts whose notes are on the disk."""
+        """A chart is offered only if `ready` holds its notes."""
         self._reviews, self._reviewer, self._ready = reviews, reviewer, ready
         self.ledgers: Mapping[str, Ledger] = {name: reviews.ledger(name) for name in phenotypes}
 
@@ -64,7 +65,7 @@ class Queue:
     @cached_property
     def answered(self) -> dict[Task, Answer]:
         """The reviewer's latest answers that still stand, in the order of first answering."""
-        found = {}
+        found: dict[Task, Answer] = {}
         for name, ledger in self.ledgers.items():
             charts = {key: chart for chart, key in ledger.drawn.items() if ledger.tie(key).holds}
             found |= {
