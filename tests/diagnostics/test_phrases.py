@@ -25,11 +25,11 @@ def test_terms_that_were_removed_are_suggested(simulated):
 
 
 def test_given_labels_a_phrase_that_predicts_a_class_is_suggested():
-    texts = ["Amplatzer device, well seated. Eats well.", "Eats well."] * 20
+    texts = ["Walnut allergy, well known. Eats well.", "Eats well."] * 20
     ids = [str(number) for number in range(len(texts))]
     charts = pa.record_batch({"patient_id": ids, "notes": [[{"text": text}] for text in texts]})
     corpus, labels = Corpus.of((), [charts]), dict(zip(ids, ["asd", "no_chd"] * 20, strict=True))
     assert suggest_phrases(CHD, corpus, {}) == []
     found = {one.phrase: one.reason for one in suggest_phrases(CHD, corpus, labels)}
-    assert found["amplatzer device"] == "predicts asd"
+    assert found["walnut allergy"] == "predicts asd"
     assert "eats" not in found
