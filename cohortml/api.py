@@ -126,9 +126,10 @@ class Project(ReviewMethods):
         return assess_portability(self.config, name, _each(model), design)
 
     @redacting
-    def release(self, new_key: bool = False) -> Path:
+    def release(self, name: str | None = None, new_key: bool = False) -> Path:
         """Write tables and a report that may leave the institution, and give their folder.
 
+        The release is also kept for good, under `name` or else under the time of its run.
         `new_key` makes a rounding key in place of one that is lost.
 
         >>> (project.release() / "report.html").exists()
@@ -136,7 +137,7 @@ class Project(ReviewMethods):
         """
         from cohortml.pipeline.jobs.release import release
 
-        return release(self.config, new_key)
+        return release(self.config, name, new_key)
 
     @redacting
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pd.DataFrame":

@@ -1,15 +1,20 @@
 """Made-up candidate tables with known truth, for tests of review and estimation."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
 
-from cohortml.estimation.counts import count_rows
-from cohortml.estimation.observed import ALWAYS
+from cohortml.estimation.cases import Cases, align_review
+from cohortml.estimation.observed import Observed
+from cohortml.estimation.settings import EstimateSettings
+from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.phenotypes.definition import load_phenotype
+from cohortml.pipeline.estimates import count_tables
+from cohortml.records.stratifiers import STANDARD
 from cohortml.review.labels import reference_labels
 from cohortml.review.store import ReviewStore
+from cohortml.warehouse.schema import declared_tables
 
 CHD = load_phenotype("chd-asd")
 CLASSES = np.array(CHD.classes)
@@ -31,12 +36,14 @@ def make_cohort(size, seed=0, first=0, years=(2018, 2019), signal=4.0, shares=(0
     odds = np.exp(evidence * signal**0.5) * shares
     probabilities = odds / odds.sum(axis=1, keepdims=True)
     year, age = rng.choice(years, size), rng.uniform(0, 3, size)
+    days = [date(y, 6, 1) for y in year]
     return pa.table(
         {
             "patient_id": [f"{number:05}" for number in range(first, first + size)],
             "truth": CLASSES[truth],
-            "index_date": [date(y, 6, 1) for y in year],
-            "birth_year": year - age.astype(int),
+            **dict.fromkeys(("index_date", "first_date", "last_seen"), days),
+            "birth_date": [day - timedelta(365 * a) for day, a in zip(days, age, strict=True)],
+            "death_date": pa.nulls(size, pa.date32()),
             "age": age,
             "site": rng.choice(["east", "west"], size),
             "sex": rng.choice(["female", "male"], size),
@@ -72,19 +79,44 @@ def gather(cohort, store, supplied=()):
     )
 
 
-def counts(
-    cohort, store, supplied=(), denominators=(), shifted_dates=False, observed=ALWAYS, phenotype=CHD
+def every_day(first, last):
+    return Observed(
+        range(first, last + 1), np.ones((date(last + 1, 1, 1) - date(first, 1, 1)).days, bool), {}
+    )
+
+
+def estimates(
+    cohort,
+    gathered,
+    denominators=(),
+    observed=None,
+    phenotype=CHD,
+    by=STANDARD,
+    shifted_dates=False,
+    **settings,
 ):
+    """The tables of the estimates stage. By default all is observed, and there is no washout."""
+    cohort = cohort.append_column("in_frame", pa.array(gathered.in_frame, pa.bool_()))
+    review = align_review(phenotype, cohort, gathered.labels)
+    cases = Cases(
+        phenotype, cohort, probability_matrix(phenotype, cohort), review, by, shifted_dates
+    )
+    if observed is None and not shifted_dates:
+        years = [day.year for day in cohort["index_date"].to_pylist() if day] or [2020]
+        observed, settings = every_day(min(years), max(years)), {"washout_days": 0} | settings
+    schema = pa.schema([*DENOMINATORS, *(pa.field(name, pa.string()) for name in by.attributes)])
+    persons = pa.Table.from_pylist(list(denominators), schema)
+    results = count_tables(cases, gathered, persons, observed, EstimateSettings(**settings))
+    blank = {name: dict.fromkeys(t.arrow_schema.names) for name, t in declared_tables().items()}
+    for result in results:
+        result.check()
+    return {r.table: [blank[r.table] | row for row in r.rows.to_pylist()] for r in results}
+
+
+def counts(cohort, store, supplied=(), denominators=(), **options):
     """`case_counts` by (label, year, stratifier, stratum)."""
     gathered = gather(cohort, store, supplied)
-    rows = count_rows(
-        phenotype,
-        cohort.append_column("in_frame", pa.array(gathered.in_frame)),
-        gathered.labels,
-        pa.Table.from_pylist(list(denominators), DENOMINATORS),
-        shifted_dates,
-        observed,
-    ).to_pylist()
+    rows = estimates(cohort, gathered, denominators, **options)["case_counts"]
     by_key = {(r["label"], r["year"], r["stratifier"], r["stratum"]): r for r in rows}
     assert len(by_key) == len(rows)
     return by_key

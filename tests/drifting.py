@@ -60,8 +60,7 @@ def train(folder, phenotype):
     rows, labels = load_labels(folder / "labels.csv", phenotype, charts)
     folds = Folds(charts.take(rows), labels)
     model = CrossFit.fit(lambda: DefaultModel(phenotype), folds)
-    probabilities = model.predict(folds.charts).probabilities
-    return model, Baseline.fit(folds.charts, probabilities, labels.weights)
+    return model, Baseline.fit(folds.charts)
 
 
 def watch(folder, phenotype, model, baseline):

@@ -15,11 +15,10 @@ from cohortml.estimation.classes import class_indices
 from cohortml.estimation.comparison import Scored
 from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.pipeline.accuracy import accuracy_tables
-from cohortml.pipeline.estimates import count_tables
 from cohortml.pipeline.stores import warehouse_of
 from cohortml.warehouse.connect import Result
 from cohortml.warehouse.schema import declared_tables
-from tests.cohorts import CHD, DENOMINATORS, gather, labels_of, make_cohort
+from tests.cohorts import CHD, estimates, gather, labels_of, make_cohort
 
 SITES = {"east": 0.5, "west": 0.3, "north": 0.16, "island": 0.04}
 
@@ -49,7 +48,13 @@ def with_values(table, **columns):
 
 
 def results_of(
-    patients, model=True, denominators=(), run_id="run-1", inclusion=None, reference="review"
+    patients,
+    model=True,
+    denominators=(),
+    run_id="run-1",
+    inclusion=None,
+    reference="review",
+    **options,
 ):
     """Every declared table, as lists of rows. `inclusion` has each patient's chance of being drawn."""
     staged = defaultdict(list)
@@ -61,10 +66,7 @@ def results_of(
             for label, row in zip(labels, rows, strict=True)
         ]
     gathered = gather(patients, Path("no-reviews-here"), labels)
-    cohort = patients.append_column("in_frame", pa.array(gathered.in_frame))
-    results = count_tables(
-        CHD, cohort, gathered, pa.Table.from_pylist(list(denominators), DENOMINATORS), False
-    )
+    staged |= estimates(patients, gathered, denominators, **options)
 
     charts, folds = patients.take(rows), np.arange(len(rows)) % 5
     reviewed = with_values(
@@ -75,7 +77,7 @@ def results_of(
     if model:
         called = class_indices(CHD, charts["model_label"])
         models.append(Scored("default", "v1", True, called, probability_matrix(CHD, charts), folds))
-    for result in results + accuracy_tables(CHD, reviewed, models, reference):
+    for result in accuracy_tables(CHD, reviewed, models, reference):
         staged[result.table] += result.rows.to_pylist()
 
     steps = {"Patients in the source": 4 * len(patients) + 3, "Candidates": len(patients)}

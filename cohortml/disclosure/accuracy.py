@@ -1,9 +1,11 @@
 """The released tables that judge a phenotype's model. `tables` has the rows about it."""
 
+import math
 from collections.abc import Iterator
 
-from cohortml.disclosure.counts import ENDS, HIDDEN
-from cohortml.disclosure.rounding import BASE, Estimate, Rounding
+from cohortml.disclosure.counts import ENDS, HIDDEN, Corrections
+from cohortml.disclosure.rounding import BASE, Estimate, Rounding, most_hidden
+from cohortml.models.names import CODE_RULE
 from cohortml.report.results import Row, Tables, first, where
 
 _SHARES = {
@@ -26,6 +28,14 @@ def ppv_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             )
             for name, (hits, misses) in _SHARES.items()
         }
+        smoothed = {
+            name: share
+            for name in ("ppv", "sensitivity")
+            if n
+            and shares[name].value is None
+            and (share := _smoothed(tables, row, name, rounding))
+        }
+        shares |= smoothed
         shares["f1"] = Estimate(*map(_harmonic_mean, shares["ppv"], shares["sensitivity"]))
         figures = {
             name + end: part
@@ -33,7 +43,33 @@ def ppv_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             for end, part in zip(ENDS, share, strict=True)
         }
         reason = HIDDEN if None in figures.values() else None
-        yield row | counts | figures | {"n": n, "reason": reason}
+        yield (
+            row
+            | counts
+            | figures
+            | {"n": n, "reason": reason, "smoothed": " ".join(smoothed) or None}
+        )
+
+
+def _smoothed(tables: Tables, row: Row, name: str, rounding: Rounding) -> Estimate | None:
+    """The small-area model's figure for the whole cohort, unless it would count charts after all.
+
+    It would without a model's probabilities, or if most of the cohort was reviewed.
+    """
+    is_rule = row["model"] == CODE_RULE
+    if (row["stratifier"], row["reference"]) != ("all", "review") or is_rule == row["is_current"]:
+        return None
+    whole = first(tables["case_counts"], label=row["label"], stratifier="all", year=None)
+    column = "rule_label" if is_rule else "model_label"
+    found = first(tables["smoothed_accuracy"], label=row["label"], classified_by=column)
+    if found.get(name) is None or Corrections(tables, rounding).are_scaled:
+        return None
+    hits, misses = (rounding.show(found[cell]) for cell in _SHARES[name])
+    if not hits or not misses or whole["reviewed"] > whole["candidates"] / 2:
+        return None
+    value = round(hits / (hits + misses), 2)
+    low, high = math.floor(100 * found[f"{name}_low"]), math.ceil(100 * found[f"{name}_high"])
+    return Estimate(value, min(low / 100, value), max(high / 100, value))
 
 
 def _harmonic_mean(one: float | None, other: float | None) -> float | None:
@@ -45,7 +81,10 @@ def _harmonic_mean(one: float | None, other: float | None) -> float | None:
 def confusion_matrix(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     """Every pair of classes has a row whatever its count, so a row's presence says nothing."""
     for row in tables["confusion_matrix"]:
-        yield row | {"n": rounding.show(row["n"])}
+        n = rounding.show(row["n"])
+        # From the rounded charts, at a coarse weight: the exact product would give the count back.
+        weight = n and row["weighted"] and float(f"{row['weighted'] / row['n']:.2g}")
+        yield row | {"n": n, "weighted": n and weight and BASE * round(n * weight / BASE)}
 
 
 def model_curves(tables: Tables, rounding: Rounding) -> Iterator[Row]:
@@ -102,14 +141,31 @@ def review_samples(tables: Tables, rounding: Rounding) -> Iterator[Row]:
 
 
 def review_agreement(tables: Tables, rounding: Rounding) -> Iterator[Row]:
+    """With few disagreements, kappa tells only which half of the hidden range they are in."""
     for row in tables["review_agreement"]:
         agreed = row["agreement"] * row["charts"]
         same, different = rounding.show(agreed), rounding.show(row["charts"] - agreed)
-        released = row | {"charts": rounding.show(row["charts"]), "agreement": None, "kappa": None}
-        if same and different and row["kappa"] is not None:
-            discord = different / (same + different)
-            chance_discord = round((1 - row["agreement"]) / (1 - row["kappa"]), 1)
-            released["agreement"] = round(1 - discord, 2)
-            released["kappa"] = round(1 - discord / chance_discord, 2) if chance_discord else None
-        if released["charts"]:
-            yield released
+        released = row | dict.fromkeys(("agreement", "kappa", "kappa_least", "kappa_most"))
+        released["charts"] = charts = rounding.show(row["charts"])
+        if not charts:
+            continue
+        if same and row["kappa"] is not None:
+            # With no disagreement at all, kappa says nothing of chance; a half is the usual case.
+            chance = (
+                round((1 - row["agreement"]) / (1 - row["kappa"]), 1) if row["kappa"] < 1 else 0.5
+            )
+            most = most_hidden(rounding.redact_up_to)
+            few = round(row["charts"] - agreed) <= most // 2
+            ends = (most // 2, 0) if few else (most, most // 2 + 1)
+            if different:
+                released["agreement"] = round(same / (same + different), 2)
+                released["kappa"] = _kappa(different / (same + different), chance)
+            else:
+                released["kappa"] = _kappa(sum(ends) / 2 / charts, chance)
+                released["kappa_least"] = _kappa(ends[0] / charts, chance)
+                released["kappa_most"] = _kappa(ends[1] / charts, chance)
+        yield released
+
+
+def _kappa(discord: float, by_chance: float) -> float | None:
+    return round(max(1 - discord / by_chance, -1), 2) if by_chance else None

@@ -6,19 +6,20 @@ from importlib.resources import files
 
 import pyarrow as pa
 
-from cohortml.disclosure import accuracy, counts, portability
+from cohortml.disclosure import accuracy, counts, portability, rates
 from cohortml.disclosure.rounding import Rounding
 from cohortml.report.results import Row, Tables, about
+from cohortml.report.revisions import REVISIONS, revision_rows
 from cohortml.warehouse.schema import declared_tables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RELEASED: dict[str, dict[str, list[str]]] = tomllib.loads(
     files("cohortml.disclosure").joinpath("released.toml").read_text(encoding="utf-8")
 )
 # Each gives the rows of the table that it is named after.
 _OF_A_PHENOTYPE: tuple[Callable[[Tables, Rounding], Iterator[Row]], ...] = (
     counts.attrition,
-    counts.case_counts,
+    rates.trends,
     counts.cohort_characteristics,
     accuracy.ppv_report,
     accuracy.confusion_matrix,
@@ -32,8 +33,19 @@ _OF_A_PHENOTYPE: tuple[Callable[[Tables, Rounding], Iterator[Row]], ...] = (
 )
 
 
-def protect(tables: Tables, phenotypes: Sequence[str], rounding: Rounding) -> dict[str, pa.Table]:
+# The columns that only a release has.
+_OWN_TYPES = {
+    **dict.fromkeys(("run_id", "release_name", "checksum", "source_name", "smoothed"), pa.string()),
+    **dict.fromkeys(("redact_up_to", "release_format"), pa.int64()),
+    **dict.fromkeys(("kappa_least", "kappa_most"), pa.float64()),
+}
+
+
+def protect(
+    tables: Tables, phenotypes: Sequence[str], rounding: Rounding, source_name: str | None = None
+) -> dict[str, pa.Table]:
     rules = {"redact_up_to": rounding.redact_up_to, "release_format": FORMAT_VERSION}
+    rules |= {"source_name": source_name}
     released: Tables = {name: [] for name in RELEASED} | {
         "runs": [row | rules for row in tables["runs"]],
         "alarms": tables["alarms"],
@@ -42,8 +54,13 @@ def protect(tables: Tables, phenotypes: Sequence[str], rounding: Rounding) -> di
     }
     for phenotype in phenotypes:
         own = about(tables, phenotype)
+        shown = list(rates.rates(own, rounding))
+        released["rates"] += shown
+        released["case_counts"] += counts.case_counts(own, rounding, shown)
+        released["definitions"] += own["definitions"]
         for rows_of in _OF_A_PHENOTYPE:
             released[rows_of.__name__] += rows_of(own, rounding)
+    released["revisions"] = revision_rows(released["case_counts"], tables.get("last_release", []))
     return {name: _allowed(name, rows) for name, rows in released.items()}
 
 
@@ -63,13 +80,9 @@ def _outcome_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
 
 
 def _allowed(name: str, rows: list[Row]) -> pa.Table:
-    declared = {field.name: field.type for field in declared_tables()[name].arrow_schema}
+    declared = REVISIONS if name == "revisions" else declared_tables()[name].arrow_schema
     keys, derived = ["run_id", *RELEASED[name]["copied"]], RELEASED[name]["derived"]
-    types = declared | {
-        "run_id": pa.string(),
-        "redact_up_to": pa.int64(),
-        "release_format": pa.int64(),
-    }
+    types = {field.name: field.type for field in declared} | _OWN_TYPES
     schema = pa.schema([(column, types[column]) for column in keys + derived])
     # Sorted, since the order in which rows were made may follow their counts.
     return pa.Table.from_pylist(rows, schema).sort_by([(key, "ascending") for key in keys])

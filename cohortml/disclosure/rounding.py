@@ -33,6 +33,12 @@ def most_hidden(redact_up_to: int) -> int:
     return BASE * math.ceil(redact_up_to / BASE) + REACH
 
 
+def p_level(p_value: float | None) -> float | None:
+    """The least of the usual levels that the p-value does not exceed."""
+    levels = (0.001, 0.01, 0.05, 1.0)
+    return None if p_value is None else min(level for level in levels if level >= p_value)
+
+
 @dataclass(frozen=True)
 class Rounding:
     redact_up_to: int

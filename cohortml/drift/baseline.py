@@ -1,6 +1,6 @@
 """What a model's training data looked like at each site. It is kept in the model version."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Self
 
@@ -17,7 +17,6 @@ from cohortml.drift.observation import (
     owners,
 )
 from cohortml.phenotypes.charts import Charts
-from cohortml.phenotypes.model import Floats
 from cohortml.registry.state import State
 
 # Fewer patients than this, in training or of late, say nothing about a site.
@@ -50,15 +49,11 @@ class Profile:
     coded: int
     # Those whose latest codes include one that no other training patient has.
     unseen: int
-    # Of those who stand for the target population: their effective number and mean probabilities.
-    scored: float
-    mean_scores: Floats
 
     @classmethod
-    def of(cls, observed: pa.Table, probabilities: Floats, weights: Floats) -> Self:
+    def of(cls, observed: pa.Table) -> Self:
         noted = observed.filter(pc.field("noted_on").is_valid()).sort_by("noted_on")
         counts, newest = phrase_counts(noted), phrase_counts(noted[-LEAST_AT_SITE:])
-        shares = weights / (weights.sum() or 1)
         return cls(
             patients=len(observed),
             note_types=type_counts(observed),
@@ -68,9 +63,12 @@ class Profile:
             standing=np.flatnonzero(newest >= TEMPLATE_SHARE * LEAST_AT_SITE).astype(np.int16),
             coded=pc.count(observed["coded_on"]).as_py(),
             unseen=int(np.sum(observed["unseen"].to_numpy())),
-            scored=float(1 / (shares @ shares)) if shares.any() else 0.0,
-            mean_scores=shares @ probabilities,
         )
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Older models also kept mean scores, which nothing reads."""
+        return cls(**{field.name: state[field.name] for field in fields(cls)})
 
 
 @dataclass(frozen=True)
@@ -82,8 +80,7 @@ class Baseline:
     everyone: Profile
 
     @classmethod
-    def fit(cls, charts: Charts, probabilities: Floats, weights: Floats) -> Self:
-        """`probabilities` are out of fold, and `weights` are those of `Labels`."""
+    def fit(cls, charts: Charts) -> Self:
         patients = charts.patients
         lists = patients["codes"].combine_chunks()
         holders = pa.table({"code": code_names(lists), "row": owners(lists)})
@@ -95,7 +92,7 @@ class Baseline:
         site_of = patients["site"].fill_null("unknown").to_numpy()
 
         def profile(rows: np.ndarray) -> Profile:
-            return Profile.of(observed.filter(rows), probabilities[rows], weights[rows])
+            return Profile.of(observed.filter(rows))
 
         return cls(
             max(pc.max(column).as_py() or date.min for column in days),
@@ -125,8 +122,8 @@ class Baseline:
         return cls(
             date.fromisoformat(state["through"]),
             pa.array(state["codes"], pa.string()),
-            {site: Profile(**fields) for site, fields in state["sites"]},
-            Profile(**state["everyone"]),
+            {site: Profile.from_state(kept) for site, kept in state["sites"]},
+            Profile.from_state(state["everyone"]),
         )
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.drift.baseline import LEAST_AT_SITE, Baseline
+from cohortml.drift.scores import score_signals
 from cohortml.drift.shifts import shift_signals, vanished_types
-from cohortml.drift.signal import THRESHOLDS, Signal
+from cohortml.drift.signal import Signal
 from cohortml.drift.volume import last_full_day, volume_signals
 from cohortml.phenotypes.definition import Phenotype
 
@@ -30,8 +31,10 @@ def drift_rows(
     for site in sites:
         found = volume_signals(daily.filter(pc.field("site") == site), end, trained)
         if baseline:
-            found += _against_training(phenotype, baseline, site, cohort, end)
+            found += _against_training(baseline, site, cohort, end)
         signals |= {(site, signal.name): signal for signal in found}
+    for site, signal in score_signals(cohort, phenotype.classes, end).items() if baseline else ():
+        signals[site, signal.name] = signal
     for site, profile in baseline.sites.items() if baseline else ():
         # `unknown` may hold codes alone, which `daily` does not count.
         if site not in {*sites, "unknown"} and profile.patients >= LEAST_AT_SITE / 4:
@@ -44,7 +47,7 @@ def drift_rows(
             "site": site,
             "since": signal.since,
             "value": signal.value,
-            "threshold": THRESHOLDS[signal.name],
+            "threshold": signal.threshold,
             "p_value": signal.p_value,
             "alarm": signal.is_alarm(judged),
             "detail": signal.detail,
@@ -53,13 +56,11 @@ def drift_rows(
     ]
 
 
-def _against_training(
-    phenotype: Phenotype, baseline: Baseline, site: str, cohort: pa.Table, end: date
-) -> list[Signal]:
-    rows = cohort.select(["site", "index_date", "probabilities", "observation"])
+def _against_training(baseline: Baseline, site: str, cohort: pa.Table, end: date) -> list[Signal]:
+    rows = cohort.select(["site", "observation"])
     rows = rows.filter(pc.field("site") == site).flatten()
     rows = rows.rename_columns([name.removeprefix("observation.") for name in rows.column_names])
     # A site that training never saw is held to all the others.
     profile = baseline.sites.get(site) or baseline.for_new_site()
     vanished = vanished_types(rows, profile)
-    return shift_signals(rows, profile, phenotype.classes, end) + ([vanished] if vanished else [])
+    return shift_signals(rows, profile, end) + ([vanished] if vanished else [])

@@ -27,14 +27,11 @@ FOLD_CHANGE = 10
 Shift = tuple[float, float, str]
 
 
-def shift_signals(
-    cohort: pa.Table, trained: Profile, classes: tuple[str, ...], end: date
-) -> list[Signal]:
-    """`cohort` is one site's: `index_date`, `probabilities` and the columns of OBSERVATION."""
+def shift_signals(cohort: pa.Table, trained: Profile, end: date) -> list[Signal]:
+    """`cohort` is one site's: the columns of OBSERVATION."""
     watched: list[tuple[str, str, float, Callable[[pa.Table], Shift]]] = [
         ("unseen_codes", "coded_on", trained.coded, lambda rows: _unseen(rows, trained)),
         ("vocabulary", "noted_on", trained.noted, lambda rows: _vocabulary(rows, trained)),
-        ("score", "index_date", trained.scored, lambda rows: _score(rows, trained, classes)),
     ]
     signals = []
     for name, dated_by, known, measure in watched:
@@ -99,21 +96,6 @@ def _vocabulary(recent: pa.Table, trained: Profile) -> Shift:
         f"and {lost.sum() / tested:.0%} have gone"
     )
     return len(p_values) / tested, np.median(p_values) * tested if len(p_values) else 1.0, detail
-
-
-def _score(recent: pa.Table, trained: Profile, classes: tuple[str, ...]) -> Shift:
-    scores = np.asarray(pc.list_flatten(recent["probabilities"])).reshape(len(recent), -1)
-    now, then = scores.mean(axis=0), trained.mean_scores
-    moved = abs(now - then).argmax()
-    change = abs(now - then)[moved]
-    # No probability varies more than a yes or no with the same mean does.
-    pooled = np.average([now[moved], then[moved]], weights=[len(recent), trained.scored])
-    error = np.sqrt(max(pooled * (1 - pooled), 1e-12) * (1 / len(recent) + 1 / trained.scored))
-    detail = (
-        f"new candidates' mean probability of {classes[moved]} is {now[moved]:.2f}, "
-        f"and was {then[moved]:.2f} in training"
-    )
-    return change, 2 * stats.norm.sf(change / error) * len(classes), detail
 
 
 def _excess(found: np.ndarray | int, size: int, others: np.ndarray | int, rest: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One thing that is watched at one site, and when it is worth an alarm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 # How large a move must be to matter. Every value is 0 for no change, and at most 1.
@@ -10,8 +10,10 @@ THRESHOLDS = {
     "note_types": 0.8,
     "unseen_codes": 0.25,
     "vocabulary": 0.05,
-    "score": 0.2,
+    "score": 0.3,
 }
+# A fall in volume that lasts a quarter or more is no holiday, and matters sooner.
+LASTING_THRESHOLD = 0.3
 # The chance of any alarm from noise alone, shared out over all of a run's signals and sites.
 FALSE_ALARM_RATE = 0.01
 
@@ -24,16 +26,21 @@ class Signal:
     since: date | None = None
     value: float | None = None
     p_value: float | None = None
+    is_lasting: bool = False
+
+    @property
+    def threshold(self) -> float:
+        return LASTING_THRESHOLD if self.is_lasting else THRESHOLDS[self.name]
 
     def is_alarm(self, judged: int) -> bool:
         """Both large enough to matter and too large for chance, among `judged` signals."""
         if self.value is None or self.p_value is None:
             return False
-        return self.value >= THRESHOLDS[self.name] and self.p_value * judged < FALSE_ALARM_RATE
+        return self.value >= self.threshold and self.p_value * judged < FALSE_ALARM_RATE
 
 
 def worst(signals: list[Signal]) -> Signal:
     """Of several looks at one signal: the surest that is large enough, else the surest of all."""
-    chosen = min(signals, key=lambda s: ((s.value or 0) < THRESHOLDS[s.name], s.p_value))
+    chosen = min(signals, key=lambda s: ((s.value or 0) < s.threshold, s.p_value))
     p_value = min(1.0, (chosen.p_value or 0) * len(signals))
-    return Signal(chosen.name, chosen.detail, chosen.since, chosen.value, p_value)
+    return replace(chosen, p_value=p_value)

@@ -18,7 +18,8 @@ from cohortml.records.extent import last_day
 
 VOLUME_SIGNALS = ("volume", "note_volume", "note_types")
 # In days, and whole weeks. A large site's silence shows in the first, a small one's in the last.
-PERIODS = (7, 28, 91, 364)
+PERIODS = (7, 28, 91, 182, 364)
+LASTING = 91
 BLOCK, BLOCKS, LEAST_BLOCKS = 28, 13, 3
 # A period for which fewer records than this are expected cannot show that any are missing.
 LEAST_EXPECTED = 5
@@ -114,4 +115,5 @@ def _look(
     else:
         value, tail = max(0.0, 1 - ratio), chance.cdf(found // clump)
     detail = f"{what} since {since} are {ratio:.0%} of the usual number"
-    return Signal(name, detail, since, value, min(1.0, 2 * float(tail)))
+    is_lasting = (end - start).days >= LASTING and name != "note_types"
+    return Signal(name, detail, since, value, min(1.0, 2 * float(tail)), is_lasting)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import stats
 
 from cohortml.estimation.classes import Indices
-from cohortml.estimation.strata import ALL, groups
+from cohortml.estimation.strata import ALL, filled, groups
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.stratifiers import STANDARD, Stratifiers
 
@@ -41,7 +41,7 @@ def characteristic_rows(
 
 
 def _variables(patients: pa.Table, by: Stratifiers) -> dict[str, pa.ChunkedArray]:
-    names = [name for name in (*by.of_counts, "label") if name in patients.column_names]
+    names = (*by.of_population, *filled(patients, ["found_by"]), "label")
     variables = {name: patients[name].fill_null("unknown") for name in names}
     return variables | {
         "isolated": patients["isolated"],

@@ -1,97 +1,136 @@
-"""`case_counts`: candidates, classified and corrected counts, and rates."""
+"""`case_counts`: candidates, classified and corrected counts, by year and stratum."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.estimation.accuracy import NO_SAMPLE
-from cohortml.estimation.cells import count_cells
-from cohortml.estimation.classes import UNDECIDED_CLASS, class_indices, side_members
-from cohortml.estimation.observed import ALWAYS, Observed
-from cohortml.estimation.totals import Corrector, Review, Totals
-from cohortml.phenotypes.cohort import probability_matrix
-from cohortml.phenotypes.definition import Phenotype
-from cohortml.records.stratifiers import STANDARD, Stratifiers
+from cohortml.estimation.cases import UNSPOKEN, Cases
+from cohortml.estimation.classes import Indices, class_indices
+from cohortml.estimation.denominators import NO_DENOMINATOR
+from cohortml.estimation.measures import UNOBSERVED
+from cohortml.estimation.small_area import indicator
+from cohortml.estimation.strata import ALL, strata
+from cohortml.estimation.totals import Totals
 
-PER = 10_000
-# With a larger share outside the frame, an estimate leans on a guess about them.
-MOST_OUTSIDE = 0.1
-TOO_FEW = "Too few sampled charts here have a decided label"
-OUTSIDE = "No reviewed sample could have drawn these patients: draw another"
-PARTLY_OUTSIDE = (
-    "Doubtful: no reviewed sample could have drawn many of these patients. Trust only the "
-    "interval, and draw another sample"
-)
-MISMATCH = (
-    "Doubtful: the inclusion probabilities belong to a cohort of another size. If it has grown, "
-    "give each label's reviewed_at, and draw another sample"
-)
+Row = dict[str, Any]
+TOO_FEW = "Too few sampled charts have a decided label"
+SHIFTED = "No rate: the source's dates are shifted"
+# The measure that each basis of years takes its rate from, and that rate's denominator.
+BASES = {"index": ("incidence", "population"), "birth": ("birth_prevalence", "live_births")}
 
 
 def count_rows(
-    phenotype: Phenotype,
-    cohort: pa.Table,
-    reviewed: pa.Table,
-    denominators: pa.Table,
-    shifted_dates: bool,
-    observed: Observed = ALWAYS,
-    by: Stratifiers = STANDARD,
-) -> pa.Table:
-    members = side_members(phenotype)
-    review = _align_review(phenotype, cohort, reviewed)
-    corrector = Corrector(probability_matrix(phenotype, cohort), members, review)
+    cases: Cases,
+    kinds: Collection[str] = (),
+    observed: range = range(0),
+    rates: Collection[Row] = (),
+) -> list[Row]:
+    """`kinds` are those of `denominators`, and `rates` the rows of that table."""
+    phenotype, review = cases.phenotype, cases.direct.review
+    cells = list(_cells(cases, kinds, observed, rates))
+    groups = indicator([rows for _, _, rows in cells], len(cases.cohort))
+    decided = (review.weights > 0) & review.known
     calls = {
-        "coded": members[class_indices(phenotype, cohort["rule_label"])],
-        "classified": members[class_indices(phenotype, cohort["model_label"])],
-        "confirmed": members[review.classes] & (review.classes != UNDECIDED_CLASS)[:, None],
+        "coded": cases.coded.risks,
+        "classified": cases.members[class_indices(phenotype, cases.cohort["model_label"])],
+        "confirmed": cases.members[review.classes] & decided[:, None],
     }
-    has_sample = review.weights.any()
-    # The weights estimate the size of the frame, which is known.
-    gap = abs(review.weights.sum() - review.in_frame.sum())
-    mismatch = gap > 4 * np.sqrt(review.variance_weights.sum()) + 0.02 * cohort.num_rows
-    result = []
-    cells = count_cells(cohort, denominators, shifted_dates, observed, phenotype.candidates, by)
-    nobody = Totals(*np.zeros((len(Totals._fields), len(phenotype.sides))))
-    for cell, rows, about_rate in cells:
-        tally = corrector.tally(rows)
-        totals = nobody if has_sample and not len(rows) else corrector.totals(rows)
-        reason = None
-        if totals is None:
-            reason = OUTSIDE if tally["outside_frame"] > len(rows) / 2 else TOO_FEW
-            reason = reason if has_sample else NO_SAMPLE
-        elif mismatch:
-            reason = MISMATCH
-        elif tally["outside_frame"] > MOST_OUTSIDE * len(rows):
-            reason = PARTLY_OUTSIDE
-        elif denominators.num_rows:
-            reason = about_rate
-        for column, side in enumerate(phenotype.sides):
+    calls = {name: groups @ called.astype(np.float64) for name, called in calls.items()}
+    modelled = cases.corrected.counts(groups) if cases.corrected else None
+    rate_of, doubts, result = rates_by_cell(rates), cases.doubts(groups), []
+    for at, (cell, stratifier, rows) in enumerate(cells):
+        figures: dict[str, Any] = {}
+        if modelled:
+            totals = Totals._make(part[at] for part in modelled)
+            direct = cases.direct.totals(rows)
+            if direct:
+                whole = len(rows) == len(cases.cohort)
+                totals = direct if whole else _checked(totals, direct, stratifier == "found_by")
+                figures = dict(zip(("direct", "direct_low", "direct_high"), direct, strict=False))
+            elif stratifier == "found_by":
+                fewest = calls["confirmed"][at]
+                totals = totals._replace(
+                    corrected_low=fewest, sampling_low=fewest, bound_low=fewest
+                )
+            if doubts[at] == UNSPOKEN:
+                totals = totals._replace(
+                    corrected_low=totals.bound_low, corrected_high=totals.bound_high
+                )
+            figures |= totals._asdict()
+        reason = doubts[at] if modelled else TOO_FEW if cases.has_sample else NO_SAMPLE
+        measure, kind = BASES[cell["year_basis"]]
+        shared = cell | cases.direct.tally(rows) | {"candidates": len(rows)}
+        for side, label in enumerate(phenotype.sides):
+            rate = rate_of.get((measure, label, stratifier, cell["stratum"], cell["year"]), {})
+            no_rate = NO_DENOMINATOR if cell["year"] in (None, *observed) else UNOBSERVED
+            no_rate = SHIFTED if cases.shifted_dates else rate.get("reason", no_rate)
             result.append(
-                {"label": side, "is_class": side in phenotype.classes, "candidates": len(rows)}
-                | cell
-                | {name: int(called[rows, column].sum()) for name, called in calls.items()}
-                | tally
-                | _figures(totals, column, cell["denominator"])
-                | {"reason": reason}
+                {"label": label, "is_class": label in phenotype.classes}
+                | shared
+                | {name: int(counts[at, side]) for name, counts in calls.items()}
+                | {name: float(values[side]) for name, values in figures.items()}
+                | {name: rate.get(name) for name in ("rate", "rate_low", "rate_high") if modelled}
+                | {
+                    "denominator": rate.get("denominator"),
+                    "denominator_kind": kind if rate.get("denominator") else None,
+                    "reason": reason or (no_rate if kinds else None),
+                }
             )
-    return pa.Table.from_pylist(result)
+    return result
 
 
-def _align_review(phenotype: Phenotype, cohort: pa.Table, reviewed: pa.Table) -> Review:
-    """Spread `reference_labels`' rows over the cohort's."""
-    labels = reviewed.take(pc.index_in(cohort["patient_id"], reviewed["patient_id"]))
-    weights, variance_weights = (
-        np.asarray(labels[name].fill_null(0), np.float64) for name in ("weight", "variance_weight")
-    )
-    classes = np.where(weights > 0, class_indices(phenotype, labels["label"]), UNDECIDED_CLASS)
-    return Review(classes, weights, variance_weights, np.asarray(cohort["in_frame"], bool))
+def _checked(modelled: Totals, direct: Totals, always: bool) -> Totals:
+    """Where a cell's own charts rule out the model's count, its limits take in their interval.
+
+    So they `always` do for `found_by`: coded patients say little of those who were never coded.
+    """
+    value = modelled.corrected
+    outside = always | (value < direct.sampling_low - 0.5) | (value > direct.sampling_high + 0.5)
+    changed = {}
+    for name in ("corrected", "sampling", "bound"):
+        for end, wider in (("low", np.minimum), ("high", np.maximum)):
+            own, other = (getattr(totals, f"{name}_{end}") for totals in (modelled, direct))
+            changed[f"{name}_{end}"] = np.where(outside, wider(own, other), own)
+    return modelled._replace(**changed)
 
 
-def _figures(totals: Totals | None, column: int, persons: float | None) -> dict[str, float | None]:
-    figures = {
-        name: float(getattr(totals, name)[column]) if totals else None for name in Totals._fields
-    }
-    for limit in ("", "_low", "_high"):
-        count = figures[f"corrected{limit}"]
-        figures[f"rate{limit}"] = PER * count / persons if persons and count is not None else None
-    return figures
+def _cells(
+    cases: Cases, kinds: Collection[str], observed: range, rates: Collection[Row]
+) -> Iterator[tuple[Row, str, Indices]]:
+    """Each cell's keys, its stratifier, and its rows of the cohort."""
+    cohort = cases.cohort
+    cut = list(strata(cohort, cases.by.of_counts))
+    given = [basis for basis in BASES if BASES[basis][1] in kinds and not cases.shifted_dates]
+    rated = {(row["measure"], row["stratifier"]) for row in rates if row["denominator"]}
+    for basis in given or ["index"]:
+        # A second kind must not repeat the first one's keys, and has rows only where it has rates.
+        second = basis in given[1:]
+        days = cohort["birth_date" if basis == "birth" else "index_date"]
+        years = np.asarray(pc.year(days).fill_null(0)) * (not cases.shifted_dates)
+        for stratifier, stratum, members in cut:
+            if second and stratifier != ALL and (BASES[basis][0], stratifier) not in rated:
+                continue
+            name = f"births_{stratifier}".removesuffix(f"_{ALL}") if second else stratifier
+            listed = set(np.unique(years[members]).tolist()) - {0}
+            listed &= set(observed) if second else listed
+            # An observed year without a candidate is a zero, not a gap.
+            listed |= set(observed) if listed and stratifier == ALL else set()
+            for year in [None, *sorted(listed)]:
+                keys = {"year": year, "year_basis": basis, "stratifier": name, "stratum": stratum}
+                yield keys, stratifier, members[years[members] == year] if year else members
+
+
+def rates_by_cell(rates: Collection[Row]) -> dict[tuple[Any, ...], Row]:
+    """By single year, and under None the row that pools the most years."""
+    found: dict[tuple[Any, ...], Row] = {}
+    for row in sorted(
+        rates, key=lambda r: (bool(r["denominator"]), r["last_year"] - r["first_year"])
+    ):
+        key = row["measure"], row["label"], row["stratifier"], row["stratum"]
+        found[*key, None] = row
+        if row["first_year"] == row["last_year"]:
+            found[*key, row["first_year"]] = row
+    return found

@@ -54,8 +54,14 @@ def _points(
 
 
 def confusion_rows(
-    classes: Sequence[str], truth: Indices, predicted: Indices, weights: Floats
+    classes: Sequence[str],
+    truth: Indices,
+    predicted: Indices,
+    weights: Floats,
+    patients: float | None = None,
 ) -> list[dict[str, Any]]:
+    """`patients` is how many the sample stands for, its undecided charts included."""
+    scale = patients and patients / weights.sum()
     rows = []
     for true_class, true_label in enumerate(classes):
         of_class = truth == true_class
@@ -67,6 +73,7 @@ def confusion_rows(
                     "true_label": true_label,
                     "predicted_label": predicted_label,
                     "n": int(cell.sum()),
+                    "weighted": float(weights[cell].sum() * scale) if scale else None,
                     "share": float(weights[cell].sum() / total) if total else None,
                 }
             )

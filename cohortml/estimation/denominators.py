@@ -1,134 +1,128 @@
-"""Finding the persons behind a rate in the `denominators` table."""
+"""Finding the person-time behind a rate in the `denominators` table."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from functools import cache
 from math import inf
-from typing import NamedTuple
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from cohortml.estimation.observed import Observed
-from cohortml.estimation.strata import ALL, groups
-from cohortml.phenotypes.definition import Candidates
-from cohortml.records.stratifiers import Stratifiers
+from cohortml.estimation.cases import Cases
+from cohortml.estimation.measures import UNOBSERVED, Measure
+from cohortml.estimation.strata import groups
 
-# A site with this share of the candidates, unseen for this share of a year, moves a rate.
-NOTICEABLE = 0.1
-TOO_LOW = "The rate may be too low"
+NO_DENOMINATOR = "No rate: `denominators` does not cover these years and this stratum"
 SITE_UNSEEN = (
-    f"{TOO_LOW}: a site sent no records for some of this time, and `denominators` is not by site"
+    "No rate: a site's records do not cover all of this time, and `denominators` is not by site"
 )
 OTHER_AGES = (
-    f"{TOO_LOW}: the definition has age limits, and `denominators` has no age groups to match"
+    "No rate: the definition has age limits, and `denominators` has no age bands that match them"
 )
-Cell = dict[str, str | None]
-Stratum = tuple[str, str | None]
+OTHER_PEOPLE = "No rate: the definition has `where`, and `denominators` lacks one of its columns"
+# A total serves for sites that were observed unevenly while it is wrong by less than this.
+MOST_UNEVEN = 0.05
+# A year needs this share of its days.
+LEAST_OBSERVED = 1 / 12
 
-
-class Persons(NamedTuple):
-    number: float
-    # Why they may include people who could not have become candidates.
-    caveat: str | None = None
+Columns = tuple[str, ...]
+Cell = dict[str, str]
 
 
 class Denominators:
-    """One kind's rows. Totals and their parts may both be given: nothing is counted twice."""
+    """One measure's rows. Totals and their parts may both be given: nothing is counted twice."""
 
-    def __init__(
-        self,
-        table: pa.Table,
-        kind: str,
-        cohort: pa.Table,
-        observed: Observed,
-        limits: Candidates,
-        by: Stratifiers,
-    ) -> None:
-        self._observed = observed
-        self._is_age_limited = limits.has_age_limit and kind == "population"
-        self._age_groups, self._groups_fit = _age_groups(
-            limits if self._is_age_limited else None, by
-        )
-        columns = by.of_population
-        distinct = cohort.select(columns).group_by(columns).aggregate([])
-        # For each stratum, the combinations in which it has a candidate.
-        self._occupied: dict[Stratum, list[Cell]] = defaultdict(list)
-        for cell in (_cell(row, columns) for row in distinct.to_pylist()):
-            for stratum in [(ALL, ALL), *cell.items()]:
-                self._occupied[stratum].append(cell)
-        self._large_sites = [
-            site
-            for site, rows in groups(cohort["site"]).items()
-            if len(rows) >= NOTICEABLE * len(cohort)
-        ]
+    def __init__(self, table: pa.Table, measure: Measure, cases: Cases) -> None:
+        limits, by, cohort = cases.phenotype.candidates, cases.by, cases.cohort
+        self._years, self._shares = measure.observed.years, cache(measure.observed.shares)
+        self._parts, self._occupied = cache(self._group_rows), cache(self._group_candidates)
+        # The values that a row may have, in the columns by which the definition limits people.
+        allowed = {column: set(map(_key, values)) for column, values in limits.where.items()}
+        self.age_groups, self._ages_fit = list(by.age_spans), True
+        if limits.has_age_limit and measure.denominator_kind == "population":
+            least, past = limits.min_age or 0, inf if limits.max_age is None else limits.max_age + 1
+            spans = by.age_spans.items()
+            self.age_groups = [band for band, (low, high) in spans if low < past and high > least]
+            self._ages_fit = {least, past} <= {*by.age_bands, inf}
+            allowed["age_group"] = set(self.age_groups)
+        self._required = set(allowed)
+
         # By year, then by the columns that are filled in.
-        self._rows: dict[int, dict[tuple[str, ...], list[tuple[Cell, float]]]] = {}
-        for row in table.to_pylist():
-            if row["kind"] == kind and row["age_group"] in (None, *self._age_groups):
-                filled = tuple(column for column in columns if row.get(column))
-                by_columns = self._rows.setdefault(row["year"], defaultdict(list))
-                by_columns[filled].append((_cell(row, columns), row["persons"]))
+        self._rows: dict[int, dict[Columns, list[tuple[Cell, float]]]] = defaultdict(dict)
+        rows = [row for row in table.to_pylist() if row["kind"] == measure.denominator_kind]
+        self.are_given, listed = bool(rows), set()
+        for row in rows:
+            cell = {column: _key(row[column]) for column in by.of_population if row.get(column)}
+            if all(cell[column] in allowed[column] for column in allowed.keys() & cell.keys()):
+                self._rows[row["year"]].setdefault(tuple(cell), []).append((cell, row["persons"]))
+                listed.add(cell.get("age_group"))
+        # Without a row for all ages, the population is that of the bands that are listed.
+        self.has_all_ages = None in listed or not listed
+        self.age_groups = [band for band in self.age_groups if band in listed]
+        distinct = cohort.group_by(by.of_population).aggregate([]).to_pylist()
+        self._candidates = [{column: _key(row[column]) for column in row} for row in distinct]
 
-    def __bool__(self) -> bool:
-        return bool(self._rows)
+        # Without rows by site, each site's part of the population is judged by its candidates.
+        sites = groups(cohort["site"].take(measure.patients))
+        shares = np.array([self._shares(site) for site in sites or [None]])
+        sizes = np.array([*map(len, sites.values())] or [1]) / shares.sum(axis=1).clip(1e-9)
+        self._mean_share = np.average(shares, axis=0, weights=sizes)
+        self._uneven = self._mean_share < (1 - MOST_UNEVEN) * self._shares(None)
 
-    def mentions(self, year: int | None, stratifier: str) -> bool:
-        """Whether the user gave rows from which they could expect this rate."""
-        return any(stratifier in (ALL, *filled) for filled in self._rows.get(year or 0, ()))
+    def is_observed(self, year: int, site: str | None) -> bool:
+        return bool(self._shares(site)[year - self._years.start] >= LEAST_OBSERVED)
 
-    def persons(self, years: Collection[int], stratifier: str, stratum: str) -> Persons | None:
-        """The sum over `years`, each by its share that was observed; None if any is lacking."""
-        period = self._observed.at(stratum if stratifier == "site" else None)
-        wanted = stratifier, stratum.casefold()
-        yearly = [self._in_year(year, wanted) for year in years if period.share_of(year)]
-        found = [persons for persons in yearly if persons and persons.number]
-        if not found or len(found) < len(yearly):
-            return None
-        caveat = next((each.caveat for each in found if each.caveat), None)
-        return Persons(sum(each.number for each in found), caveat)
-
-    def _in_year(self, year: int, wanted: Stratum) -> Persons | None:
-        @cache
-        def share(site: str | None) -> float:
-            return self._observed.at(site).share_of(year)
-
-        if not (tables := self._rows.get(year)):
-            return None
-        listed = {cell["site"] for rows in tables.values() for cell, _ in rows}
-        partly_seen = any(share(site) < share(None) - NOTICEABLE for site in self._large_sites)
-        partly_seen |= any(not share(site) for site in listed)
-        needed = [c for c in self._occupied[wanted] if share(c["site"])]
-
-        def caveat(filled: tuple[str, ...]) -> str | None:
-            if self._is_age_limited and not (self._groups_fit and "age_group" in filled):
-                return OTHER_AGES
-            return SITE_UNSEEN if partly_seen and "site" not in filled else None
-
-        def preference(filled: tuple[str, ...]) -> tuple[int, ...]:
-            all_ages = self._is_age_limited and "age_group" not in filled
-            return all_ages, partly_seen and "site" not in filled, len(filled)
-
-        for filled in sorted(tables, key=preference):
-            rows = [
-                (cell, n) for cell, n in tables[filled] if wanted in ((ALL, ALL), *cell.items())
-            ]
+    def persons(self, year: int, wanted: Cell) -> float | str:
+        """Persons with these values, in proportion to the days observed; or why there are none."""
+        if not self.is_observed(year, wanted.get("site")):
+            return UNOBSERVED
+        at, tables = year - self._years.start, self._rows.get(year, {})
+        by, values = tuple(wanted), tuple(map(_key, wanted.values()))
+        silent = any(
+            not self._shares(site)[at]
+            for filled in tables
+            if "site" in filled
+            for (site,) in self._parts(year, filled, ("site",))
+        )
+        reason = NO_DENOMINATOR
+        uneven = self._uneven[at] or silent
+        for filled in sorted(tables, key=len):
+            rows = self._parts(year, filled, by).get(values) if set(by) <= set(filled) else None
+            if not rows:
+                continue
             # Parts make a total only if every candidate is in one, or one site would pass for all.
-            given = {tuple(cell[column] for column in filled) for cell, _ in rows}
-            keys = {tuple(cell[column] for column in filled) for cell in needed}
-            if rows and all(key in given or "unknown" in key or None in key for key in keys):
-                count = sum(persons * share(cell["site"]) for cell, persons in rows)
-                return Persons(count, caveat(filled))
-        return None
+            lacking = self._occupied(filled, by)[values] - {tuple(c.values()) for c, _ in rows}
+            if "site" in filled:
+                lacking = {key for key in lacking if self._shares(key[filled.index("site")])[at]}
+            if lacking:
+                continue
+            if unkeyed := self._required - set(filled) or not self._ages_fit:
+                reason = OTHER_AGES if unkeyed in (True, {"age_group"}) else OTHER_PEOPLE
+            elif "site" in filled:
+                total = sum(persons * self._shares(cell["site"])[at] for cell, persons in rows)
+                return float(total) or NO_DENOMINATOR
+            elif uneven:
+                reason = SITE_UNSEEN
+            else:
+                return float(sum(n for _, n in rows) * self._mean_share[at]) or NO_DENOMINATOR
+        return reason
+
+    def _group_rows(
+        self, year: int, filled: Columns, by: Columns
+    ) -> dict[Columns, list[tuple[Cell, float]]]:
+        parts = defaultdict(list)
+        for cell, persons in self._rows[year][filled]:
+            parts[tuple(cell[column] for column in by)].append((cell, persons))
+        return dict(parts)
+
+    def _group_candidates(self, filled: Columns, by: Columns) -> dict[Columns, set[Columns]]:
+        """The combinations of `filled` that have a candidate, for each combination of `by`."""
+        parts = defaultdict(set)
+        for cell in self._candidates:
+            if "unknown" not in (key := tuple(cell[column] for column in filled)):
+                parts[tuple(cell[column] for column in by)].add(key)
+        return parts
 
 
-def _age_groups(limits: Candidates | None, by: Stratifiers) -> tuple[list[str], bool]:
-    """The groups that hold an age within the limits, and whether they hold no other."""
-    least = (limits and limits.min_age) or 0
-    beyond = inf if limits is None or limits.max_age is None else limits.max_age + 1
-    edges, spans = [*by.age_bands, inf], by.age_spans.items()
-    kept = [group for group, (low, high) in spans if low < beyond and high > least]
-    return kept, {least, beyond} <= set(edges)
-
-
-def _cell(row: dict, columns: tuple[str, ...]) -> Cell:
-    return {column: row.get(column) and row[column].casefold() for column in columns}
+def _key(value: Any) -> str:
+    return "unknown" if value is None else str(value).strip().casefold()

@@ -39,4 +39,4 @@ def top_up_size(candidates: int, outside_frame: int, sampled: int) -> int:
     if not sampled or outside_frame <= TOP_UP_SHARE * candidates:
         return 0
     charts = math.ceil(sampled * outside_frame / max(candidates - outside_frame, 1))
-    return min(max(charts, SMALLEST_TOP_UP), outside_frame)
+    return min(math.ceil(charts / SMALLEST_TOP_UP) * SMALLEST_TOP_UP, outside_frame)

@@ -27,5 +27,10 @@ def strata(table: pa.Table, stratifiers: Sequence[str]) -> Iterator[tuple[str, s
 
 
 def filled(table: pa.Table, columns: Sequence[str]) -> list[str]:
-    """Those of `columns` in which `table` has any value."""
-    return [c for c in columns if c in table.column_names and table[c].null_count < len(table)]
+    """Those of `columns` in which `table` has any value, but no `found_by` that is all `codes`."""
+    return [
+        name
+        for name in columns
+        if name in table.column_names
+        and set(table[name].unique().to_pylist()) - {None, "codes" if name == "found_by" else None}
+    ]

@@ -19,6 +19,7 @@ from cohortml.pipeline.candidates import look_up, with_candidates
 from cohortml.pipeline.labels import CandidateCohort
 from cohortml.pipeline.scoring import Classification
 from cohortml.pipeline.stage import stage
+from cohortml.records.stratifiers import STANDARD, Stratifiers
 from cohortml.review.labels import LABELS
 from cohortml.warehouse.connect import Result
 
@@ -31,6 +32,7 @@ class ReferenceStandard:
     kind: str
     # The columns of LABELS, then the candidates' own.
     rows: pa.Table
+    by: Stratifiers
 
 
 def reference_standard(cohort: CandidateCohort, hides_codes: bool) -> ReferenceStandard:
@@ -40,7 +42,8 @@ def reference_standard(cohort: CandidateCohort, hides_codes: bool) -> ReferenceS
         alike = {"status": "decided", "origin": "random", "weight": 1.0, "variance_weight": 1.0}
         rows = [alike | row for row in coded.select(["patient_id", "label"]).to_pylist()]
         kind, labels = "codes", pa.Table.from_pylist(rows, LABELS)
-    return ReferenceStandard(kind, with_candidates(labels, cohort.candidates.rows))
+    by = Stratifiers(cohort.candidates.records.attributes)
+    return ReferenceStandard(kind, with_candidates(labels, cohort.candidates.rows), by)
 
 
 @stage("{cohort.phenotype.name}: estimating accuracy")
@@ -69,16 +72,20 @@ def beside_rule(
         certain = np.eye(len(phenotype.classes))[classes]
         folds = models[0].folds if models else np.full(len(classes), -1)
         models = [*models, Scored(CODE_RULE, None, rule_is_current, classes, certain, folds)]
-    return accuracy_tables(phenotype, standard.rows, models, standard.kind)
+    return accuracy_tables(phenotype, standard.rows, models, standard.kind, standard.by)
 
 
 def accuracy_tables(
-    phenotype: Phenotype, reviewed: pa.Table, models: Sequence[Scored], reference: str
+    phenotype: Phenotype,
+    reviewed: pa.Table,
+    models: Sequence[Scored],
+    reference: str,
+    by: Stratifiers = STANDARD,
 ) -> list[Result]:
     """Each of `models` has an entry for every row of `reviewed`, the undecided ones too."""
     report: Rows = []
     for model in models:
-        rows = ppv_rows(phenotype, reviewed, np.array(phenotype.classes)[model.predicted])
+        rows = ppv_rows(phenotype, reviewed, np.array(phenotype.classes)[model.predicted], by)
         report += [model.identity | row for row in rows.to_pylist()]
 
     truth = class_indices(phenotype, reviewed["label"])
@@ -87,6 +94,7 @@ def accuracy_tables(
     basis = "sample" if reference == "review" and weights.any() else "labels"
     if basis == "labels":
         weights = (truth != UNDECIDED_CLASS) * 1.0
+    patients = pc.sum(reviewed["weight"]).as_py() if basis == "sample" else None
     used = np.flatnonzero(weights)
     truth, weights = truth[used], weights[used]
     models = [model.take(used) for model in models if len(used)]
@@ -97,7 +105,7 @@ def accuracy_tables(
         for side, members in zip(phenotype.sides, side_members(phenotype).T, strict=True):
             points = curve_rows(members[truth], model.probabilities @ members, weights)
             curves += [model.identity | {"label": side} | point for point in points]
-        cells = confusion_rows(phenotype.classes, truth, model.predicted, weights)
+        cells = confusion_rows(phenotype.classes, truth, model.predicted, weights, patients)
         confusion += [model.identity | cell for cell in cells]
     comparison = comparison_rows(phenotype, truth, weights, models) if models else []
     name, shared = phenotype.name, {"reference": reference, "basis": basis}

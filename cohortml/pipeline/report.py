@@ -28,7 +28,10 @@ def write_report(project: Project) -> Path:
 @stage("Summarising")
 def headline(project: Project) -> str:
     """Each phenotype's counts and PPV as a Markdown table, without any small count."""
+    return summary(project, project.settings.release.redact_up_to)
+
+
+def summary(project: Project, redact_up_to: int) -> str:
     tables = read_results(warehouse_of(project), only=("case_counts", "ppv_report"))
-    redact_up_to = project.settings.release.redact_up_to
     found = (Findings(project.phenotype(name), tables) for name in project.settings.phenotypes)
     return "\n\n".join(summarise(findings, redact_up_to) for findings in found)

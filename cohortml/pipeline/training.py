@@ -35,8 +35,7 @@ from cohortml.warehouse.connect import Result
 @stage("{data.phenotype.name}: registering the model")
 def register_model(data: CrossValidation, fitted: Fitted, registry: Registry) -> Version:
     phenotype, folds, model, settings = data.phenotype, data.folds, fitted.model, fitted.settings
-    probabilities = fitted.prediction.probabilities[data.training]
-    baseline = Baseline.fit(folds.charts, probabilities, folds.labels.weights)
+    baseline = Baseline.fit(folds.charts)
     trained = TrainedModel(model, phenotype, settings, fitted.crossfit, data.hides_codes, baseline)
     make = partial(make_model, model, phenotype, settings)
     card = model_card(phenotype, model, folds.charts, folds.labels, fitted.crossfit, make)

@@ -13,7 +13,7 @@ What analysts query, with `cohortml query` or any DuckDB or PostgreSQL client.
 - Every table also has `run_id` and `flow`. A flow replaces only its own rows, so filter by `flow`
   where several write a table: `surveillance` is the flow of `cohortml run`.
 - The whole cohort is `stratifier = 'all'`. Intervals are 95%. What cannot be estimated is NULL.
-- "Released" marks the columns that [a release](report.md#release) holds: `as is`, or `protected`,
+- "Released" marks the columns that [a release](releases.md) holds: `as is`, or `protected`,
   which is hidden, rounded, or worked out again from rounded counts.
 
 This page is written by `python -m cohortml.report.dictionary > docs/tables.md`.

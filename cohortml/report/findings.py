@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from cohortml.estimation.denominators import TOO_LOW
+from cohortml.estimation.precision import top_up_size
 from cohortml.models.names import CODE_RULE, LABEL_FREE
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.stratifiers import STANDARD, Stratifiers
+from cohortml.report.rates import MEASURES, MeasureFindings
 from cohortml.report.results import Row, Tables, about, first, where
 from cohortml.report.wording import in_order
 
@@ -62,13 +63,31 @@ class Findings:
 
     @property
     def has_rates(self) -> bool:
-        return any(row["rate"] is not None for row in self.tables["case_counts"])
+        return any(row["rate"] is not None for row in self.tables["rates"])
+
+    @cached_property
+    def measures(self) -> list[MeasureFindings]:
+        """Those for which a denominator was given."""
+        rows = self.tables["rates"]
+        found = (MeasureFindings(name, self.tables, self._stratifiers) for name in MEASURES if rows)
+        return [measure for measure in found if measure.is_wanted]
+
+    @cached_property
+    def made_with(self) -> Row:
+        """The settings behind the rates. Empty for a run that is older than they are."""
+        row = first(self.tables["definitions"])
+        return row if row.get("washout_days") is not None else {}
 
     @property
-    def rate_caveats(self) -> list[str]:
-        """Why some of the whole cohort's rates may be too low."""
-        reasons = {row["reason"] or "" for row in where(self.tables["case_counts"], stratum="all")}
-        return sorted(r.removeprefix(TOO_LOW) for r in reasons if r.startswith(TOO_LOW))
+    def top_up(self) -> int:
+        """The charts that a further draw should have, if one is due."""
+        whole = self.counts(self.main)
+        sampled = whole["reviewed"] + whole["undecided"]
+        return top_up_size(whole["candidates"], whole["outside_frame"], sampled)
+
+    def years(self, label: str) -> list[Row]:
+        rows = where(self.tables["case_counts"], label=label, stratifier="all")
+        return sorted((row for row in rows if row["year"]), key=lambda row: row["year"])
 
     @property
     def is_doubtful(self) -> bool:

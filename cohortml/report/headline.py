@@ -11,7 +11,7 @@ _WORDING = Wording(gap="-")
 
 
 def summarise(found: Findings, redact_up_to: int) -> str:
-    """It goes to logs and to Prefect, so a small count is hidden, and its column rounded."""
+    """For logs and Prefect, a small count is hidden and its column rounded. With 0, none is."""
     name, classes = found.phenotype.name, found.phenotype.classes
     rows = [found.counts(label) for label in classes]
     if not rows[0].get("candidates"):
@@ -36,7 +36,7 @@ def summarise(found: Findings, redact_up_to: int) -> str:
         return cells
 
     def ppv(row: Row) -> str:
-        enough = row.get("tp", 0) + row.get("fp", 0) >= least
+        enough = row.get("tp", 0) + row.get("fp", 0) >= least or not redact_up_to
         return _estimate(row if enough else {}, "ppv", percent)
 
     columns = {"Class": list(classes), "By codes": counts("coded")}

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cohortml.config.project import Project
 from cohortml.disclosure.rounding import BASE, most_hidden
+from cohortml.estimation import precision
 from cohortml.phenotypes import criteria_words
 from cohortml.registry.versions import Version
 from cohortml.report import plots, wording
@@ -14,12 +15,11 @@ from cohortml.report.alarms import alarm_lines
 from cohortml.report.curves import curve_plots
 from cohortml.report.findings import Findings
 from cohortml.report.results import Tables, about, first, where
-from cohortml.report.trends import code_changes, trend_plots
+from cohortml.report.revisions import revision_rows
+from cohortml.report.trends import code_changes, count_plots, rate_plots
 
 
-def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -> str:
-    run = tables["runs"][0]
-    released = "redact_up_to" in run
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("cohortml.report"),
         autoescape=True,
@@ -27,6 +27,17 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         lstrip_blocks=True,
     )
     environment.filters |= {"where": where, "first_row": first, "about": about}
+    environment.globals |= {"words": wording, "frame": plots}
+    return environment
+
+
+def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -> str:
+    run = tables["runs"][0]
+    released = "redact_up_to" in run
+    if not released:
+        revisions = revision_rows(tables["case_counts"], tables.get("last_release", []))
+        tables = tables | {"revisions": revisions}
+    environment = templates()
     environment.globals |= {
         "project": project,
         "tables": tables,
@@ -36,15 +47,18 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         "most_hidden": most_hidden(run["redact_up_to"]) if released else None,
         "rounded_to": BASE,
         "say": wording.Wording(gap="†" if released else "–"),
-        "words": wording,
         "criteria": criteria_words,
-        "frame": plots,
         "curve_plots": curve_plots,
-        "trend_plots": trend_plots,
+        "count_plots": count_plots,
+        "rate_plots": rate_plots,
+        "allowance": precision,
         "code_changes": code_changes,
         "version_of": partial(_version, versions),
     }
-    findings = [Findings(project.phenotype(name), tables) for name in project.settings.phenotypes]
+    by = project.settings.stratifiers
+    findings = [
+        Findings(project.phenotype(name), tables, by) for name in project.settings.phenotypes
+    ]
     return environment.get_template("page.html").render(findings=findings)
 
 

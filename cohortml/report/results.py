@@ -15,12 +15,16 @@ _OF_THE_RUN = (
     "cohort_characteristics",
     "confusion_matrix",
     "data_quality",
+    "definitions",
     "drift",
     "model_curves",
     "outcome_report",
     "ppv_report",
+    "rates",
     "review_agreement",
     "review_samples",
+    "smoothed_accuracy",
+    "trends",
 )
 # Written on demand, by a flow of their own.
 _PORTABILITY = ("portability_ngrams", "portability_report", "portability_verdict")
@@ -40,6 +44,10 @@ def read_results(warehouse: Warehouse, only: tuple[str, ...] = ()) -> Tables:
     if not only and read_rows(warehouse, read_sql("report/stopped_since"), run["run_id"]):
         tables["alarms"].append(
             {"run_id": run["run_id"], "kind": "stopped", "name": None, "site": None}
+        )
+    if not only and read_rows(warehouse, "SELECT 1 AS kept FROM releases"):
+        tables["last_release"] = read_rows(
+            warehouse, read_sql("report/last_release"), run["run_id"]
         )
     return tables
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
+from cohortml.records.stratifiers import STANDARD
 from cohortml.report.results import Row
 
 Format = Callable[[float], str]
 
 _HEADINGS = {
-    "age_group": "Age at first code, years",
+    "age_group": "Age at index date, years",
     "has_notes": "Has notes",
     "isolated": "Isolated code",
 }
@@ -36,6 +37,20 @@ def decimal(value: float) -> str:
     return f"{value:,.2f}" if abs(value) < 10 else f"{value:,.1f}"
 
 
+def rate(value: float) -> str:
+    """Three significant digits, since a rare disease has a small rate."""
+    return f"{value:#.3g}".rstrip(".") if 0.001 <= value < 100 else f"{value:,.0f}"
+
+
+def change(value: float) -> str:
+    return f"{value + 0.0:+.1f}%".replace("-", "−")
+
+
+def years(row: Row) -> str:
+    first, last = row["first_year"], row["last_year"]
+    return str(first) if first == last else f"{first}–{last}"
+
+
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
@@ -49,8 +64,9 @@ def heading(variable: str) -> str:
 
 
 def level(value: str, variable: str) -> str:
-    """A site's name stays as its owner wrote it."""
-    return value if variable == "site" else _WORDS.get(value, value.replace("_", " ").capitalize())
+    """A site's name or an attribute's value stays as its owner wrote it."""
+    is_ours = variable in (*STANDARD.of_accuracy, "has_notes") and variable != "site"
+    return _WORDS.get(value, value.replace("_", " ").capitalize()) if is_ours else value
 
 
 def in_order(values: set[str]) -> list[str]:
@@ -76,4 +92,6 @@ class Wording:
         low, high = row.get(f"{column}_low"), row.get(f"{column}_high")
         if low is None or high is None:
             return ""
+        if form is change:
+            return f"{form(low)} to {form(high)}"
         return f"{form(low).removesuffix('%')}–{form(high)}"

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from cohortml.runtime.errors import UnavailableError
-from cohortml.warehouse import store
+from cohortml.warehouse import releases, store
 from cohortml.warehouse.results import Result
 from cohortml.warehouse.settings import WarehouseSettings
 from cohortml.warehouse.transaction import Transaction
@@ -40,18 +40,21 @@ class Warehouse(ABC):
             store.add(transaction, run_id, flow, results, current)
             if current and listed is not None:
                 store.retire(transaction, flow, listed)
+            releases.adopt(transaction)
             store.prune(transaction, self.settings.history_days)
 
     def upgrade(self) -> None:
         """Bring what an earlier cohortml published to today's format, as publishing also does."""
         if self.has_results():
-            with self._transaction():
-                pass
+            with self._transaction() as transaction:
+                releases.adopt(transaction)
 
-    def write_release(self, tables: Mapping[str, pa.Table]) -> None:
-        """Make these tables the whole of schema `release`."""
+    def write_release(self, tables: Mapping[str, pa.Table], release: releases.Release) -> None:
+        """Make these tables the whole of schema `release`, and keep them for good."""
         with self._transaction() as transaction:
-            store.replace_release(transaction, tables)
+            releases.adopt(transaction)
+            releases.replace(transaction, tables)
+            releases.keep(transaction, release)
             self._share_release(transaction)
 
     @abstractmethod

@@ -4,7 +4,7 @@ Rows are only ever appended, each batch under a numbered publication. The names 
 query are views of the current publications, so replacing a result is one flag in a ledger.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ from cohortml.config.formats import current_format, migrations_from
 from cohortml.databases.sql import quoted
 from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse.results import Result, conform
-from cohortml.warehouse.schema import TYPES, Column, Table, declared_tables, table_like
+from cohortml.warehouse.schema import TYPES, Column, Table, declared_tables
 from cohortml.warehouse.transaction import Transaction, columns_in, statement
 
 # A new table or column needs none: `prepare` adds it.
@@ -52,15 +52,15 @@ def _extend(transaction: Transaction, table: Table, present: list[str]) -> None:
     target = f"{STORE}.{quoted(table.name)}"
     if present:
         for column in new:
-            transaction.execute(f"ALTER TABLE {target} ADD COLUMN {_declaration([column])}")
+            transaction.execute(f"ALTER TABLE {target} ADD COLUMN {declaration([column])}")
     else:
-        transaction.execute(f"CREATE TABLE {target} (_publication BIGINT, {_declaration(new)})")
+        transaction.execute(f"CREATE TABLE {target} (_publication BIGINT, {declaration(new)})")
     # In the stored order, since PostgreSQL lets a view gain columns only at its end.
     columns = ", ".join(f"t.{quoted(name)}" for name in present + [column.name for column in new])
     transaction.execute(statement("create_views").format(table=table.name, columns=columns))
 
 
-def _declaration(columns: Sequence[Column]) -> str:
+def declaration(columns: Sequence[Column]) -> str:
     return ", ".join(f"{quoted(column.name)} {TYPES[column.type][1]}" for column in columns)
 
 
@@ -70,7 +70,7 @@ def add(
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in results:
         groups.setdefault((result.table, result.subject), []).append(result)
-    now = _now()
+    now = utc_now()
     last = transaction.fetch(f"SELECT coalesce(max(id), 0) FROM {STORE}.publications")[0][0].as_py()
     for number, ((name, subject), group) in enumerate(groups.items(), start=last + 1):
         table = group[0].declaration
@@ -114,7 +114,7 @@ def retire(transaction: Transaction, flow: str, listed: Collection[str]) -> None
 
 
 def prune(transaction: Transaction, history_days: int) -> None:
-    transaction.execute(statement("expire"), [_now() - timedelta(days=history_days)])
+    transaction.execute(statement("expire"), [utc_now() - timedelta(days=history_days)])
     for row in transaction.fetch(statement("withdrawn")).to_pylist():
         transaction.execute(
             f"DELETE FROM {STORE}.{quoted(row['table_name'])} WHERE _publication = {row['id']}"
@@ -122,24 +122,5 @@ def prune(transaction: Transaction, history_days: int) -> None:
     transaction.execute(f"DELETE FROM {STORE}.publications WHERE state = 'withdrawn'")
 
 
-def replace_release(transaction: Transaction, tables: Mapping[str, pa.Table]) -> None:
-    """Tables that keep their shape are refilled, so that no reader waits or loses a view."""
-    transaction.execute("CREATE SCHEMA IF NOT EXISTS release")
-    stored = columns_in(transaction, "release")
-    for name in stored.keys() - tables.keys():
-        transaction.execute(f"DROP TABLE release.{quoted(name)}")
-    for name, rows in tables.items():
-        table, target = table_like(name, rows.schema), f"release.{quoted(name)}"
-        types = [(column.name, TYPES[column.type][1]) for column in table.columns]
-        if list(stored.get(name, {}).items()) == types:
-            transaction.execute(f"DELETE FROM {target}")
-        else:
-            transaction.execute(f"DROP TABLE IF EXISTS {target}")
-            transaction.execute(f"CREATE TABLE {target} ({_declaration(table.columns)})")
-        batches = [conform(batch, table) for batch in rows.to_batches()]
-        reader = pa.RecordBatchReader.from_batches(table.arrow_schema, batches)
-        transaction.append("release", name, reader)
-
-
-def _now() -> datetime:
+def utc_now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)

@@ -1,6 +1,7 @@
 """Starting a job from the command line."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,13 @@ def launch(job: str, folder: Path, **arguments: Any) -> None:
     else:
         result = getattr(project, job)(**arguments)
     report = result.report and f"Report: {result.report}"
-    for part in filter(None, [result.summary, *(f"Alarm: {a}" for a in result.alarms), report]):
+    summary = result.summary
+    if job == "run" and result.report and sys.stdout.isatty():
+        # The owner's own terminal may show small counts. Logs and Prefect may not.
+        from cohortml.pipeline.report import summary as exact_summary
+
+        summary = exact_summary(project.config, redact_up_to=0)
+    for part in filter(None, [summary, *(f"Alarm: {a}" for a in result.alarms), report]):
         print(f"\n{part}")
 
 

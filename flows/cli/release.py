@@ -10,6 +10,10 @@ app = typer.Typer()
 @app.command()
 def release(
     context: typer.Context,
+    name: Annotated[
+        str | None,
+        typer.Option(help="The name to keep it under for good. By default, the time of its run."),
+    ] = None,
     new_key: Annotated[
         bool, typer.Option("--new-key", help="Make a rounding key in place of one that is lost.")
     ] = False,
@@ -17,5 +21,5 @@ def release(
     """Write shareable tables and a report, with small counts protected."""
     from cohortml.api import open_project
 
-    folder = open_project(context.obj).release(new_key=new_key)
+    folder = open_project(context.obj).release(name, new_key)
     print(f"Released to schema `release` and to {folder}\nReport: {folder / 'report.html'}")

@@ -30,20 +30,6 @@ deaths as (
     where :event = 'death' and died
     group by 1
 ),
-site_days as (
-    select *, max(day) over (partition by site) as last
-    from (select site, date(started_at) as day, count(*) as encounters from {encounters} group by all)
-    where day <= :data_through
-),
--- A site that was busy and then fell silent has left the source, and its follow-up ends there.
--- At a quiet one, silence is chance, and its last day would depend on who came back.
-departed as (
-    select site, last as left_on
-    from site_days
-    where datediff(:data_through, last) > 30 and datediff(last, day) < 90
-    group by 1, 2
-    having sum(encounters) >= 30
-),
 supplied as (
     select encounter_id, bool_or(value) as value from {outcomes} where outcome = :outcome group by 1
 )
@@ -69,4 +55,5 @@ from {eligible} e
 left join supplied s using (encounter_id)
 left join followed f using (encounter_id)
 left join deaths d using (patient_id)
-left join departed using (site)
+-- Follow-up ends where a site left the source.
+left join {departed} using (site)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from statsmodels.stats.rates import confint_poisson
 
 from cohortml.disclosure.release import RELEASED
+from cohortml.phenotypes.definition import load_phenotype
 from cohortml.report.results import first, where
 from cohortml.warehouse.schema import declared_tables
 from tests.published import make_patients, release_of, results_of, with_values
@@ -25,6 +27,7 @@ def test_every_released_count_is_a_multiple_of_five_above_the_threshold(tables):
     counts = {
         row[column.name]
         for name, rows in release_of(tables, redact_up_to=20).items()
+        if name != "revisions"
         for column in declared_tables()[name].columns
         if column.name in RELEASED[name]["derived"] and column.name != "point"
         if column.type == "integer" or column.name in in_patients
@@ -56,7 +59,7 @@ def test_only_listed_columns_leave_and_none_names_a_patient(release):
     for name, rows in release.items():
         listed = ["run_id", *RELEASED[name]["copied"], *RELEASED[name]["derived"]]
         assert all(list(row) == listed for row in rows)
-        assert "patient_id" not in declared_tables()[name].arrow_schema.names
+        assert name == "revisions" or "patient_id" not in declared_tables()[name].arrow_schema.names
 
 
 def test_a_count_is_the_same_in_every_table(release):
@@ -138,7 +141,7 @@ def test_p_values_and_few_disagreements_stay_behind(tables):
         for share in (57 / 60, 40 / 60)
     )
     assert "p_value" not in few["cohort_characteristics"][0]
-    assert [few["review_agreement"][0][name] for name in ("agreement", "kappa")] == [None, None]
+    assert few["review_agreement"][0]["agreement"] is None
     assert many["review_agreement"][0]["agreement"] == 0.67
 
 
@@ -168,3 +171,79 @@ def test_curves_and_matrices_say_what_they_are_judged_against(reference, basis):
     release = release_of(results_of(make_patients(300), reference=reference))
     for table in ("confusion_matrix", "model_curves"):
         assert {(row["reference"], row["basis"]) for row in release[table]} == {(reference, basis)}
+
+
+def test_kappa_leaves_without_counting_the_disagreements(tables):
+    def released(different):
+        row = {"phenotype": "chd-asd", "charts": 100, "agreement": 1 - different / 100}
+        row["kappa"] = 1 - different / 50
+        (shown,) = release_of(tables | {"review_agreement": [row]})["review_agreement"]
+        assert shown["kappa_least"] <= row["kappa"] <= shown["kappa_most"]
+        return shown["kappa"]
+
+    assert {released(different) for different in range(8)} == {0.93}
+
+
+@pytest.fixture(scope="module")
+def annual():
+    """As in an ordinary annual report: many years, and few charts in each."""
+    years = range(2015, 2025)
+    persons = [{"year": year, "kind": "population", "persons": 500_000} for year in years]
+    patients = make_patients(2200, sampled=0.06, years=years, signal=6)
+    return results_of(patients, denominators=persons)
+
+
+def test_yearly_counts_and_the_headline_accuracy_survive_few_charts(annual):
+    release = release_of(annual)
+    yearly = where(release["case_counts"], label="asd", stratifier="all")
+    assert len(yearly) == 11 and all(row["corrected"] and row["standard_error"] for row in yearly)
+    row = first(release["ppv_report"], model="default", label="asd", stratifier="all")
+    assert (row["fp"], row["smoothed"]) == (None, "ppv sensitivity")
+    assert row["ppv_low"] <= row["ppv"] <= row["ppv_high"] < row["ppv_low"] + 0.25
+    trend = first(release["trends"], label="asd", measure="incidence")
+    assert trend["annual_percent_change_low"] < 0 < trend["annual_percent_change_high"]
+
+
+def test_a_released_rate_follows_from_its_rounded_count_alone(annual):
+    plain = [row | {"reference": "codes"} for row in annual["rates"]]
+    limits = {}
+    for count in range(100, 110):
+        exact = zip(
+            ("rate", "rate_low", "rate_high"),
+            (count, *confint_poisson(count, 1, "exact-c")),
+            strict=True,
+        )
+        row = first(plain, label="asd", measure="incidence") | {"coded": count}
+        row |= {name: value / 50 for name, value in exact}
+        (shown,) = release_of(annual | {"rates": [row]})["rates"]
+        assert shown["rate"] == shown["coded"] / 50
+        limits.setdefault(shown["coded"], set()).add((shown["rate_low"], shown["rate_high"]))
+    assert {len(found) for found in limits.values()} == {1}
+
+
+def test_cells_do_not_add_up_to_a_weighted_count_of_charts():
+    def yearly(cases):
+        truth = (["asd"] * cases + ["no_chd"] * (100 - cases)) * 30
+        same = {"rule_label": "asd", "model_label": "asd", "probabilities": [1.0, 0.0, 0.0]}
+        same = {name: [value] * 3000 for name, value in same.items()}
+        patients = with_values(
+            make_patients(3000), truth=truth, sampled=np.arange(3000) < 100, **same
+        )
+        rows = where(
+            release_of(results_of(patients, model=False))["case_counts"],
+            label="asd",
+            stratifier="all",
+        )
+        return [row["corrected"] for row in sorted(rows, key=lambda row: row["year"] or 0)]
+
+    assert yearly(3) == [None] * 3
+    whole, *years = yearly(42)
+    assert abs(sum(years) - whole) <= 10 < abs(sum(years) - 42 * 30)
+
+
+def test_the_released_definition_is_the_same_in_another_project(release, tmp_path):
+    (tmp_path / "phenotypes").mkdir()
+    (tmp_path / "phenotypes/chd-asd.toml").write_text(release["definitions"][0]["definition"])
+    assert (
+        load_phenotype("chd-asd", tmp_path).digest == release["definitions"][0]["definition_hash"]
+    )

@@ -1,6 +1,5 @@
 from datetime import date, timedelta
 
-import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -35,18 +34,17 @@ def charts_of(rows):
     return Charts.from_arrow(pa.Table.from_pylist(rows, CHART))
 
 
-def fitted(rows, scores=None, weights=None):
-    scores = np.array([USUAL] * len(rows) if scores is None else scores)
-    baseline = Baseline.fit(charts_of(rows), scores, np.array(weights or [1.0] * len(rows)))
+def fitted(rows):
+    baseline = Baseline.fit(charts_of(rows))
     return Baseline.from_state(unpack(pack(baseline.to_state())))
 
 
-def alarms(rows, baseline, scores=USUAL):
+def alarms(rows, baseline):
     charts = charts_of(rows)
     cohort = charts.patients.append_column(
         "observation", baseline.observe(charts).to_struct_array()
     )
-    cohort = cohort.append_column("probabilities", pa.array([scores] * len(rows)))
+    cohort = cohort.append_column("probabilities", pa.array([USUAL] * len(rows)))
     sites = {row["site"] for row in rows}
     daily = pa.Table.from_pylist([{"site": s, "day": END, "records": 1} for s in sites])
     daily = daily.append_column("note_type", pa.nulls(len(daily), pa.string()))
@@ -76,13 +74,6 @@ def test_recent_patients_are_set_against_training(recent, expected):
 def test_training_again_accepts_a_new_template():
     rows = TRAINING + patients(0, text=NEW)
     assert alarms(rows, fitted(rows)) == set()
-
-
-def test_scores_are_set_against_the_sample_and_not_the_registry():
-    registry = [0.98, 0.01, 0.01]
-    baseline = fitted(TRAINING * 4, [USUAL] * 60 + [registry] * 180, [1.0] * 60 + [0.0] * 180)
-    assert alarms(TRAINING + patients(0), baseline) == set()
-    assert alarms(TRAINING + patients(0), baseline, registry) == {("north", "score")}
 
 
 def test_what_has_left_the_source_with_all_its_history():

@@ -75,3 +75,11 @@ def test_a_long_silence_is_remembered_until_the_model_is_trained_again():
     table = daily(lambda site, kind, ago: site == "south" and ago >= 800, days=1300)
     assert volume_signals(table, END, trained=END - timedelta(800))[0].is_alarm(10)
     assert volume_signals(table, END, trained=END)[0].value is None
+
+
+def test_a_loss_of_under_half_alarms_once_it_lasts():
+    def fallen(days):
+        return daily(lambda site, kind, ago: 0.55 if site == "south" and ago < days else 1)
+
+    assert alarms(fallen(182)) == {("south", "volume")}
+    assert alarms(fallen(7)) == set()

@@ -40,7 +40,11 @@ def released(project, table):
 
 def test_the_files_hold_the_schema_and_no_formula(project):
     open_project(project.folder).release()
-    assert set(files(project)) == {"report.html", *(f"{name}.csv" for name in RELEASED)}
+    assert set(files(project)) == {
+        "report.html",
+        "chd-asd.toml",
+        *(f"{name}.csv" for name in RELEASED),
+    }
     rows = list(csv.DictReader(files(project)["case_counts.csv"].decode("utf-8-sig").splitlines()))
     stored = released(project, "case_counts")
     assert [int(row["candidates"]) for row in rows] == [row["candidates"] for row in stored]
@@ -132,3 +136,38 @@ def test_nothing_of_a_patient_leaves_a_real_run(surveilled, tmp_path):
     )
     assert ids and passages and released(project, "case_counts")
     assert not [value for row in ids + passages[:500] for value in row.values() if value in text]
+
+
+@pytest.mark.parametrize("on_server", [False, True])
+def test_a_release_and_its_run_are_kept_for_good(tmp_path, tables, request, monkeypatch, on_server):
+    settings = "[warehouse]\nhistory_days = 0\n"
+    if on_server:
+        postgres = request.getfixturevalue("postgres")
+        monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
+        settings += f'url = "{postgres.new_database()}"'
+    config, project = make_project(tmp_path, settings), open_project(tmp_path)
+    publish(config, tables)
+    project.release("annual-2019")
+    first = files(config)
+    for run_id, size in (("run-2", 100), ("run-3", 400)):
+        publish(config, results_of(make_patients(size), run_id=run_id))
+    with pytest.raises(SettingsError, match="never changes"):
+        project.release("Annual-2019")
+    assert "Revisions since release annual-2019" in write_report(config).read_text()
+    project.release("annual-2020")
+
+    assert {
+        path.name: path.read_bytes() for path in (tmp_path / "releases/annual-2019").iterdir()
+    } == first
+    kept = "select release_name, count(*) n from {} group by 1 order by 1"
+    assert len(project.query(kept.format("release_history.case_counts"))) == 2
+    behind = project.query(kept.format("reference_labels_history join releases using (run_id)"))
+    assert behind["n"][0] == len(tables["reference_labels"])
+    assert project.query("select * from case_counts_history where run_id = 'run-2'").empty
+    assert {row["previous_release"] for row in released(config, "revisions")} == {"annual-2019"}
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a b", "x.", "a" * 64])
+def test_a_name_must_be_safe_as_a_folders(project, name):
+    with pytest.raises(SettingsError, match="annual-2024"):
+        open_project(project.folder).release(name)

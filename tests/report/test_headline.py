@@ -40,3 +40,9 @@ def test_the_rest_of_the_table_does_not_give_a_small_count_away():
     assert all(text.startswith("chd-asd: 635 candidates") for text in texts)
     for label, shown in {"asd": "505–520", "other_chd": "120", "no_chd": "<13"}.items():
         assert {cells(text, label)[1] for text in texts} == {shown}
+
+
+def test_the_owners_terminal_has_exact_counts():
+    rule = ["asd"] * 201 + ["no_chd"] * 3
+    tables = results_of(with_values(make_patients(204), rule_label=rule))
+    assert cells(summarise(Findings(CHD, tables), redact_up_to=0), "no_chd")[1] == "3"

@@ -69,7 +69,7 @@ def test_the_headline_is_the_corrected_count(project, tables):
     whole = tables["case_counts"][0]
     assert (
         f"Of 600 patients with a qualifying code, an estimated {whole['corrected']:.0f} truly "
-        f"belong to the class asd (95% interval {whole['corrected_low']:.0f}–"
+        f"belong to the class asd (95% confidence interval {whole['corrected_low']:.0f}–"
         f"{whole['corrected_high']:.0f}). Billing codes alone would count {whole['coded']}."
     ) in words(project, tables)
 
@@ -130,7 +130,8 @@ def test_a_sample_too_small_to_correct_by_says_so(project):
 def test_undecided_charts_are_accounted_for(project, tables):
     rows = [row | {"undecided": 1, "outside_frame": 20} for row in tables["case_counts"]]
     assert (
-        "any answer among 1 sampled chart without a decision and 20 candidates that no sample"
+        "allows for 1 sampled chart without a decision, whose case share may be 15 points from "
+        "what their scores suggest, and for 20 candidates whom no sample"
     ) in words(project, tables | {"case_counts": rows})
 
 
@@ -138,3 +139,27 @@ def test_a_run_without_results_still_has_a_page(project, tables):
     empty = {name: [] for name in tables} | {"runs": tables["runs"]}
     assert "There are no candidates" in words(project, empty)
     assert "too few candidates" in words(project, release_of(empty))
+
+
+@pytest.mark.parametrize("sampled", [0, 0.3])
+def test_rates_are_named_for_what_they_are(project, sampled):
+    years = range(2016, 2024)
+    given = [
+        {"year": year, "kind": kind, "persons": 9e4, "age_group": band, "sex": sex}
+        for year in years
+        for kind, band in (("population", "<1"), ("population", "1-10"), ("live_births", None))
+        for sex in ("female", "male")
+    ]
+    tables = results_of(make_patients(900, sampled=sampled, years=years), denominators=given)
+    for text in (words(project, tables), words(project, release_of(tables))):
+        for measure in ("Incidence", "Period prevalence", "Birth prevalence"):
+            assert measure in text and (f"{measure} by the code rule" in text) == (not sampled)
+        assert "annual percent change in the age-standardised rate" in text
+        assert "unfinished birth year" in text and "Rate ratio" in text
+        assert "no denominator" not in text and "None" not in text.replace("None was", "")
+
+
+def test_a_top_up_is_asked_for_when_it_is_due(project, tables):
+    rows = [row | {"reviewed": 100, "outside_frame": 100} for row in tables["case_counts"]]
+    assert "review draw chd-asd -n 20" in words(project, tables | {"case_counts": rows})
+    assert "top-up" not in words(project, tables)

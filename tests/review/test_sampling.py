@@ -55,14 +55,16 @@ def test_the_promised_margin_is_about_what_the_review_gives(tmp_path, labelled):
     assert (row["corrected_high"] - row["corrected_low"]) / 2 == pytest.approx(promised, rel=0.2)
 
 
-def test_a_targeted_draw_takes_close_calls_and_feeds_no_estimate(tmp_path):
+def test_a_targeted_draw_takes_close_calls_and_narrows_the_estimate(tmp_path):
     desk = Desk(tmp_path, COHORT, labels_of(COHORT, range(100)))
     before = counts(COHORT, desk.store.path.parent, desk.supplied)
     chosen = COHORT.take([int(p) for p in desk.review(60, targeted=True).charts().values()])
     assert np.max(chosen["probabilities"].to_pylist(), axis=1).mean() < 0.6
     assert min(chosen["note_count"].to_pylist()) > 0
     assert Counter(desk.labels["origin"].to_pylist()) == {"random": 100, "targeted": 60}
-    assert counts(COHORT, desk.store.path.parent, desk.supplied) == before
+    after = counts(COHORT, desk.store.path.parent, desk.supplied)[ASD]
+    assert after["reviewed"] == before[ASD]["reviewed"]
+    assert after["standard_error"] < before[ASD]["standard_error"]
 
 
 def test_labelled_charts_stay_in_the_frame_but_are_not_read_again(tmp_path):

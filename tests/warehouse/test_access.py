@@ -5,6 +5,7 @@ from cohortml.config.strict import parse_toml
 from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.sources.settings import SourceSettings
 from cohortml.warehouse.connect import open_warehouse
+from cohortml.warehouse.releases import Release
 from cohortml.warehouse.settings import WarehouseSettings
 
 
@@ -14,13 +15,13 @@ def test_a_release_reader_can_read_the_release_alone(postgres, tmp_path):
     owner = open_warehouse(settings, tmp_path, postgres.password)
     owner.publish("r1", "surveillance", [])
     with pytest.raises(SettingsError, match="no role"):
-        owner.write_release({"counts": pa.table({"n": [15]})})
+        owner.write_release({"counts": pa.table({"n": [15]})}, Release("n1", "r1"))
     with postgres.connect(url) as connection:
         connection.execute("""CREATE ROLE "Public Health" LOGIN PASSWORD 'theirs'""")
     theirs = WarehouseSettings(url=url.replace("cohortml@", "Public%20Health@"))
     reader = open_warehouse(theirs, tmp_path, "theirs")
     for counts in ({"n": [15]}, {"n": [20], "added": ["x"]}):
-        owner.write_release({"counts": pa.table(counts)})
+        owner.write_release({"counts": pa.table(counts)}, Release("n2", "r1"))
         assert reader.query("SELECT * FROM release.counts").read_all().to_pydict() == counts
     for table in ("cohort", "cohort_history", "cohortml_store.cohort"):
         with pytest.raises(SettingsError, match="permission denied"):

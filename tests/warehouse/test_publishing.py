@@ -11,6 +11,7 @@ import pytest
 
 from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse.connect import Result, open_warehouse
+from cohortml.warehouse.releases import Release
 from cohortml.warehouse.schema import Column, Table, declared_tables
 from cohortml.warehouse.settings import WarehouseSettings
 
@@ -133,12 +134,12 @@ def test_a_result_that_does_not_fit_publishes_nothing_and_quotes_no_value(wareho
 
 def test_a_connected_analyst_neither_blocks_a_run_nor_sees_it(warehouse, analyst):
     warehouse.publish("r1", "surveillance", [cohort("asd", "a")])
-    warehouse.write_release({"counts": pa.table({"n": [15]})})
+    warehouse.write_release({"counts": pa.table({"n": [15]})}, Release("n1", "r1"))
     both = "SELECT patient_id, n FROM cohort, release.counts"
     with analyst() as read:
         assert read(both) == [{"patient_id": "a", "n": 15}]
         warehouse.publish("r2", "surveillance", [cohort("asd", "b")])
-        warehouse.write_release({"counts": pa.table({"n": [20]})})
+        warehouse.write_release({"counts": pa.table({"n": [20]})}, Release("n2", "r1"))
         assert rows(warehouse, both) == [("b", 20)]
         assert read(both) == [{"patient_id": "a", "n": 15}]
     with analyst() as read:
@@ -163,10 +164,12 @@ def test_a_query_that_is_wrong_or_writes_is_refused(warehouse, sql):
 
 
 def test_a_release_replaces_the_whole_schema(warehouse):
-    warehouse.write_release({"a": pa.table({"n": [1]}), "b": pa.table({"n": [2]})})
-    warehouse.write_release({"a": pa.table({"n": ["<11"], "empty": [None]})})
+    warehouse.write_release(
+        {"a": pa.table({"n": [1]}), "b": pa.table({"n": [2]})}, Release("n3", "r1")
+    )
+    warehouse.write_release({"a": pa.table({"n": [3], "empty": [None]})}, Release("n4", "r1"))
     warehouse.publish("r1", "surveillance", [])
-    assert rows(warehouse, "SELECT * FROM release.a") == [("<11", None)]
+    assert rows(warehouse, "SELECT * FROM release.a") == [(3, None)]
     with pytest.raises(SettingsError):
         warehouse.query("SELECT * FROM release.b")
 

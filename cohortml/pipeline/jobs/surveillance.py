@@ -43,7 +43,7 @@ def _classify_phenotypes(
     from cohortml.pipeline.cohort import build_cohort
     from cohortml.pipeline.continuity import accepted_alarms, compare_candidates
     from cohortml.pipeline.drift import count_daily_records, drift_alarms, monitor_drift
-    from cohortml.pipeline.estimates import estimate_counts
+    from cohortml.pipeline.estimates import estimate_counts, keep_denominators
     from cohortml.pipeline.labels import with_labels
     from cohortml.pipeline.reviews import follow_reviews
     from cohortml.pipeline.scoring import classify
@@ -65,9 +65,9 @@ def _classify_phenotypes(
         run.add(build_cohort(cohort.candidates, classified, run.warehouse if is_current else None))
         run.add(follow_reviews(project, cohort, classified.rows, is_current))
         run.add(estimate_accuracy(cohort, classified))
-        run.add(estimate_counts(cohort, classified, extract, daily))
+        run.add(estimate_counts(cohort, classified, extract, daily, project.settings))
         run.add([monitor_drift(cohort.phenotype, daily, classified.baseline, classified.rows)])
-    run.add([drift_alarms(run.results)])
+    run.add([drift_alarms(run.results), keep_denominators(records)])
 
 
 def _score_outcomes(project: Project, run: Run, extract: "Extract") -> None:

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from cohortml.config.project import Project
 from cohortml.config.strict import suggestion
 from cohortml.engine.queries import materialise, run_sql
+from cohortml.estimation.observed import departures
 from cohortml.outcomes.data.sampling import chances
 from cohortml.outcomes.definition import Outcome, load_outcome, outcome_files
 from cohortml.pipeline.extraction import Extract
@@ -102,7 +103,19 @@ class Stays:
             "data_through": self._extract.data_through,
             "ends_recorded": holds["readmission"] or bool(self._extract.as_of),
         }
+        tables["departed"] = self._departed()
         return run_sql("outcomes/labels", values, eligible=self.eligible, **tables)
+
+    def _departed(self) -> DataFrame:
+        records, through = self.records, self._extract.data_through
+        daily = run_sql(
+            "drift/daily", encounters=records.encounters, notes=records.note_index.limit(0)
+        )
+        left = departures(daily.toArrow(), through) if through else {}
+        rows = pa.table(
+            {"site": pa.array(left, pa.string()), "left_on": pa.array(left.values(), pa.date32())}
+        )
+        return F.broadcast(records.encounters.sparkSession.createDataFrame(rows))
 
     def sample(self, share: float = 1) -> Sample:
         """Encounters to train on, within `share` of the caps, each weighted for those left out."""

@@ -1,0 +1,84 @@
+"""Confidence intervals for rates and their ratios, and the test for a trend."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, stats
+
+from cohortml.estimation.classes import Indices
+from cohortml.estimation.intervals import Floats, Z
+from cohortml.estimation.small_area import CaseRisks, KnownCases
+
+FEWEST_YEARS, FEWEST_CASES = 3, 20
+TOO_FEW_YEARS = "No trend: fewer than three years have a rate"
+TOO_FEW_CASES = "No trend: too few cases, or too few years with any"
+
+
+class Figures(NamedTuple):
+    """Each has a row per cell and a column per side."""
+
+    value: Floats
+    variance: Floats
+
+
+def gamma_interval(figures: Figures, largest_weight: Floats) -> Floats:
+    """Fay and Feuer's value and limits. For a plain count they are the exact Poisson ones."""
+
+    def quantile(share: float, mean: Floats, variance: Floats) -> Floats:
+        mean, variance = mean.clip(1e-12), variance.clip(1e-24)
+        return np.asarray(stats.gamma.ppf(share, mean**2 / variance, scale=variance / mean))
+
+    value, variance = figures
+    one_more = largest_weight[:, None]
+    low = np.where(value > 1e-9, quantile(0.025, value, variance), 0)
+    return np.array([value, low, quantile(0.975, value + one_more, variance + one_more**2)])
+
+
+def ratio_interval(figures: Figures, against: Indices, of_difference: Floats) -> Floats:
+    """Each row over row `against`, by the delta method on the log scale. NaN without a case.
+
+    The two share a correction, so their covariance is taken from their difference's variance.
+    """
+    value, variance = np.where(figures.value > 1e-9, figures.value, np.nan), figures.variance
+    covariance = (variance + variance[against] - of_difference) / 2
+    relative = variance / value**2
+    spread = (relative + relative[against] - 2 * covariance / (value * value[against])).clip(0)
+    factor = np.exp(np.minimum(Z * np.sqrt(spread), 50))
+    return np.array([np.ones_like(factor), 1 / factor, factor]) * value / value[against]
+
+
+def trend(
+    cases: CaseRisks | KnownCases,
+    yearly: sparse.csr_array,
+    side: int,
+    years: Indices,
+    persons: Floats,
+) -> dict[str, Any]:
+    """The annual percent change, from a Poisson regression of the `yearly` sums on the year.
+
+    The years are not independent: they share a correction, and prevalent cases. So the slope's
+    variance is a sandwich estimate, from each patient's influence on it.
+    """
+    if len(years) < FEWEST_YEARS:
+        return {"reason": TOO_FEW_YEARS}
+    counts, _, variances = (part[:, side] for part in cases.sums(yearly))
+    if counts.sum() < FEWEST_CASES or (counts >= 0.5).sum() < FEWEST_YEARS:
+        return {"reason": TOO_FEW_CASES}
+    # Imported here, since it takes a second and most commands never come this far.
+    from statsmodels.genmod.families import Poisson
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    design = np.column_stack([np.ones(len(years)), years - years.mean()])
+    model = GLM(counts, design, Poisson(), exposure=persons)
+    # Newton's method, since IRLS takes a perfect fit for separation.
+    fit = model.fit(method="newton", max_start_irls=0, disp=False)
+    influence = np.linalg.solve(design.T * fit.mu @ design, design.T)[1:]
+    variance = cases.sums(sparse.csr_array(influence) @ yearly).rate_variance[0, side]
+    # Years that scatter more than chance explains widen the interval.
+    expected = fit.mu * variances.sum() / counts.sum()
+    dispersion = ((counts - fit.mu) ** 2 / expected).sum() / (len(years) - 2)
+    slope, error = fit.params[1], np.sqrt(max(variance * max(dispersion, 1), 1e-18))
+    change = 100 * np.expm1(slope + Z * error * np.array([0, -1, 1]))
+    names = [f"annual_percent_change{end}" for end in ("", "_low", "_high")]
+    p_value = float(2 * stats.norm.sf(abs(slope) / error))
+    return dict(zip(names, change.tolist(), strict=True)) | {"p_value": p_value}

@@ -1,0 +1,44 @@
+"""PPV and sensitivity from the small-area model, which rest on no single count of charts."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from cohortml.estimation.cases import Cases
+from cohortml.estimation.classes import class_indices
+from cohortml.estimation.intervals import Floats, Z
+from cohortml.estimation.small_area import CaseRisks, indicator
+
+
+def smoothed_rows(cases: Cases) -> list[dict[str, Any]]:
+    """`smoothed_accuracy`: of the model and of the code-only rule, in this very cohort."""
+    risks, size = cases.corrected, len(cases.cohort)
+    if risks is None or cases.doubts(indicator([np.arange(size)], size))[0]:
+        return []
+    rows = []
+    for column in ("model_label", "rule_label"):
+        calls = cases.members[class_indices(cases.phenotype, cases.cohort[column])]
+        for side, label in enumerate(cases.phenotype.sides):
+            called, true = 1.0 * calls[:, side], risks.risks[:, side]
+            tp, positives, total = called @ true, called.sum(), true.sum()
+            row = {"label": label, "classified_by": column}
+            row |= {"tp": tp, "fp": positives - tp, "fn": total - tp}
+            if positives:
+                row |= _share("ppv", tp / positives, called / positives, risks, side)
+            if total:
+                row |= _share("sensitivity", tp / total, (called - tp / total) / total, risks, side)
+            rows.append(row)
+    return rows
+
+
+def _share(
+    name: str, value: float, influence: Floats, risks: CaseRisks, side: int
+) -> dict[str, float]:
+    """With limits by the delta method on the logit scale."""
+    weights = sparse.csr_array(influence[None])
+    margin = np.hypot(Z * risks.sums(weights).variance[0, side] ** 0.5, risks.allowance(weights))
+    inner = np.clip(value, 1e-3, 1 - 1e-3)
+    reach = np.array([-1, 1]) * margin.item() / (inner * (1 - inner))
+    low, high = special.expit(special.logit(inner) + reach)
+    return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
