@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cohortml.api_review import ReviewMethods
+from cohortml.api_sharing import SharingMethods
 from cohortml.config import defaults
 from cohortml.config.project import Project as ProjectConfig
 from cohortml.portability.settings import Design
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Project(ReviewMethods):
+class Project(ReviewMethods, SharingMethods):
     """A folder that holds cohortml.toml. Its settings are read afresh by every call.
 
     A call that fails raises a `CohortmlError`, whose message never quotes a patient's data.
@@ -124,20 +125,6 @@ class Project(ReviewMethods):
 
         design = Design(train_per_class, test_per_class, notes, min_visits, _each(site))
         return assess_portability(self.config, name, _each(model), design)
-
-    @redacting
-    def release(self, name: str | None = None, new_key: bool = False) -> Path:
-        """Write tables and a report that may leave the institution, and give their folder.
-
-        The release is also kept for good, under `name` or else under the time of its run.
-        `new_key` makes a rounding key in place of one that is lost.
-
-        >>> (project.release() / "report.html").exists()
-        True
-        """
-        from cohortml.pipeline.jobs.release import release
-
-        return release(self.config, name, new_key)
 
     @redacting
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pd.DataFrame":

@@ -94,7 +94,7 @@ def _named(name: str, figures: np.ndarray | list[float]) -> Row:
 
 
 def trends(tables: Tables, rounding: Rounding) -> Iterator[Row]:
-    """In steps of up to a standard error, which many patients would have to make up."""
+    """In steps of up to a standard error, which several patients would have to make up."""
     names = [f"annual_percent_change{end}" for end in ENDS]
     for row in tables["trends"]:
         span = {key: row[key] for key in ("label", "measure", "first_year", "last_year")}
@@ -108,7 +108,8 @@ def trends(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             reason = public_reason(row["reason"]) if not counts else None
             yield row | dict.fromkeys([*names, "p_value"]) | {"reason": reason or HIDDEN}
             continue
-        step = max(s for s in (0.1, 0.2, 0.5, 1, 2, 5, 10) if s <= max((high - low) / 4, 0.1))
+        coarsest = max((high - low) / 4 * (fewest / max(counts)) ** 0.5, 0.1)
+        step = max(s for s in (0.1, 0.2, 0.5, 1, 2, 5, 10) if s <= coarsest)
         steps = round(value / step), math.floor(low / step), math.ceil(high / step)
         figures = {name: round(step * count, 1) for name, count in zip(names, steps, strict=True)}
         yield row | figures | {"p_value": p_level(row["p_value"]), "reason": None}

@@ -79,10 +79,14 @@ def _outcome_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             yield row | rounded | {"n": rounding.show(row["n"])}
 
 
-def _allowed(name: str, rows: list[Row]) -> pa.Table:
+def released_schema(name: str) -> pa.Schema:
     declared = REVISIONS if name == "revisions" else declared_tables()[name].arrow_schema
     keys, derived = ["run_id", *RELEASED[name]["copied"]], RELEASED[name]["derived"]
     types = {field.name: field.type for field in declared} | _OWN_TYPES
-    schema = pa.schema([(column, types[column]) for column in keys + derived])
+    return pa.schema([(column, types[column]) for column in keys + derived])
+
+
+def _allowed(name: str, rows: list[Row]) -> pa.Table:
+    keys, schema = ["run_id", *RELEASED[name]["copied"]], released_schema(name)
     # Sorted, since the order in which rows were made may follow their counts.
     return pa.Table.from_pylist(rows, schema).sort_by([(key, "ascending") for key in keys])

@@ -101,6 +101,14 @@ class Baseline:
             profile(np.ones(len(site_of), bool)),
         )
 
+    @classmethod
+    def of_nobody(cls) -> Self:
+        """For a model from elsewhere: there are too few training patients to judge anything by."""
+        none = np.zeros(0, np.int16)
+        return cls(
+            date.max, pa.array([], pa.string()), {}, Profile(0, {}, 0, none, none, none, 0, 0)
+        )
+
     def observe(self, charts: Charts) -> pa.Table:
         """A row of OBSERVATION for each chart."""
         return _observe(charts, self.codes)

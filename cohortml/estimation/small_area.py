@@ -61,17 +61,23 @@ class CaseRisks:
         truth, logits = members[review.classes[decided]], clipped_logit(probabilities @ members)
         by = by._replace(others=[*by.others, score_bands(probabilities)])
         model = Recalibration(by, logits[:, :classes], decided, truth[:, :classes])
-        self._fits = [
+        fits = [
             model.fit(logit, decided, cases) for logit, cases in zip(logits.T, truth.T, strict=True)
         ]
 
-        fitted = special.expit(np.column_stack([fit.logits for fit in self._fits[:classes]]))
+        fitted = special.expit(np.column_stack([fit.logits for fit in fits[:classes]]))
         self._errors = truth - (fitted / fitted.sum(axis=1, keepdims=True))[decided] @ members
         self._known = known = review.known
         risks = np.eye(classes)[review.classes] * known[:, None]
         self._labelled = risks @ members
         risks[~known] = _rake(fitted[~known], whole.corrected[:classes] - risks.sum(axis=0))
         self.risks: Floats = (risks @ members).clip(0, 1)
+        self._doubt = self.risks * (1 - self.risks)
+        # For each side: how the risks and their total move with each coefficient, and its error.
+        slopes = [
+            sparse.diags_array(d) @ f.design for d, f in zip(self._doubt.T, fits, strict=True)
+        ]
+        self._moves = [(s, s.sum(axis=0), f.covariance) for s, f in zip(slopes, fits, strict=True)]
 
         # Each patient's chance of being one whom a reviewer cannot decide.
         self._undecided = np.zeros(len(known))
@@ -84,19 +90,17 @@ class CaseRisks:
 
     def sums(self, weights: sparse.csr_array) -> Sums:
         """`weights` has a row for each sum, and a column for each candidate."""
-        squares, doubt = weights.power(2), self.risks * (1 - self.risks)
+        squares, doubt = weights.power(2), self._doubt
         own, all_doubt = weights @ doubt, doubt.sum(axis=0)
         # Benchmarking moves a sum by this share of whatever it moves the whole cohort by.
         share = own / np.maximum(all_doubt, 1e-12)
         whole = self._whole
         variance = (share * (whole.sampling_high - whole.sampling_low) / (2 * Z)) ** 2
-        for side, fit in enumerate(self._fits):
-            slopes = sparse.diags_array(doubt[:, side]) @ fit.design
-            for start in range(0, len(own), BATCH):
-                part = slice(start, start + BATCH)
-                gradient = (weights[part] @ slopes).toarray()
-                gradient -= np.outer(share[part, side], slopes.sum(axis=0))
-                variance[part, side] += np.vecdot(gradient @ fit.covariance, gradient)
+        for start in range(0, len(own), BATCH):
+            batch = weights[part := slice(start, start + BATCH)]
+            for side, (slopes, of_total, covariance) in enumerate(self._moves):
+                gradient = (batch @ slopes).toarray() - np.outer(share[part, side], of_total)
+                variance[part, side] += np.vecdot(gradient @ covariance, gradient)
         variance += self._contradiction(weights)
         bernoulli = np.maximum(squares @ doubt - share * own, 0)
         # The risks' own Poisson variation, and what the sample's cases add to it.

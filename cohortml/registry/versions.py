@@ -163,7 +163,7 @@ class Registry:
             last = max((int(version.version[1:]) for version in earlier), default=0)
             return Version.open(draft.rename(draft.with_name(f"v{last + 1}")))
 
-    def promote(self, name: str, version: str) -> Version:
+    def find(self, name: str, version: str) -> Version:
         names = list(dict.fromkeys(found.name for found in self.versions()))
         if name not in names:
             mend = suggestion(name, names) if names else "run `cohortml train` first"
@@ -172,11 +172,15 @@ class Registry:
         wanted = "v" + version.lower().removeprefix("v")
         if wanted not in known:
             raise SettingsError(f"{name} has no version '{version}'; it has {', '.join(known)}.")
+        return known[wanted]
+
+    def promote(self, name: str, version: str) -> Version:
+        found = self.find(name, version)
         with self._lock(name):
             draft = self._folder / name / "current.draft"
-            _write(draft, wanted.encode())
+            _write(draft, found.version.encode())
             draft.replace(draft.with_name("current"))
-        return known[wanted]
+        return found
 
     def _lock(self, name: str) -> FileLock:
         (self._folder / name).mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -1,6 +1,6 @@
 """Rendering the page. A release passes its own tables, and gets the same page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,6 +14,7 @@ from cohortml.report import plots, wording
 from cohortml.report.alarms import alarm_lines
 from cohortml.report.curves import curve_plots
 from cohortml.report.findings import Findings
+from cohortml.report.rates import MEASURES
 from cohortml.report.results import Tables, about, first, where
 from cohortml.report.revisions import revision_rows
 from cohortml.report.trends import code_changes, count_plots, rate_plots
@@ -27,7 +28,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"where": where, "first_row": first, "about": about}
-    environment.globals |= {"words": wording, "frame": plots}
+    environment.globals |= {"words": wording, "frame": plots, "say": wording.Wording(gap="–")}
     return environment
 
 
@@ -60,6 +61,23 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         Findings(project.phenotype(name), tables, by) for name in project.settings.phenotypes
     ]
     return environment.get_template("page.html").render(findings=findings)
+
+
+def render_pooled(releases: Mapping[str, Tables], tables: Tables) -> str:
+    """`tables` are those pooled from the institutions' `releases`."""
+    pooled = {row["phenotype"] for row in tables["pooled_counts"]}
+    definitions = next(iter(releases.values()))["definitions"]
+    return (
+        templates()
+        .get_template("pooled.html")
+        .render(
+            releases=releases,
+            tables=tables,
+            definitions=[row for row in definitions if row["phenotype"] in pooled],
+            measures=MEASURES,
+            alarm_lines=alarm_lines,
+        )
+    )
 
 
 def _version(versions: Sequence[Version], found: Findings) -> Version | None:

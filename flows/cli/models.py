@@ -1,5 +1,6 @@
 """Commands that make, compare and choose models."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from cohortml.flows.cli.launch import launch
 
 app = typer.Typer()
-registry = typer.Typer(help="List model versions, or choose the current one.", no_args_is_help=True)
+registry = typer.Typer(help="List, choose, export or import model versions.", no_args_is_help=True)
 app.add_typer(registry, name="models")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A phenotype or an outcome.")]
@@ -63,3 +64,22 @@ def promote(context: typer.Context, name: Name, version: str) -> None:
 
     chosen = open_project(context.obj).promote(name, version)
     print(f"{name} {chosen.version} ({chosen.model}) is current. The next run uses it.")
+
+
+@registry.command("export")
+def export_model(context: typer.Context, name: Name, version: str, file: Path) -> None:
+    """Write a model for another institution, without patients' rows or rare wording."""
+    from cohortml.api import open_project
+
+    print(f"Wrote {open_project(context.obj).export_model(name, version, file)}")
+
+
+@registry.command("import")
+def import_model(context: typer.Context, file: Path) -> None:
+    """Register a model that another institution exported."""
+    from cohortml.api import open_project
+
+    new = open_project(context.obj).import_model(file)
+    print(f"Imported as {new.name} {new.version}.")
+    if new.version != "v1":
+        print(f"To use it: cohortml models promote {new.name} {new.version}")

@@ -1,5 +1,6 @@
-"""The command that writes what may be sent out."""
+"""The commands that write what may be sent out, and pool what others sent."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,3 +24,17 @@ def release(
 
     folder = open_project(context.obj).release(name, new_key)
     print(f"Released to schema `release` and to {folder}\nReport: {folder / 'report.html'}")
+
+
+@app.command()
+def pool(
+    context: typer.Context,
+    releases: Annotated[
+        list[Path], typer.Argument(metavar="RELEASE...", help="Each institution's release folder.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="Where to write. By default, pooled/.")] = None,
+) -> None:
+    """Combine several institutions' releases into one report. Needs no project."""
+    from cohortml.pipeline.jobs.sharing import pool_releases
+
+    print(f"Report: {pool_releases(releases, out or context.obj / 'pooled')}")

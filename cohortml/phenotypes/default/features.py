@@ -59,6 +59,8 @@ class Columns:
     near: Ngrams
     far: Ngrams
     spans: list[Span]
+    # How many training patients have each code, so that an export can leave out the rare ones.
+    code_patients: list[int]
 
     @classmethod
     def select(cls, phenotype: Phenotype, charts: Charts) -> Self:
@@ -68,7 +70,9 @@ class Columns:
         codes = [counts.names[c] for c in commonest if patients[c] >= FEWEST_PATIENTS]
         codes = [name for name in codes if name not in phenotype.code_sets]
         near, far = Ngrams.select(text.near, MOST_NEAR, 3), Ngrams.select(text.far, MOST_FAR, 2)
-        return cls(phenotype, codes, near, far, select_spans(phenotype, charts))
+        holders = dict(zip(counts.names, patients.tolist(), strict=True))
+        spans = select_spans(phenotype, charts)
+        return cls(phenotype, codes, near, far, spans, [holders[code] for code in codes])
 
     def coded(self, charts: Charts) -> list[Features]:
         """Codes, medications, results and age: all that is known of a patient without notes."""
@@ -95,7 +99,7 @@ class Columns:
         ]
 
     def to_state(self) -> State:
-        return {"codes": self.codes, "spans": self.spans} | {
+        return {"codes": self.codes, "spans": self.spans, "code_patients": self.code_patients} | {
             name: ngrams.vocabulary.to_state() | {"idf": ngrams.idf}
             for name, ngrams in [("near", self.near), ("far", self.far)]
         }
@@ -106,7 +110,7 @@ class Columns:
             Ngrams(Vocabulary.from_state(state[n]), state[n]["idf"]) for n in ("near", "far")
         )
         spans = [Span(*span) for span in state.get("spans", [])]
-        return cls(phenotype, state["codes"], near, far, spans)
+        return cls(phenotype, state["codes"], near, far, spans, state.get("code_patients", []))
 
 
 def _shared(compute: Callable[[Phenotype, Charts], T], phenotype: Phenotype, charts: Charts) -> T:
