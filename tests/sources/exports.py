@@ -30,6 +30,8 @@ FHIR_SYSTEM = {
     "ICD10CM": "http://hl7.org/fhir/sid/icd-10-cm",
     "ICD10PCS": "http://www.cms.gov/Medicare/Coding/ICD10",
     "CPT": "http://www.ama-assn.org/go/cpt",
+    "LOINC": "http://loinc.org",
+    "RXNORM": "http://www.nlm.nih.gov/research/umls/rxnorm",
 }
 
 
@@ -59,7 +61,11 @@ def _numbered(values):
 
 def write_omop(native, folder):
     patients, encounters, codes, notes = _start(native, folder)
-    concepts = _numbered((code["system"], code["code"]) for code in codes)
+    drugs, results = _rows(native, "medications"), _rows(native, "measurements")
+    concepts = _numbered(
+        (row["system"], row["code"]) for row in codes + drugs + results if row["code"]
+    )
+    names = {(drug["system"], drug["code"]): drug["name"] for drug in drugs}
     sites = _numbered(encounter["site"] for encounter in encounters)
     authors = _numbered(note["specialty"] for note in notes)
 
@@ -94,14 +100,14 @@ def write_omop(native, folder):
             discharge,
         )
 
-    def event(c):
-        moment = c["coded_at"]
+    def event(c, time="coded_at"):
+        moment = c[time]
         return (
             c["patient_id"],
             c["encounter_id"],
             moment[:10],
             moment,
-            concepts[c["system"], c["code"]],
+            concepts.get((c["system"], c["code"]), 0),
         )
 
     def note(n):
@@ -143,10 +149,23 @@ def write_omop(native, folder):
         "provider_id",
         map(note, notes),
     )
+    write(
+        "drug_exposure",
+        "person_id visit_occurrence_id drug_exposure_start_date drug_exposure_start_datetime "
+        "drug_concept_id drug_source_value",
+        [(*event(drug, "given_at"), "" if drug["code"] else drug["name"]) for drug in drugs],
+    )
+    write(
+        "measurement",
+        "person_id visit_occurrence_id measurement_date measurement_datetime "
+        "measurement_concept_id value_as_number unit_source_value",
+        [(*event(row, "measured_at"), row["value"], row["unit"]) for row in results],
+    )
     write("care_site", "care_site_name care_site_id", sites.items())
     write("provider", "specialty_source_value provider_id", authors.items())
     lines = [
-        f'{n}\t"Open\t{OMOP_VOCABULARY.get(s, s)}\t{code}\n' for (s, code), n in concepts.items()
+        "\t".join([str(n), names.get((s, code), '"Open'), OMOP_VOCABULARY.get(s, s), code]) + "\n"
+        for (s, code), n in concepts.items()
     ]
     header = "concept_id\tconcept_name\tvocabulary_id\tconcept_code\n"
     (folder / "CONCEPT.csv").write_text(header + "".join(lines))
@@ -192,12 +211,12 @@ def write_fhir(native, folder):
             "hospitalization": {"dischargeDisposition": discharge},
         }
 
-    def event(c, date_key):
+    def event(c, date_key, time="coded_at"):
         return {
             "subject": {"reference": f"urn:uuid:{c['patient_id']}"},
             "encounter": {"reference": f"Encounter/{c['encounter_id']}/_history/2"},
-            "code": coded(c["code"], system=FHIR_SYSTEM[c["system"]]),
-            date_key: instant(c["coded_at"]),
+            "code": coded(c["code"], system=FHIR_SYSTEM.get(c["system"], "urn:local")),
+            date_key: instant(c[time]),
         }
 
     def document(n):
@@ -214,6 +233,16 @@ def write_fhir(native, folder):
             },
         }
 
+    def request(m):
+        order = event(m, "authoredOn", "given_at")
+        return {"medicationCodeableConcept": order.pop("code") | {"text": m["name"]}, **order}
+
+    def observation(m):
+        quantity = {"value": float(m["value"]), "unit": m["unit"]}
+        return event(m, "effectiveDateTime", "measured_at") | {"valueQuantity": quantity}
+
+    write("MedicationRequest", map(request, _rows(native, "medications")))
+    write("Observation", map(observation, _rows(native, "measurements")))
     write("Patient", map(patient, patients))
     write("Encounter", map(encounter, encounters))
     write("Condition", [event(c, "recordedDate") for c in codes if _is_diagnosis(c)])

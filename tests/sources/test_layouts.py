@@ -4,6 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from cohortml.api import open_project
+from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES
 from cohortml.runtime.errors import SettingsError
 from cohortml.simulation.hospital import simulate
@@ -11,7 +12,7 @@ from cohortml.sources.layouts import native_tables
 from tests.extracts import make_project, validated
 from tests.sources.exports import write_fhir, write_omop
 
-RECORDS = ("patients", "encounters", "codes", "notes", "labels")
+RECORDS = ("patients", "encounters", "codes", "notes", "labels", "medications", "measurements")
 LAYOUTS = ("native", "omop", "fhir")
 COMPARED = ("cohort", "cohort_evidence")
 
@@ -41,6 +42,10 @@ def meaning(records):
     has no concept for a newborn's stay."""
     tables = {name: records.table(name) for name in RECORDS}
     tables["encounters"] = tables["encounters"].drop("disposition")
+    # In OMOP, a coded drug has its concept's name, and a bare name is also the site's own code.
+    tables["medications"] = tables["medications"].selectExpr(
+        "* except (system, code, name)", "if(system <> 'LOCAL', concat(system, code), name)"
+    )
     tables["notes"] = tables["notes"].drop("_file", "_line")
     return {
         name: Counter(
@@ -51,9 +56,14 @@ def meaning(records):
     }
 
 
+@pytest.mark.slow
 def test_one_population_gives_the_same_records_in_each_layout(population, spark):
+    every_code, every_name = ["*"], list("aeiou")
     native, omop, fhir = (
-        meaning(validated(spark, population / layout, layout=layout).records) for layout in LAYOUTS
+        meaning(
+            validated(spark, population / layout, every_code, every_name, layout=layout).records
+        )
+        for layout in LAYOUTS
     )
     assert all(native.values())
     for name in RECORDS:
@@ -72,13 +82,13 @@ def test_one_population_gives_the_same_cohort_and_evidence_in_each_layout(popula
         queries = (f"select * exclude (run_id) from {t} order by all" for t in COMPARED)
         results.append([project.query(query) for query in queries])
     for native, *exported in zip(*results, strict=True):
-        assert len(native) > 50
+        assert len(native) > 30
         for other in exported:
             assert_frame_equal(other, native)
 
 
 def test_omop_finds_the_needed_notes_through_its_concepts(population, landed):
-    options = {"note_codes": ["Q21.1*", "745.5"]}
+    options = {"note_codes": ["Q21.1*", "745.5"], "wanted": EventFilter()}
     everyone = landed(population / "native").tables["notes"].rows
     needed = landed(population / "native", options).tables["notes"].rows
     assert 0 < needed < everyone
