@@ -4,12 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from cohortml.diagnostics.codes import criteria_of
 from cohortml.diagnostics.counting import Row, totals
 from cohortml.phenotypes.criteria_words import candidates_in_words
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.report.page import templates
 from cohortml.text.mentions.status import Status
 
 MOST_ROWS, MOST_NAMED, MOST_SUGGESTED = 200, 8, 20
@@ -84,22 +83,20 @@ class Diagnostics:
         )
 
     def page(self, notes: list[str]) -> str:
-        environment = Environment(
-            loader=PackageLoader("cohortml.report"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            lstrip_blocks=True,
-        )
         rows = self.codes + self.terms
-        return environment.get_template("diagnose.html").render(
-            found=self,
-            phenotype=self.phenotype,
-            in_words=candidates_in_words(self.phenotype),
-            notes=notes,
-            years=sorted({row["year"] for row in rows} - {None}),
-            sites=sorted({row["site"] for row in rows} - {None}),
-            statuses=[status.name.lower() for status in Status],
-            most_rows=MOST_ROWS,
+        return (
+            templates()
+            .get_template("diagnose.html")
+            .render(
+                found=self,
+                phenotype=self.phenotype,
+                in_words=candidates_in_words(self.phenotype),
+                notes=notes,
+                years=sorted({row["year"] for row in rows} - {None}),
+                sites=sorted({row["site"] for row in rows} - {None}),
+                statuses=[status.name.lower() for status in Status],
+                most_rows=MOST_ROWS,
+            )
         )
 
 

@@ -18,6 +18,7 @@ from cohortml.report.rates import MEASURES
 from cohortml.report.results import Tables, about, first, where
 from cohortml.report.revisions import revision_rows
 from cohortml.report.trends import code_changes, count_plots, rate_plots
+from cohortml.report.uncoded import uncoded_bounds
 
 
 def templates() -> Environment:
@@ -49,6 +50,7 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         "rounded_to": BASE,
         "say": wording.Wording(gap="†" if released else "–"),
         "criteria": criteria_words,
+        "uncoded_bounds": uncoded_bounds,
         "curve_plots": curve_plots,
         "count_plots": count_plots,
         "rate_plots": rate_plots,
