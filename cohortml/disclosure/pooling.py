@@ -98,7 +98,7 @@ def pooled_counts(releases: Releases) -> Iterator[Row]:
     for key, rows in _matched(
         releases, "case_counts", ("phenotype", "label", "year_basis", "year")
     ):
-        pooled = key | {"reason": _lacking(rows, "corrected")}
+        pooled: Row = key | {"reason": _lacking(rows, "corrected")}
         for column in ("candidates", "coded"):
             counts = [row.get(column) for row in rows.values()]
             pooled[column] = None if None in counts else sum(filter(None, counts))

@@ -24,7 +24,7 @@ def rates(tables: Tables, rounding: Rounding) -> Iterator[Row]:
     named = {
         (row["stratifier"], row["stratum"])
         for row in tables["rates"]
-        if rounding.show(row["candidates"])
+        if rounding.show(_patients(row, "candidates"))
     }
     # A year without a rate keeps its row and its reason, which tell nothing of its patients.
     exact = [row for row in tables["rates"] if (row["stratifier"], row["stratum"]) in named]
@@ -42,6 +42,12 @@ def rates(tables: Tables, rounding: Rounding) -> Iterator[Row]:
         yield own
 
 
+def _patients(row: Row, column: str) -> float | None:
+    """The fewest patients behind a count. Pooled prevalence counts each one every year."""
+    years = row["last_year"] - row["first_year"] + 1 if row["measure"] == "period_prevalence" else 1
+    return None if row[column] is None else float(row[column] / years)
+
+
 def _cell(row: Row, stratum: str | None) -> tuple[object, ...]:
     return (
         row["label"],
@@ -54,6 +60,8 @@ def _cell(row: Row, stratum: str | None) -> tuple[object, ...]:
 
 
 def _rate(row: Row, corrections: Corrections, rounding: Rounding) -> Row:
+    counts = ("candidates", "coded", "corrected")
+    row = row | {name: None for name in counts if not rounding.show(_patients(row, name))}
     candidates, persons = rounding.show(row["candidates"]), rounding.show(row["denominator"])
     corrected = corrections.count(row, candidates) if candidates else (None, None, None)
     released = row | {name + end: None for name in _FIGURES for end in ENDS}
@@ -65,7 +73,8 @@ def _rate(row: Row, corrections: Corrections, rounding: Rounding) -> Row:
         return released | {"reason": released["reason"] or HIDDEN}
     crude = _dispersion(row, "rate")
     # Where a count was worked out again, the rate's interval takes in how far it moved.
-    count, moved = released[column], (released[column] - row[column]) * corrections.are_scaled
+    count = int(released[column] or 0)
+    moved = (count - row[column]) * corrections.are_scaled
     spare = (moved / count) ** 2 * count
     released |= _named("rate", PER / persons * _interval(count, crude + math.ceil(10 * spare) / 10))
     if row["standardised"]:
@@ -100,7 +109,8 @@ def trends(tables: Tables, rounding: Rounding) -> Iterator[Row]:
         span = {key: row[key] for key in ("label", "measure", "first_year", "last_year")}
         column = "corrected" if row["reference"] == "review" else "coded"
         counts = [
-            pooled[column] or 0 for pooled in where(tables["rates"], stratifier="all", **span)
+            _patients(pooled, column) or 0
+            for pooled in where(tables["rates"], stratifier="all", **span)
         ]
         value, low, high = map(row.get, names)
         fewest = max(FEWEST_FOR_TREND, 5 * rounding.redact_up_to)

@@ -44,7 +44,7 @@ _OWN_TYPES = {
 def protect(
     tables: Tables, phenotypes: Sequence[str], rounding: Rounding, source_name: str | None = None
 ) -> dict[str, pa.Table]:
-    rules = {"redact_up_to": rounding.redact_up_to, "release_format": FORMAT_VERSION}
+    rules: Row = {"redact_up_to": rounding.redact_up_to, "release_format": FORMAT_VERSION}
     rules |= {"source_name": source_name}
     released: Tables = {name: [] for name in RELEASED} | {
         "runs": [row | rules for row in tables["runs"]],

@@ -48,8 +48,8 @@ def _looks(sites: list[tuple[Floats, Mask]], classes: tuple[str, ...], start: da
     size = sum(len(recent) for recent, _ in pairs)
     if size < LEAST_AT_SITE:
         return []
-    now = sum(recent.sum(axis=0) for recent, _ in pairs) / size
-    then = sum(len(recent) * earlier.mean(axis=0) for recent, earlier in pairs) / size
+    now = np.sum([recent.sum(axis=0) for recent, _ in pairs], axis=0) / size
+    then = np.sum([len(recent) * earlier.mean(axis=0) for recent, earlier in pairs], axis=0) / size
     # The variance if nothing has changed, which is the permutation test's.
     variance = sum(
         len(recent) * (1 + len(recent) / len(earlier)) * np.vstack([recent, earlier]).var(axis=0)

@@ -135,7 +135,7 @@ def departures(daily: pa.Table, data_through: date) -> dict[str, date]:
     return {site: day for site, day in last.items() if day and day < data_through}
 
 
-def _outages(counts: Floats) -> Iterator[tuple[int, int]]:
+def _outages(counts: np.ndarray) -> Iterator[tuple[int, int]]:
     """The first day of each gap in these daily counts, and the first day after it."""
     shortfall = TRICKLE * counts.sum() / max(len(counts), 1) - counts
     pending = [(0, len(counts))]

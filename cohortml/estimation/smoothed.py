@@ -22,7 +22,7 @@ def smoothed_rows(cases: Cases) -> list[dict[str, Any]]:
         for side, label in enumerate(cases.phenotype.sides):
             called, true = 1.0 * calls[:, side], risks.risks[:, side]
             tp, positives, total = called @ true, called.sum(), true.sum()
-            row = {"label": label, "classified_by": column}
+            row: dict[str, Any] = {"label": label, "classified_by": column}
             row |= {"tp": tp, "fp": positives - tp, "fn": total - tp}
             if positives:
                 row |= _share("ppv", tp / positives, called / positives, risks, side)

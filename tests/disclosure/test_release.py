@@ -247,3 +247,11 @@ def test_the_released_definition_is_the_same_in_another_project(release, tmp_pat
     assert (
         load_phenotype("chd-asd", tmp_path).digest == release["definitions"][0]["definition_hash"]
     )
+
+
+def test_many_years_of_a_few_prevalent_patients_are_no_large_count(annual):
+    keys = {"label": "asd", "measure": "period_prevalence", "first_year": 2015, "last_year": 2024}
+    row = first(annual["rates"], **keys)
+    few = row | {"stratifier": "site", "stratum": "Tiny clinic", "candidates": 30}
+    (shown,) = release_of(annual | {"rates": [row | {"coded": 30, "corrected": 30}, few]})["rates"]
+    assert (shown["coded"], shown["corrected"], shown["rate"]) == (None, None, None)
