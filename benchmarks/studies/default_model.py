@@ -18,6 +18,7 @@ from cohortml.phenotypes.catalogue import make_model
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.concepts import Concept
 from cohortml.phenotypes.crossfit import CrossFit, Folds
+from cohortml.phenotypes.default.label_free import predict_label_free
 from cohortml.phenotypes.default.settings import OperatingPoint
 from cohortml.phenotypes.definition import Phenotype, load_phenotype
 from cohortml.phenotypes.model import Labels, Prediction
@@ -83,6 +84,7 @@ def simulated_seed(seed: int) -> dict[str, str]:
         "error of default / error of svm-svm": (1 - score(full)) / (1 - score(svm)),
         "default, 150 labels": score(predict(sample[:150])),
         "default, 50 labels": score(predict(sample[:50])),
+        "no labels": score(predict_label_free(phenotype, charts.take(unlabelled))),
         "default, 600 labels, one concept": score(
             predict(sample, phenotype.model_copy(update={"concepts": one_term}))
         ),
@@ -115,13 +117,17 @@ def exect() -> pd.DataFrame:
     rows, labels = load_labels(folder / "labels.csv.gz", phenotype, charts)
     charts = charts.take(rows)
     parts = {"all": slice(None), "read": slice(LETTERS_READ), "unread": slice(LETTERS_READ, None)}
-    figures = {}
+    calls = {"no labels": predict_label_free(phenotype, charts).classes}
     for seed in range(3):
-        calls = crossfit(phenotype, charts, labels, seed=seed).predict(charts).classes
-        figures[f"folds of seed {seed}"] = {
-            f"macro F1, {name} letters": macro_f1(labels.classes[part], calls[part])
+        model = crossfit(phenotype, charts, labels, seed=seed)
+        calls[f"folds of seed {seed}"] = model.predict(charts).classes
+    figures = {
+        column: {
+            f"macro F1, {name} letters": macro_f1(labels.classes[part], own[part])
             for name, part in parts.items()
         }
+        for column, own in calls.items()
+    }
     return pd.DataFrame(figures).round(3)
 
 

@@ -15,6 +15,8 @@ from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats
 from cohortml.text.mentions.status import Context, Size, Status
 
+# The label-free model is sharp, so the prior mixes it with smoother sums of the same mentions.
+LABEL_FREE_PRIOR_MEAN = 0.6
 # Prior standard deviations, in log odds.
 ASSERTION_PRIOR_SD, CONCEPT_PRIOR_SD = 1.0, 1.0
 LABEL_FREE_PRIOR_SD, DETAIL_PRIOR_SD = 0.1, 1.0
@@ -32,7 +34,7 @@ def mention_features(phenotype: Phenotype, charts: Charts) -> tuple[Features, Fe
 
 
 def _label_free(phenotype: Phenotype, found: WeightedMentions, charts: int) -> Features:
-    """Prior mean 1 for its own scores, and 0 for all else: the fit starts from that model."""
+    """Its scores have a positive prior mean, so that a fit starts from that model."""
     evidence, classes = class_evidence(phenotype, found, charts), len(phenotype.classes)
     is_asserted = found.status <= Status.REPAIRED
     cells = (found.chart * len(phenotype.concepts) + found.concept) * len(DETAILS)
@@ -51,7 +53,7 @@ def _label_free(phenotype: Phenotype, found: WeightedMentions, charts: int) -> F
                 [f"the concepts alone give {name}" for name in phenotype.classes],
                 label_free_scores(phenotype, evidence),
                 LABEL_FREE_PRIOR_SD,
-                np.eye(classes),
+                LABEL_FREE_PRIOR_MEAN * np.eye(classes),
             ),
             Features.of(
                 [f"the best evidence is for {name}" for name in phenotype.classes],
@@ -107,13 +109,13 @@ def _assertion_features(
             [f"{name} {verb} {c}" for c in phenotype.classes],
             values,
             ASSERTION_PRIOR_SD,
-            len(phenotype.classes),
+            mean * np.eye(len(phenotype.classes)),
         )
-        for verb, values in [
-            ("argue for", pro / (pro + 1)),
-            ("insist on", np.log1p(pro)),
-            ("argue against", con / (con + 1)),
-            ("on balance favour", (pro - con) / (pro + con + 0.5)),
+        for verb, values, mean in [
+            ("argue for", pro / (pro + 1), 0.65),
+            ("insist on", np.log1p(pro), 0.3),
+            ("argue against", con / (con + 1), -0.3),
+            ("on balance favour", (pro - con) / (pro + con + 0.5), 0.65),
         ]
     ]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
 from cohortml.phenotypes.charts import Charts, T
@@ -14,6 +15,7 @@ from cohortml.phenotypes.default.priors import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.results import Span, select_spans, span_columns
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.model import Prediction
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary
 from cohortml.text.tfidf import inverse_document_frequency, tfidf
@@ -80,7 +82,7 @@ class Columns:
         held, classes = counts.select(self.codes).sign(), len(self.phenotype.classes)
         results = span_columns(self.phenotype, self.spans, charts)
         return [
-            _shared(_sets_and_age, self.phenotype, charts),
+            self._shared(_sets_and_age, charts),
             Features.of(self.codes, held, CODE_PRIOR_SD, classes, CODE_SD_STEP),
             Features.of(*results, SET_PRIOR_SD, classes),
         ]
@@ -89,7 +91,7 @@ class Columns:
         text, classes = chart_text(self.phenotype, charts), len(self.phenotype.classes)
         near = [f'"{term}" near a mention' for term in self.near.vocabulary.terms]
         far = [f'"{term}" elsewhere' for term in self.far.vocabulary.terms]
-        counts, label_free = _shared(mention_features, self.phenotype, charts)
+        counts, label_free = self._shared(mention_features, charts)
         # New columns go last, where a model that was stored without them has no weights.
         return [
             counts,
@@ -97,6 +99,13 @@ class Columns:
             Features.of(far, self.far.transform(text.far), FAR_PRIOR_SD, classes, FAR_SD_STEP),
             label_free,
         ]
+
+    def label_free(self, charts: Charts) -> Prediction:
+        """From that model's own columns, which come first in their part."""
+        _, part = self._shared(mention_features, charts)
+        scores = part.values[:, : len(self.phenotype.classes)].toarray()
+        probabilities = special.softmax(scores, axis=1)
+        return Prediction(probabilities, probabilities)
 
     def to_state(self) -> State:
         return {"codes": self.codes, "spans": self.spans, "code_patients": self.code_patients} | {
@@ -112,10 +121,13 @@ class Columns:
         spans = [Span(*span) for span in state.get("spans", [])]
         return cls(phenotype, state["codes"], near, far, spans, state.get("code_patients", []))
 
+    def _shared(self, compute: Callable[[Phenotype, Charts], T], charts: Charts) -> T:
+        """Columns that no fit chooses are the same for every fold model."""
+        return charts.memo((compute, self._digest), lambda: compute(self.phenotype, charts))
 
-def _shared(compute: Callable[[Phenotype, Charts], T], phenotype: Phenotype, charts: Charts) -> T:
-    """Columns that no fit chooses are the same for every fold model."""
-    return charts.memo((compute, phenotype.digest), lambda: compute(phenotype, charts))
+    @cached_property
+    def _digest(self) -> str:
+        return self.phenotype.digest
 
 
 def _sets_and_age(phenotype: Phenotype, charts: Charts) -> Features:

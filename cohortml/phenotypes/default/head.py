@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
+from sklearn.metrics import f1_score
 
 from cohortml.models.logistic import fit_multinomial
 from cohortml.phenotypes.charts import Rows
@@ -19,6 +20,8 @@ INNER_FOLDS = 4
 REGULARISATION_STEPS = 3
 # In standard errors of held-out log loss: what a looser fit must gain.
 CLEAR_GAIN = 1.0
+# With few labels, correcting one of the baseline's calls can be luck.
+LEAST_CORRECTED, MANY_LABELS = 2, 100
 # Standard deviations of priors: of each class's bias, and of calibration's departure from none.
 BIAS_PRIOR_SD, SLOPE_PRIOR_SD, INTERCEPT_PRIOR_SD = 2.0, 0.15, 1.0
 
@@ -28,11 +31,19 @@ class Head:
     weights: Floats
     bias: Floats
     decision: Decision
+    # False if its held-out calls were no better than the baseline's.
+    beats_baseline: bool
 
     @classmethod
     def fit(
-        cls, parts: Sequence[Features], labels: Labels, point: OperatingPoint, label: int | None
+        cls,
+        parts: Sequence[Features],
+        labels: Labels,
+        point: OperatingPoint,
+        label: int | None,
+        baseline: Rows | None = None,
     ) -> Self:
+        """`baseline` is another model's class for each patient, or -1 where it gives none."""
         if not labels.weights.any():
             labels = Labels(labels.classes, np.ones(len(labels.classes)))
         regression = _Regression(Features.join(parts), labels)
@@ -45,21 +56,37 @@ class Head:
             best = looser
         weights, bias = regression.fit(np.arange(len(labels.classes)), best.step)
         decision = Decision.choose(point, label, best.probabilities, regression.target)
-        return cls(weights @ best.slope, bias @ best.slope + best.intercept, decision)
+        calls = decision.votes(best.probabilities).argmax(axis=1)
+        beats = baseline is None or _beats(calls, baseline[labels.weights > 0], regression.target)
+        return cls(weights @ best.slope, bias @ best.slope + best.intercept, decision, beats)
 
     def predict(self, parts: Sequence[Features]) -> Prediction:
         weights = np.split(self.weights, np.cumsum([len(part.names) for part in parts[:-1]]))
+        # A model that was stored before the last part existed has no weights for it.
         pairs = zip(parts, weights, strict=True)
         scores = sum(part.values @ own for part, own in pairs if len(own))
         probabilities = special.softmax(scores + self.bias, axis=1)
         return Prediction(probabilities, self.decision.votes(probabilities))
 
     def to_state(self) -> State:
-        return {"weights": self.weights, "bias": self.bias, "decision": vars(self.decision)}
+        return vars(self) | {"decision": vars(self.decision)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(state["weights"], state["bias"], Decision(**state["decision"]))
+        decision = Decision(**state["decision"])
+        return cls(state["weights"], state["bias"], decision, state.get("beats_baseline", True))
+
+
+def _beats(calls: Rows, baseline: Rows, truth: Labels) -> bool:
+    baseline = np.where(baseline < 0, calls, baseline)
+    corrected = np.count_nonzero((calls == truth.classes) & (baseline != truth.classes))
+    ours, theirs = (
+        f1_score(truth.classes, own, average="macro", sample_weight=truth.weights)
+        for own in (calls, baseline)
+    )
+    if len(calls) >= MANY_LABELS:
+        return bool(ours >= theirs)
+    return bool(corrected >= LEAST_CORRECTED and ours > theirs)
 
 
 class _HeldOut(NamedTuple):

@@ -52,7 +52,7 @@ def predict_label_free(phenotype: Phenotype, charts: Charts) -> Prediction:
 
 def class_evidence(phenotype: Phenotype, found: WeightedMentions, charts: int) -> Floats:
     """Charts by classes: the best evidence for the class, less the best against it."""
-    best = _greatest(found.trust[:, None] * (found.force != 0), found.chart)
+    best = _greatest(found.reliability[:, None] * (found.force != 0), found.chart)
     best = best.clip(LEAST_BEST_TRUST)
     best = np.sqrt(best * best.max(axis=1, keepdims=True))
     force = found.force / best[found.chart]
@@ -65,23 +65,29 @@ def class_evidence(phenotype: Phenotype, found: WeightedMentions, charts: int) -
         _greatest(pro * is_gone, found.chart)[found.chart],
         _greatest(pro * is_finding, found.note)[found.note],
     )
-    con = np.where(is_denial & (explained >= con), KEPT_BESIDE_FINDING * con, con)
+    # "The ASD proved to be a secundum defect" refines a diagnosis, and withdraws nothing.
+    is_refined = (found.context == Context.RETRACTED) & (np.roll(found.note, -1) == found.note)
+    is_refined = is_refined[:, None] & (np.roll(pro * is_finding, -1, axis=0) >= con)
+    con = np.where(is_denial & (explained >= con), KEPT_BESIDE_FINDING * con, con) * ~is_refined
     kept_pro, kept_con = (
         KEPT_WHEN_CONTRADICTED ** (_later(other, found) / own.clip(1e-9)).clip(max=1)
         for own, other in ((pro, con), (con, pro))
     )
-    evidence = np.zeros((2, charts, len(phenotype.classes)))
-    np.add.at(evidence[0], found.chart, (pro * np.where(is_gone, 1, kept_pro)) ** NORM)
-    np.add.at(evidence[1], found.chart, (con * kept_con) ** NORM)
-    balance: Floats = evidence[0] ** (1 / NORM) - evidence[1] ** (1 / NORM)
+    pro, con = (
+        _reduced(np.add, own**NORM, found.chart, charts) ** (1 / NORM)
+        for own in (pro * np.where(is_gone, 1, kept_pro), con * kept_con)
+    )
+    balance: Floats = pro - con
     return balance
 
 
 def label_free_scores(phenotype: Phenotype, evidence: Floats) -> Floats:
     """Centred log probabilities. A chart without evidence goes to a class that needs none."""
     # The other classes' log odds are against that one.
-    _, rest = _unclaimed(phenotype)
+    unclaimed, rest = _unclaimed(phenotype)
     scores = CONFIDENCE * np.tanh(STEEPNESS * (evidence - THRESHOLD)) + evidence.clip(0, 2)
+    # Silence says little against a class that no concept could have spoken for.
+    scores[:, unclaimed] = evidence[:, [rest]].clip(-1, 0) + evidence[:, unclaimed] - 1
     scores[:, rest] = baseline = outranked = evidence[:, rest].clip(-1, 2)
     for index in map(phenotype.classes.index, reversed(phenotype.precedence)):
         if index != rest:
@@ -92,10 +98,18 @@ def label_free_scores(phenotype: Phenotype, evidence: Floats) -> Floats:
     return centred
 
 
+def _reduced(how: np.ufunc, values: Floats, groups: np.ndarray, count: int) -> Floats:
+    """A row for each group, given rows in the order of their groups."""
+    firsts, reduced = (
+        np.flatnonzero(np.diff(groups, prepend=-1)),
+        np.zeros((count, values.shape[1])),
+    )
+    reduced[groups[firsts]] = how.reduceat(values, firsts)
+    return reduced
+
+
 def _greatest(values: Floats, groups: np.ndarray) -> Floats:
-    greatest = np.zeros((groups.max(initial=0) + 1, values.shape[1]))
-    np.maximum.at(greatest, groups, values)
-    return greatest
+    return _reduced(np.maximum, values, groups, groups.max(initial=0) + 1)
 
 
 def _later(values: Floats, found: WeightedMentions) -> Floats:

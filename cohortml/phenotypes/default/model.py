@@ -8,6 +8,7 @@ from cohortml.config.strict import suggestion
 from cohortml.phenotypes.charts import Charts
 from cohortml.phenotypes.default.features import Columns
 from cohortml.phenotypes.default.head import Head
+from cohortml.phenotypes.default.label_free import has_label_free_model
 from cohortml.phenotypes.default.priors import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.settings import OperatingPoint
@@ -36,17 +37,23 @@ class DefaultModel(PhenotypeModel):
         self._columns = Columns.select(self.phenotype, charts)
         coded, written = self._columns.coded(charts), self._columns.written(charts)
         self._without_notes = Head.fit(coded, labels, point, label)
-        self._with_notes = Head.fit(coded + written, labels, point, label)
+        baseline = None
+        # An operating point of the user's is one that the label-free model cannot meet.
+        if has_label_free_model(self.phenotype) and point == BEST_F1:
+            has_words = chart_text(self.phenotype, charts).has_words
+            baseline = np.where(has_words, self._columns.label_free(charts).classes, -1)
+        self._with_notes = Head.fit(coded + written, labels, point, label, baseline)
         return self
 
     def predict_charts(self, charts: Charts) -> Prediction:
         coded, written = self._columns.coded(charts), self._columns.written(charts)
         read = self._with_notes.predict(coded + written)
+        chosen = read if self._with_notes.beats_baseline else self._columns.label_free(charts)
         unread = self._without_notes.predict(coded)
         has_words = chart_text(self.phenotype, charts).has_words[:, None]
         return Prediction(
             np.where(has_words, read.probabilities, unread.probabilities),
-            np.where(has_words, read.votes, unread.votes),
+            np.where(has_words, chosen.votes, unread.votes),
         )
 
     def coefficients(self, charts: Charts) -> tuple[Features, np.ndarray]:

@@ -49,7 +49,9 @@ class WeightedMentions:
     context: np.ndarray
     size: np.ndarray
     source: np.ndarray
-    # 0 for a mention that says nothing of the patient: a reason for a test, a risk, a leaflet.
+    # Of its source alone.
+    reliability: Floats
+    # Lower if the chart explains it away, and 0 for a mention that says nothing of the patient.
     trust: Floats
     # A column for each class: how hard the mention argues for (+) or against (-) it.
     force: Floats
@@ -78,6 +80,7 @@ def weight_mentions(phenotype: Phenotype, text: ChartText) -> WeightedMentions:
     trust = RELIABILITY[source] * np.where(in_conclusion, CONCLUSION_BONUS, 1)
     # A list repeats a code's title for anyone, but names a repair only for those who had one.
     trust = np.maximum(trust, RELIABILITY[Source.GENERALIST] * (status == Status.REPAIRED))
+    reliability = trust.copy()
     trust[(status == Status.UNCERTAIN) & (ASSERTION[context] == 0)] = 0
 
     counts_acquired = np.array([own.acquired_counts for own in concepts], bool)[concept]
@@ -107,7 +110,7 @@ def weight_mentions(phenotype: Phenotype, text: ChartText) -> WeightedMentions:
     bears_on = (pointing != 0) | ~pointing.any(axis=1, keepdims=True)
     recency = KEPT_WHEN_SUPERSEDED ** (later * bears_on[concept]).max(axis=1)
     return WeightedMentions(
-        chart, row, note, concept, status, context, size, source, trust, force, recency
+        chart, row, note, concept, status, context, size, source, reliability, trust, force, recency
     )
 
 

@@ -71,7 +71,9 @@ def contexts_after(items: Items, at: int) -> int:
                 (item.kind | items[place + 1].kind) & Kind.PLURAL and not passed & Kind.VERB
             )
             if is_own and not item.kind & (Kind.CLOSE | Kind.OR):
-                allowed = _said_of_term(items, place, start, words, passed, is_subject)
+                allowed = _said_of_term(
+                    items, place, start, words, passed, is_subject and not is_embedded
+                )
                 found |= 1 << predicate(items, place + 1, False) & allowed
         if item.kind & LINK:
             words = 0
@@ -94,7 +96,7 @@ def _said_of_term(
         )
         return EVERY & ~(1 << Context.GENERIC) if is_next or opens_clause else GONE
     if kind & (Kind.PREPOSITION | Kind.DONE):
-        is_procedure = items[place + 1].kind & Kind.NOUN
+        is_procedure = items[place + 1].kind & Kind.NOUN and not passed & (Kind.HEAD | Kind.PLACE)
         return GONE if is_procedure and kind & Kind.DONE else 0
     if is_next:
         return EVERY
@@ -123,7 +125,7 @@ def _is_embedded(items: Items, at: int) -> bool:
     place = at - 1
     while items[place].kind & _DETERMINERS and not items[place].kind & Kind.PREPOSITION:
         place -= 1
-    return bool(items[place].kind & (Kind.PREPOSITION | Kind.OF))
+    return bool(items[place].kind & (Kind.PREPOSITION | Kind.OF | Kind.NOUN))
 
 
 @rule
@@ -131,7 +133,7 @@ def _is_one_subject(verb: int, passed: int) -> bool:
     """Whether all that lies between a term and a verb belongs to one subject."""
     if passed & (Kind.STOP | Kind.VERB | Kind.PATIENT | Kind.ANAPHOR | Kind.DENIAL | Kind.NOT):
         return False
-    if passed & (Kind.SEPARATOR | Kind.BE | Kind.SUBORDINATE) or (
+    if passed & (Kind.SEPARATOR | Kind.BE | Kind.SUBORDINATE | Kind.NOUN) or (
         passed & Kind.ASSERTING and passed & LINK
     ):
         return False

@@ -3,6 +3,7 @@
 from cohortml.text.compiled import rule
 from cohortml.text.mentions.cues import Kind
 from cohortml.text.mentions.items import (
+    BREAK,
     LINK,
     PREPOSITIONS,
     SIZES,
@@ -47,7 +48,8 @@ def contexts_before(items: Items, at: int) -> int:
             place += items[place].partner
             continue
         open_to = loosely if kind & Kind.LIST else reachable & loosely
-        is_presupposed = is_definite and (kind & Kind.DENIAL or 1 << cue & (HEDGES | UNREAL))
+        is_partial = kind & Kind.DENIAL or (kind & Kind.NOT and passed & Kind.OF)
+        is_presupposed = is_definite and (is_partial or 1 << cue & (HEDGES | UNREAL))
         if (
             cue
             and open_to >> cue & 1
@@ -70,7 +72,7 @@ def contexts_before(items: Items, at: int) -> int:
             loosely &= _past_item(items, place, phrase, passed, in_or_list)
             if kind & Kind.EXAMPLES:
                 words, reachable = 0, EVERY
-            is_own = words <= 2 and not passed & (PREPOSITIONS | Kind.HEAD | LINK | Kind.VERB)
+            is_own = words <= 2 and not passed & (PREPOSITIONS | Kind.HEAD | BREAK | Kind.VERB)
             is_definite |= is_own and kind & Kind.DEFINITE > 0
             has_own_cue |= 1 << cue & (DENIALS | GONE | UNREAL) > 0
             phrase |= kind | Kind.ASSERTING if 1 << cue & HEDGES else kind

@@ -81,6 +81,7 @@ class Kind(IntEnum):
     CLAUSE = auto()
     SHORT = auto()
     ADJACENT = auto()
+    COMPOUND = auto()
     NOUN = auto()
     DENIAL = auto()
     BETWEEN = auto()

@@ -66,7 +66,8 @@ def close_sentence(items: Items, end: int) -> None:
                 items[at].kind = Kind.STOP
     for at in range(2, end):
         # "Does not, after all, have" is an aside as much as one in brackets.
-        if items[at].kind & Kind.COMMA and follows(items, at, Kind.NOT):
+        verb = at - follows(items, at, Kind.SHOWS)
+        if items[at].kind & Kind.COMMA and follows(items, verb, Kind.NOT):
             closing = at + 1
             while not items[closing].kind & (Kind.COMMA | Kind.TERM | Kind.EDGE):
                 closing += 1

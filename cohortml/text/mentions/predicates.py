@@ -25,7 +25,7 @@ def predicate(items: Items, place: int, is_next: bool) -> int:
         # "Is considered resolved".
         place += 1
     item, cue = items[place], items[place].after
-    if item.kind & Kind.ADJACENT and item.before != Context.NEGATED:
+    if item.kind & Kind.COMPOUND:
         return int(cue) if is_next and place == start and not item.gap else 0
     if not _is_predicate(items, place, auxiliaries):
         return 0
@@ -63,5 +63,6 @@ def _is_predicate(items: Items, place: int, auxiliaries: int) -> bool:
     if heads_term(items, place):
         return False
     ends = precedes(items, place, BREAK | PREPOSITIONS | Kind.PAST | Kind.FILLER)
-    is_adverb = item.kind & Kind.CLAUSE and item.after != Context.NEGATED
+    # "Is likely small" and "was considered mild" hedge something else.
+    is_adverb = item.kind & (Kind.CLAUSE | Kind.SHOWS) and item.after != Context.NEGATED
     return bool(ends or 1 << item.after & GONE or (auxiliaries & Kind.BE and not is_adverb))

@@ -16,6 +16,7 @@ from cohortml.text.mentions.items import (
     kinds_until,
     precedes,
 )
+from cohortml.text.mentions.sentences import LONGEST_SENTENCE
 from cohortml.text.mentions.status import (
     DENIALS,
     EVERY,
@@ -53,13 +54,8 @@ def context_of(items: Items, at: int, section: int, is_teaching: bool) -> int:
     phrase = kinds_until(items, at, -1, Kind.STOP | LINK | Kind.VERB | Kind.PREPOSITION | Kind.OF)
 
     is_procedure = clause & Kind.NOUN
-    if (
-        is_procedure
-        and clause & Kind.PLANNED
-        and not clause & Kind.DONE
-        and not _is_closed(items, at)
-    ):
-        found &= ~(1 << Context.REPAIRED)
+    if is_procedure and _is_planned(items, at):
+        found &= ~GONE
     if (
         is_procedure or phrase & Kind.KNOWN or precedes(items, at, Kind.KNOWN)
     ) and not found & HEDGES:
@@ -69,7 +65,7 @@ def context_of(items: Items, at: int, section: int, is_teaching: bool) -> int:
         found = found & ~DENIALS | 1 << Context.RESOLVED
     if left & Kind.CONFIRMS and phrase & Kind.DEFINITE and not left & (Kind.NOT | Kind.MODAL):
         found &= ~HEDGES
-    if not left & (Kind.DENIAL | Kind.NOT) and _is_alternative(items, at):
+    if not left & (Kind.DENIAL | Kind.NOT | Kind.EXAMPLES) and _is_alternative(items, at):
         found |= 1 << Context.POSSIBLE
 
     if clause & _PARTICULAR or phrase & Kind.DEFINITE:
@@ -114,17 +110,29 @@ def _is_generic(items: Items, at: int, clause: int, is_teaching: bool) -> bool:
     is_indefinite = follows(items, at, Kind.ARTICLE) and follows(
         items, at - 1, Kind.STOP | Kind.ANAPHOR
     )
-    is_copula = items[verb].kind & Kind.SINGULAR and not items[verb].gap
-    return bool(is_indefinite and is_copula and precedes(items, verb, Kind.ARTICLE))
+    item = items[verb]
+    is_copula = item.kind & Kind.SINGULAR and precedes(items, verb, Kind.ARTICLE)
+    is_capable = item.kind & Kind.MODAL or item.before == Context.HYPOTHETICAL
+    return bool(is_indefinite and not item.gap and (is_copula or is_capable))
 
 
 @rule
-def _is_closed(items: Items, at: int) -> bool:
-    """Whether a participle, which no plan can undo, stands by the term: "repaired ASD"."""
-    is_closed = False
-    for place in range(at - 1, at + 3):
-        is_closed |= 1 << items[place].after & GONE > 0 and not items[place].kind & Kind.NOUN
-    return is_closed
+def _is_planned(items: Items, at: int) -> bool:
+    """Whether the nearest word that dates the term's procedure puts it in the future."""
+    nearest, is_planned = LONGEST_SENTENCE, False
+    for step in (-1, 1):
+        place = at + step
+        while not items[place].kind & (Kind.STOP | Kind.COMMA):
+            item = items[place]
+            is_done = item.kind & Kind.DONE or (
+                1 << item.after & GONE and not item.kind & Kind.NOUN
+            )
+            # "No ASD closure" has not happened; "ASD closure and no shunt" has.
+            is_plan = item.kind & Kind.PLANNED and not (step > 0 and item.kind & Kind.DENIAL)
+            if (is_done or is_plan) and abs(place - at) < nearest:
+                nearest, is_planned = abs(place - at), not is_done
+            place += step
+    return is_planned
 
 
 @rule

@@ -17,6 +17,9 @@ def verdict(items: Items, at: int, is_past: bool) -> int:
     passed, place = 0, at + 1
     while not items[place].kind & Kind.EDGE and items[place].gap <= LONGEST_STEP:
         item = items[place]
+        if item.kind & Kind.SEPARATOR and passed & Kind.STOP and item.gap > 2:
+            # The label of another field.
+            break
         is_own = not passed & Kind.TERM or item.kind & Kind.PLURAL or passed & Kind.PLURAL
         has_turned = passed & (Kind.CONTRAST | LINK | Kind.SEPARATOR | Kind.VERB | Kind.BE)
         near = kinds_until(items, place, -1, Kind.STOP | LINK | Kind.TERM)
@@ -60,6 +63,8 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
         if is_bracketed and follows(items, at - 1, Kind.TERM):
             # An abbreviation: "atrial septal defect (ASD)".
             contexts[term] = contexts[term - 1]
+        elif contexts[term] == Context.FINDING and _is_renamed(items, at):
+            contexts[term] = Context.RETRACTED
         elif 1 << contexts[term] & SUSPICIONS:
             is_former = kinds_until(items, at, -1, Kind.STOP | Kind.COMMA) & Kind.FORMER
             other = -1
@@ -71,3 +76,16 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
                         contexts[term] = Context.NEGATED
                     elif not is_same and is_former and contexts[other] == Context.FINDING:
                         contexts[term] = Context.RETRACTED
+
+
+@rule
+def _is_renamed(items: Items, at: int) -> bool:
+    """Whether the term is said to be another concept: "the ASD is a stretched PFO"."""
+    verb = at + 1
+    if not (precedes(items, at, Kind.SINGULAR) and precedes(items, verb, Kind.ARTICLE)):
+        return False
+    if not (follows(items, at, Kind.DEFINITE) and heads_term(items, verb)):
+        return False
+    while not items[verb].kind & Kind.TERM:
+        verb += 1
+    return bool(items[verb].concept != items[at].concept)

@@ -50,7 +50,9 @@ def utf8(texts: pa.StringArray) -> tuple[Bytes, Ints]:
     texts = texts.fill_null("")
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+    # Always read-only, since numba compiles once more for an array that is not.
+    view = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    return view[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
 @compiled

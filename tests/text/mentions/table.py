@@ -20,7 +20,7 @@ def shipped_concepts():
 
 def read_cases(name="sentences.tsv", labels=Status):
     cases = []
-    for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()[1:]:
+    for line in (Path(__file__).parent / name).read_text(encoding="utf-8").splitlines()[1:]:
         status, marked = line.replace("\\n", "\n").split("\t")
         text = marked.replace("«", "").replace("»", "")
         cases.append(Case(text, marked.index("«"), marked.index("»") - 1, labels[status.upper()]))
