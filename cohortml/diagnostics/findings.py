@@ -28,7 +28,10 @@ class Diagnostics:
         """A row for each code, criterion or term of that kind, in reading order."""
         rows = [row for row in totals(self.codes + self.terms, kind) if not row.get("status")]
         criteria = list(criteria_of(self.phenotype))
+        in_use = {row["system"] for row in self.codes if row["kind"] == "listed"}
         order = {
+            # A whole system that the source does not use is less likely to be a slip.
+            "unmatched": lambda row: row["system"] not in in_use,
             "criterion": lambda row: criteria.index(row["description"]),
             "listed": lambda row: list(self.phenotype.code_sets).index(row["code_set"]),
             "enriched": lambda row: -row["ratio"],

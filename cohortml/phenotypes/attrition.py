@@ -34,7 +34,7 @@ def attrition_steps(phenotype: Phenotype) -> list[Step]:
     if is_one_code and phenotype.ways_found == ("codes",):
         steps.append(Step("With a qualifying code", inclusion))
     elif steps and inclusion == Criterion(any=inclusion.any):
-        steps.append(Step("With any of these", inclusion))
+        steps.append(Step("Meeting any of the criteria", inclusion))
     elif inclusion != Criterion(all=inclusion.all):
         steps.append(Step(having(inclusion), inclusion))
     if limits.has_period:

@@ -161,7 +161,7 @@ def test_labs_drugs_notes_and_a_catchment(project, records, tmp_path):
         ("With a result from lab of 6.5% or more", 1, True),
         ("With a medication from drug", 2, True),
         ("With a note that affirms asd", 2, True),
-        ("With any of these", 6, False),
+        ("Meeting any of the criteria", 6, False),
         ("Whose county was fulton or Fluton", 5, False),
         ("Without a code from foramen_ovale", 4, False),
         ("Candidates, all classified", 4, False),
