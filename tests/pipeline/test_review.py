@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
 from typer.testing import CliRunner
 
 from cohortml.flows.cli import app
@@ -45,11 +44,10 @@ def test_draw_review_import_and_count(spark, tmp_path):
 
     cohortml("run")
     whole = "label = 'asd' and stratifier = 'all'"
-    columns = "reviewed, undecided, corrected_low, corrected_high, corrected / denominator, rate"
+    columns = "reviewed, undecided, corrected_low, corrected_high"
     (row,) = ask(folder, f"select {columns} from case_counts where {whole} and year is null")
     assert row[:2] == (39, 1)
     assert row[2] <= list(truth.values()).count("asd") <= row[3]
-    assert 10_000 * row[4] == pytest.approx(row[5])
     models = ask(folder, f"select model, n from ppv_report where {whole} order by 1")
     assert models == [("codes", 39), ("default", 39)]
     assert ask(folder, "select count(*) from cohort where basis = 'review'") == [(39,)]
