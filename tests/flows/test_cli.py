@@ -126,5 +126,8 @@ def test_check_lists_every_problem_and_publishes_nothing(tmp_path):
         "codes: the table is missing, or has no usable rows",
     ):
         assert problem in done.stderr
-    assert "notes: not given" in done.stdout and "patients: no column for sex" in done.stdout
+    assert (
+        re.search("Not given: .*notes", done.stdout)
+        and "patients: no column for sex" in done.stdout
+    )
     assert not (tmp_path / "warehouse.duckdb").exists()

@@ -56,10 +56,11 @@ def check(project: Project) -> CheckResult:
     for name, table in landed.tables.items():
         if table.unnamed:
             read.append(f"{name}: {table.unnamed:,} rows that no definition names are not read")
-        elif not table.rows and name not in unopened:
-            read.append(f"{name}: not given")
         if table.rows and table.absent:
             read.append(f"{name}: no column for {', '.join(table.absent)}")
+    empty = [n for n, table in landed.tables.items() if not table.rows + table.unnamed]
+    if absent := [name for name in empty if name not in unopened]:
+        read.append(f"Not given: {', '.join(absent)}")
     if unopened:
         read.append(f"Not opened, as no definition names a drug or a test: {', '.join(unopened)}")
     read += [*landed.unread(), *tested]

@@ -40,9 +40,9 @@ ranked AS (
     FROM parsed
 ),
 dated_encounters AS (
-    SELECT get_json_object(resource, '$.id') AS id
+    SELECT DISTINCT if(period IS NULL, NULL, id) AS id
     FROM encounter
-    WHERE NOT _outdated AND get_json_object(resource, '$.period') IS NOT NULL
+    LATERAL VIEW json_tuple(resource, 'id', 'period') AS id, period
 )
 SELECT
     coalesce(m.new_id, subject) AS patient_id,

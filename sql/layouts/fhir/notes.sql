@@ -6,7 +6,6 @@ WITH documents AS (
         from_json(resource, '
             id STRING, status STRING, docStatus STRING, date STRING, subject STRUCT<reference STRING>,
             type STRUCT<text STRING, coding ARRAY<STRUCT<code STRING, display STRING>>>,
-            relatesTo ARRAY<STRUCT<code STRING, target STRUCT<reference STRING>>>,
             content ARRAY<STRUCT<attachment STRUCT<url STRING, data STRING, creation STRING>>>,
             context STRUCT<
                 encounter ARRAY<STRUCT<reference STRING>>,
@@ -61,12 +60,17 @@ linked AS (
 ),
 replaced AS (
     SELECT DISTINCT regexp_extract(relation.target.reference, '([^/:]+)(/_history/.*)?$') AS note_id
-    FROM documents
+    FROM (
+        SELECT from_json(resource, 'status STRING, relatesTo ARRAY<STRUCT<code STRING, target STRUCT<reference STRING>>>') AS r
+        FROM documentreference
+        -- So that the other documents are not parsed twice.
+        WHERE contains(resource, '"replaces"')
+    )
     LATERAL VIEW explode(r.relatesTo) AS relation
-    WHERE relation.code = 'replaces' AND NOT _outdated AND r.status IS DISTINCT FROM 'entered-in-error'
+    WHERE relation.code = 'replaces' AND r.status IS DISTINCT FROM 'entered-in-error'
 ),
 judged AS (
-    SELECT
+    SELECT /*+ BROADCAST(replaced, m) */
         w.* EXCEPT (text, subject, encounter),
         coalesce(w.text, linked.text, w.conclusion) AS text,
         coalesce(m.new_id, regexp_extract(subject, '([^/:]+)(/_history/.*)?$')) AS patient_id,
@@ -103,12 +107,15 @@ SELECT
     CASE
         WHEN reason IS NOT NULL THEN reason
         -- Some exports mark every note but a patient's last as superseded, so its successor must be there.
-        WHEN status = 'superseded' AND bool_or(status = 'current' AND reason IS NULL)
-            OVER (PARTITION BY patient_id, encounter_id, note_type) THEN 'superseded'
+        WHEN status = 'superseded' AND array_contains(
+            collect_set(if(status = 'current' AND reason IS NULL, xxhash64(note_type), NULL)) OVER visit, xxhash64(note_type)
+        ) THEN 'superseded'
         -- US Core has servers offer one report as both resources.
-        WHEN is_report AND bool_or(NOT is_report AND reason IS NULL)
-            OVER (PARTITION BY patient_id, encounter_id, xxhash64(text)) THEN 'also_a_document'
+        WHEN is_report AND array_contains(
+            collect_set(if(NOT is_report AND reason IS NULL, xxhash64(text), NULL)) OVER visit, xxhash64(text)
+        ) THEN 'also_a_document'
     END AS _skipped,
     _file,
     _line
-FROM (SELECT /*+ REPARTITION(patient_id) */ * FROM judged)
+FROM judged
+WINDOW visit AS (PARTITION BY patient_id, encounter_id)
