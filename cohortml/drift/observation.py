@@ -66,12 +66,12 @@ def _distinct(rows: np.ndarray, values: np.ndarray, size: int) -> tuple[np.ndarr
     return np.searchsorted(keys, np.arange(size + 1) * BUCKETS), keys % BUCKETS
 
 
-def code_names(lists: pa.Array) -> pa.Array:
+def code_names(lists: pa.ListArray) -> pa.Array:
     codes = lists.flatten()
     return pc.binary_join_element_wise(codes.field("system"), codes.field("code"), ":")
 
 
-def latest_codes(lists: pa.Array, unseen: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+def latest_codes(lists: pa.ListArray, unseen: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """Each chart's latest day with a code, and whether any of that day's codes is `unseen`."""
     days, rows = lists.flatten().field("coded_on"), owners(lists)
     latest = days.take(_last_of_each(lists))
@@ -79,11 +79,11 @@ def latest_codes(lists: pa.Array, unseen: np.ndarray) -> tuple[pa.Array, np.ndar
     return latest, np.bincount(rows[that_day & unseen], minlength=len(lists)) > 0
 
 
-def owners(lists: pa.Array) -> np.ndarray:
+def owners(lists: pa.ListArray) -> np.ndarray:
     """The row that each element of the lists belongs to."""
     return np.repeat(np.arange(len(lists)), lists.value_lengths())
 
 
-def _last_of_each(lists: pa.Array) -> pa.Array:
+def _last_of_each(lists: pa.ListArray) -> pa.Array:
     lengths = np.asarray(lists.value_lengths())
     return pa.array(np.cumsum(lengths) - 1, mask=lengths == 0)

@@ -52,8 +52,8 @@ def score_changed(
     # As JSON, since the hash function would skip NULLs and so miss a value that changed column.
     content = F.xxhash64(recipe, F.to_json(F.struct(*contents.columns)))
     hashes = contents.select(key, content.alias("content_hash"))
-    stored = pa.schema([(key, pa.string()), ("content_hash", pa.int64()), *scoring.schema])
-    stored = from_arrow_schema(stored.append(pa.field("fresh", pa.bool_())))
+    fields = pa.schema([(key, pa.string()), ("content_hash", pa.int64()), *scoring.schema])
+    stored = from_arrow_schema(fields.append(pa.field("fresh", pa.bool_())))
 
     last = None
     if _is_whole(memory):

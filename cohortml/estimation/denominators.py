@@ -59,7 +59,7 @@ class Denominators:
         # Without a row for all ages, the population is that of the bands that are listed.
         self.has_all_ages = None in listed or not listed
         self.age_groups = [band for band in self.age_groups if band in listed]
-        distinct = cohort.group_by(by.of_population).aggregate([]).to_pylist()
+        distinct = cohort.group_by(list(by.of_population)).aggregate([]).to_pylist()
         self._candidates = [{column: _key(row[column]) for column in row} for row in distinct]
 
         # Without rows by site, each site's part of the population is judged by its candidates.

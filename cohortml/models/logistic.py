@@ -95,7 +95,7 @@ class _Problem(NamedTuple):
             )
 
         lowest = np.vstack([np.full_like(means[:-1], least), np.full_like(means[-1], -np.inf)])
-        best = optimize.minimize(
+        best = optimize.minimize(  # type: ignore[call-overload]
             loss_and_gradient,
             np.ravel(start / units),
             jac=True,

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +60,7 @@ def _hidden_ranges(phenotype: Phenotype) -> tuple[CodeRange, ...]:
     return tuple(part for name in named for part in phenotype.code_sets[name])
 
 
-def _without_codes(lists: pa.Array, ranges: tuple[CodeRange, ...]) -> pa.Array:
+def _without_codes(lists: Any, ranges: tuple[CodeRange, ...]) -> pa.Array:
     codes = lists.flatten()
     named = pc.binary_join_element_wise(
         codes.field("system").cast(pa.string()), codes.field("code").cast(pa.string()), ":"
@@ -76,7 +76,7 @@ def _is_hidden(ranges: tuple[CodeRange, ...], name: str) -> bool:
     return any(part.holds(system, code) for part in ranges)
 
 
-def _scrubbed(lists: pa.Array, patterns: _Patterns) -> pa.Array:
+def _scrubbed(lists: Any, patterns: _Patterns) -> pa.Array:
     notes = lists.flatten()
     fields = dict(zip(notes.type.names, notes.flatten(), strict=True))
     text = pc.replace_substring_regex(fields["text"], _LIST_HEADING, "\\1\n\\2")
@@ -95,7 +95,7 @@ def _erased(text: pa.Array, patterns: list[str]) -> pa.Array:
     return text
 
 
-def _offsets(lists: pa.Array) -> np.ndarray:
+def _offsets(lists: Any) -> np.ndarray:
     return np.append(0, np.cumsum(lists.value_lengths().fill_null(0).to_numpy()))
 
 

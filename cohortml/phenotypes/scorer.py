@@ -50,7 +50,7 @@ class ChartScorer:
             by_rule = left_to_rule(self._model.hides_codes, charts.patients["note_count"])
             prediction = self._model.crossfit.predict(charts)
             folds = self._model.crossfit.folds_of(batch["patient_id"].to_pylist())
-            observation = self._model.baseline.observe(charts).to_struct_array()
+            observation = self._model.baseline.observe(charts).to_struct_array().combine_chunks()
         else:
             # The evidence needs the same reading of the notes, so this costs little.
             prediction = predict_label_free(self._phenotype, charts)

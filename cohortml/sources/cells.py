@@ -75,7 +75,7 @@ class Cleaner:
 
     def _text(self, name: str, cells: pa.Array, in_pieces: bool = False) -> pa.Array:
         if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_decode()
+            cells = cells.dictionary_decode()  # type: ignore[attr-defined]
         kind, stored = self._table.kind_of(name), cells.type
         numeric = (
             pa.types.is_integer(stored)
@@ -183,7 +183,7 @@ def _without_scale(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$|^(0)E-\d+$", r"\1\2")
 
 
-def _first(lines: pa.Array, chosen: pa.Array) -> int | None:
+def _first(lines: pa.Array, chosen: pa.BooleanArray) -> int | None:
     return lines.filter(chosen)[0].as_py() if chosen.true_count else None
 
 

@@ -140,7 +140,7 @@ def _stacked(batch: pa.RecordBatch, table: SourceTable) -> pa.RecordBatch:
     name = further[0].partition("#")[0]
     rest = batch.drop_columns([name, *further])
     rows = (rest.add_column(0, name, batch[column]) for column in [name, *further])
-    return pa.concat_batches([each.filter(each[name].is_valid()) for each in rows])
+    return pa.concat_batches([each.filter(each[name].is_valid()) for each in rows])  # type: ignore[attr-defined]
 
 
 def _with_all(columns: list[str], batch: pa.RecordBatch, file: str) -> pa.RecordBatch:

@@ -1,6 +1,7 @@
 """The tables that analysts query, as declared in `tables/*.toml`."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -57,7 +58,7 @@ def table_like(name: str, schema: pa.Schema) -> Table:
 
 
 def _type_of(arrow_type: pa.DataType) -> str:
-    tests = {
+    tests: dict[str, Callable[[pa.DataType], bool]] = {
         "integer": pa.types.is_integer,
         "number": lambda t: pa.types.is_floating(t) or pa.types.is_decimal(t),
         "boolean": pa.types.is_boolean,

@@ -89,7 +89,7 @@ class CodeGraph:
     def upward(self) -> sparse.csr_array:
         """[2 * ancestor + kind of edge, known node], each row a mean."""
         edges = sparse.csr_array(self.downward[: self.known].T)
-        edges.resize(2 * len(self), len(self))
+        edges.resize(2 * len(self), len(self))  # type: ignore[call-arg, arg-type]
         counts = np.diff(edges.indptr)
         edges.data /= np.repeat(counts, counts)
         return edges

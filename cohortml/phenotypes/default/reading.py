@@ -195,7 +195,7 @@ def _distinct_mentions(
         scan.sentences(found.sentence[kept]),
         scan.place[kept],
     ]
-    return pa.record_batch(columns, MENTION), chart[kept]
+    return pa.record_batch(columns, schema=MENTION), chart[kept]
 
 
 def _near_and_far(scan: Scan, owners: np.ndarray, charts: int) -> pa.ListArray:
