@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from cohortml.runtime.home import stand_in_for_home as _stand_in_for_home
 
 if TYPE_CHECKING:
-    from cohortml.api import Project, init_project, open_project
+    from cohortml.api.project import Project, init_project, open_project
     from cohortml.phenotypes.classifier import PhenotypeClassifier
     from cohortml.pipeline.jobs.checking import CheckResult
     from cohortml.pipeline.publishing import RunResult
@@ -42,7 +42,7 @@ __all__ = [
 # Searched in this order, so that a light name imports nothing heavy.
 _HOMES = (
     "runtime.errors",
-    "api",
+    "api.project",
     "pipeline.publishing",
     "pipeline.jobs.checking",
     "phenotypes.classifier",

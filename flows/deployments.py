@@ -10,7 +10,7 @@ from threading import current_thread, main_thread
 from prefect import flow
 from prefect.runtime import deployment
 
-from cohortml.api import Project, open_project
+from cohortml.api.project import Project, open_project
 from cohortml.flows.serving import SERVED_PROJECT
 from cohortml.flows.tracking import PrefectTracker
 from cohortml.pipeline.publishing import RunResult

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import cohortml
-from cohortml import api
+from cohortml.api import project, review, sharing
 from tests.commands import command
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -46,16 +46,19 @@ def test_the_python_of_every_other_page_runs(study, page):
 
 
 @pytest.mark.slow
-def test_the_docstrings_examples(study):
+@pytest.mark.parametrize("module", [project, review, sharing], ids=lambda module: module.__name__)
+def test_the_docstrings_examples(study, module):
     folder, names = study
     with chdir(folder):
-        outcome = doctest.testmod(api, extraglobs=names, optionflags=doctest.NORMALIZE_WHITESPACE)
-    assert outcome.failed == 0 and outcome.attempted > 10
+        outcome = doctest.testmod(
+            module, extraglobs=names, optionflags=doctest.NORMALIZE_WHITESPACE
+        )
+    assert outcome.failed == 0 and outcome.attempted > 1
 
 
 def test_every_public_name_exists_and_every_method_has_an_example():
     assert all(getattr(cohortml, name).__doc__ for name in cohortml.__all__)
-    methods = [each for name, each in vars(cohortml.Project).items() if name[0] != "_"]
+    methods = [getattr(cohortml.Project, name) for name in dir(cohortml.Project) if name[0] != "_"]
     assert [each for each in methods if callable(each) and ">>>" not in each.__doc__] == []
 
 

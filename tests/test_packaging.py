@@ -55,6 +55,7 @@ def importers(module):
         (
             "pyspark",
             (
+                "continuity/profile.py",
                 "engine/",
                 "pipeline/",
                 "quality/",

@@ -14,7 +14,7 @@ def launch(job: str, folder: Path, **arguments: Any) -> None:
     Otherwise it runs by itself. Prefect would start a temporary server, which takes longer than
     a small job does, to keep a record that `runs` has already.
     """
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     project = open_project(folder)
     if os.environ.get("PREFECT_API_URL"):

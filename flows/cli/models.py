@@ -46,7 +46,7 @@ def evaluate(
 @registry.command("list")
 def list_models(context: typer.Context) -> None:
     """List every version."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
     from cohortml.flows.cli.tables import print_table
     from cohortml.pipeline.stores import MODEL_COLUMNS, model_rows
 
@@ -60,7 +60,7 @@ def list_models(context: typer.Context) -> None:
 @registry.command()
 def promote(context: typer.Context, name: Name, version: str) -> None:
     """Make a version current. Promoting an older one rolls back."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     chosen = open_project(context.obj).promote(name, version)
     print(f"{name} {chosen.version} ({chosen.model}) is current. The next run uses it.")
@@ -69,7 +69,7 @@ def promote(context: typer.Context, name: Name, version: str) -> None:
 @registry.command("export")
 def export_model(context: typer.Context, name: Name, version: str, file: Path) -> None:
     """Write a model for another institution, without patients' rows or rare wording."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     print(f"Wrote {open_project(context.obj).export_model(name, version, file)}")
 
@@ -77,7 +77,7 @@ def export_model(context: typer.Context, name: Name, version: str, file: Path) -
 @registry.command("import")
 def import_model(context: typer.Context, file: Path) -> None:
     """Register a model that another institution exported."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     new = open_project(context.obj).import_model(file)
     print(f"Imported as {new.name} {new.version}.")

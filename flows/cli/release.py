@@ -20,7 +20,7 @@ def release(
     ] = False,
 ) -> None:
     """Write shareable tables and a report, with small counts protected."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     folder = open_project(context.obj).release(name, new_key)
     print(f"Released to schema `release` and to {folder}\nReport: {folder / 'report.html'}")

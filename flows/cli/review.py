@@ -47,7 +47,7 @@ def draw(
     """Draw a probability sample, and write its worksheet and chart packet."""
     if dry_run and targeted:
         raise SettingsError("A targeted draw buys no precision: leave out --dry-run or --targeted.")
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     project = open_project(context.obj)
     if dry_run:
@@ -77,7 +77,7 @@ def import_(
     reviewer: Annotated[str, typer.Option(metavar="WHO", help="For rows that name nobody.")] = "",
 ) -> None:
     """Take back a worksheet's answers, all of them or none."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     project = open_project(context.obj)
     imported = project.import_reviews(file, reviewer)
@@ -107,7 +107,7 @@ def import_(
 @review.command()
 def status(context: typer.Context, name: Name) -> None:
     """Show progress and agreement, and write worksheets for second readings and adjudication."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     _print_progress(name, open_project(context.obj).review_status(name))
 
@@ -117,7 +117,7 @@ def reprint(
     context: typer.Context, sample: Annotated[str, typer.Argument(metavar="SAMPLE")]
 ) -> None:
     """Write a sample's lost worksheets or chart packet again."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     print(*open_project(context.obj).reprint_review(sample), sep="\n")
 

@@ -54,7 +54,7 @@ def invite(
     url: Url = None,
 ) -> None:
     """Print a reviewer's private link to the review page. It replaces their earlier one."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     print(open_project(context.obj).invite_reviewer(who, role, days, url))
 
@@ -62,7 +62,7 @@ def invite(
 @app.command()
 def revoke(context: typer.Context, who: Who) -> None:
     """End a reviewer's link at once. Their answers stay."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     open_project(context.obj).revoke_reviewer(who)
     print(f"The link of {who} no longer works.")

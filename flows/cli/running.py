@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def check(context: typer.Context) -> None:
     """Validate the source and list every problem. Publishes nothing."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     result = open_project(context.obj).check()
     print(*result.read, sep="\n")
@@ -27,7 +27,7 @@ def check(context: typer.Context) -> None:
 @app.command()
 def diagnose(context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
     """Show how a definition meets the source: its codes, criteria and terms."""
-    from cohortml.api import open_project
+    from cohortml.api.project import open_project
 
     result = open_project(context.obj).diagnose(name)
     print(f"\n{result.summary}\n\nPage (internal): {result.report}")

@@ -56,7 +56,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a project: a folder with a commented cohortml.toml."""
-    from cohortml.api import init_project
+    from cohortml.api.project import init_project
     from cohortml.config.project import SETTINGS_FILE
 
     init_project(folder, source, layout, warehouse, phenotype or PHENOTYPES, outcome or [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cohortml.api import open_project
+from cohortml.api.project import open_project
 from cohortml.quality.skipping import skip_findings
 from cohortml.runtime.errors import DataError
 from cohortml.sources.layouts import Skipped

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 from pandas.testing import assert_frame_equal
 
-from cohortml.api import open_project
+from cohortml.api.project import open_project
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES
 from cohortml.runtime.errors import SettingsError

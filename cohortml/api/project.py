@@ -1,4 +1,4 @@
-"""The Python API, which the command line and the Prefect flows also call."""
+"""A project, and its main jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cohortml.api_review import ReviewMethods
-from cohortml.api_sharing import SharingMethods
+from cohortml.api.review import ReviewMethods
+from cohortml.api.sharing import SharingMethods
 from cohortml.config import defaults
 from cohortml.config.project import Project as ProjectConfig
 from cohortml.portability.settings import Design
