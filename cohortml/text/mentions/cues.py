@@ -163,7 +163,7 @@ def shared_cues() -> Cues:
         for chunk, keys in zip(chunks, keys_of(chunks), strict=True)
     } | {SKIP: [ANY_WORDS]}
     blank = {"kind": 0, "before": 0, "after": 0, "answer": 0, "header": -1}
-    fields_of = {(TERM,): blank | {"kind": Kind.TERM}}
+    fields_of: dict[tuple[int, ...], dict[str, int]] = {(TERM,): blank | {"kind": Kind.TERM}}
     for phrase, field, value in uses:
         symbols = tuple(symbol for chunk in phrase.split() for symbol in spelling[chunk])
         fields = fields_of.get(symbols) or fields_of.setdefault(symbols, blank.copy())

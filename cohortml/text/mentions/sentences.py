@@ -50,7 +50,7 @@ def has_colon(keys: Hashes, first: int, stop: int) -> bool:
 
 @compiled
 def pair_key(first: np.uint64, second: np.uint64) -> np.uint64:
-    return mix(mix(FNV_START, first), second)  # type: ignore[no-any-return]
+    return mix(mix(FNV_START, first), second)
 
 
 @compiled
