@@ -1,10 +1,10 @@
 """The accuracy figures of docs/outcomes.md.
 
-python -m benchmarks.studies.outcomes [nhds] [yardstick] [few] [unseen] [codiesp]
+python -m benchmarks.studies.outcomes [nhds] [yardstick] [few] [unseen] [codiesp] [--no-networks]
 """
 
-import sys
-from collections.abc import Iterator
+import argparse
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -12,11 +12,13 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import torch
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.harness import public_data
+from cohortml.outcomes.data.background import background_features
 from cohortml.outcomes.data.encounters import FOLDS, VIEWS, Encounters, Split, View, hold_out
 from cohortml.outcomes.evaluation.card import describe
 from cohortml.outcomes.evaluation.experiments import (
@@ -32,7 +34,7 @@ from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import Dcca, OutcomeTraining
 from cohortml.runtime.progress import step
 
-MODELS = ("default", "dcca", "plain", "linear")
+STACKED, NETWORKS = ("default", "linear"), ("dcca", "plain")
 FEW_LABELS = 5000
 QUERY = """
 with coded as (
@@ -40,9 +42,15 @@ with coded as (
         list_sort(list(distinct system || ':' || upper(replace(code, '.', '')))) as codes
     from read_csv($folder || '/codes.csv.gz', all_varchar = true) group by all
 )
-select e.*, n.text, coded.codes
+select e.*, n.text, coded.codes,
+    date_diff('day', p.birth_date::date, e.started_at::date) / 365.25 as age,
+    case p.sex when 'male' then 1 when 'female' then 0 end as male
 from read_csv($folder || '/encounters.csv.gz', all_varchar = true) e
 join read_csv($folder || '/notes.csv.gz', all_varchar = true) n using (encounter_id)
+join (
+    from read_csv($folder || '/patients.csv.gz', all_varchar = true)
+    union all by name select '' as birth_date, '' as sex where false
+) p on p.patient_id = e.patient_id
 join coded using (encounter_id)
 order by encounter_id
 """
@@ -86,53 +94,34 @@ def difference(results: Results, better: Entry, worse: Entry) -> str:
     )
 
 
-def compared(results: Results, contests: list[tuple[str, str, View]]) -> Iterator[str]:
+def compared(results: Results) -> Iterator[str]:
     yield from lines(results)
-    for *names, view in contests:
-        yield difference(results, *(Entry("standard", n, n != "linear", view) for n in names))
+    entries = {(entry.model, entry.view_name): entry for entry in results.tested}
+    for better, worse in [STACKED, NETWORKS, ("undistilled", "plain")]:
+        for view in VIEWS:
+            if (better, view) in entries:
+                yield difference(results, entries[better, view], entries[worse, view])
 
 
-def add_models(
-    results: Results, learner: Learner, test: Encounters, views: tuple[View, ...]
-) -> None:
-    """Every model, and `dcca`'s text view without distillation, as in the paper."""
-    for name in MODELS:
-        results.add("standard", name, learner.fit(name, views), learner, test)
-    learner.settings = learner.settings.model_copy(update={"dcca": Dcca(distillation=False)})
-    results.add("standard", "undistilled", learner.fit("dcca", ("text",)), learner, test)
-
-
-def nhds() -> Iterator[str]:
-    """Five folds, each with its own seed."""
+def cross_validated(models: Sequence[str], views: tuple[View, ...], few: bool) -> Iterator[str]:
+    """Five folds, each with its own seed and, with `few`, its own draw of labels."""
     encounters, results = pairs("nhds-2010"), Results()
     for fold in range(FOLDS):
         settings, (split, test) = OutcomeTraining(seed=fold), hold_out(encounters, fold)
+        pretraining = Pretraining(split, settings)
+        learner = Learner(with_few_labels(split, fold) if few else split, pretraining, settings)
         with step(f"Fold {fold}"):
-            add_models(results, Learner(split, Pretraining(split, settings), settings), test, VIEWS)
-    contests = [
-        (*two, view) for two in [("default", "linear"), ("dcca", "plain")] for view in VIEWS
-    ]
-    yield from compared(results, [*contests, ("undistilled", "plain", "text")])
-
-
-def few() -> Iterator[str]:
-    """The text view with few labels. Each fold has its own seed and its own draw of labels."""
-    encounters, results = pairs("nhds-2010"), Results()
-    for fold in range(FOLDS):
-        settings, (split, test) = OutcomeTraining(seed=fold), hold_out(encounters, fold)
-        pretraining, split = Pretraining(split, settings), with_few_labels(split, fold)
-        with step(f"Fold {fold}"):
-            add_models(results, Learner(split, pretraining, settings), test, ("text",))
-            # Is the gain DCCA's or the teacher's? With no pairs to align, `plain` is distilled.
-            pretraining.possible = False
-            learner = Learner(split, pretraining, settings)
-            results.add("standard", "no-dcca", learner.fit("default", ("text",)), learner, test)
-    contests = [("dcca", "plain"), ("undistilled", "plain"), ("default", "no-dcca")]
-    yield from compared(results, [(*two, "text") for two in contests])
+            for name in models:
+                results.add("standard", name, learner.fit(name, views), learner, test)
+            if "dcca" in models:  # as in the paper
+                learner.settings = settings.model_copy(update={"dcca": Dcca(distillation=False)})
+                model = learner.fit("dcca", ("text",))
+                results.add("standard", "undistilled", model, learner, test)
+    return compared(results)
 
 
 def yardstick() -> Iterator[str]:
-    """A check on `linear`: scikit-learn's, tuned, then refitted with the validation patients."""
+    """A check on `linear`: scikit-learn's, with the same age and sex, tuned and then refitted."""
     encounters = pairs("nhds-2010")
     names, labels = np.array(encounters.code_names), encounters.labels
     codes = np.split(names[encounters.codes.values], encounters.codes.offsets[1:-1])
@@ -147,6 +136,7 @@ def yardstick() -> Iterator[str]:
             rest = np.concatenate([split.training.rows, split.validation.rows])
             rest, tested = rest[~np.isnan(labels[rest])], test.rows[~np.isnan(test.labels)]
             features = vectoriser.fit([documents[row] for row in rest]).transform(documents)
+            features = sparse.hstack([features, background_features(encounters.background)], "csr")
             search = GridSearchCV(
                 LogisticRegression(solver="newton-cg", tol=1e-6),
                 {"C": [0.5, 1, 2, 4]},
@@ -157,15 +147,15 @@ def yardstick() -> Iterator[str]:
         yield f"{view}: mean {np.mean(areas):.4f} of {np.round(areas, 4)}"
 
 
-def unseen() -> Iterator[str]:
+def unseen(models: Sequence[str]) -> Iterator[str]:
     settings, results = OutcomeTraining(), Results()
     for codes in islice(
         code_splits(pairs("nhds-2010"), settings), settings.experiments.unseen_folds
     ):
         with step(f"{len(codes.split.training):,} encounters to train on"):
-            compare_on_unseen_codes(results, codes, MODELS, settings)
+            compare_on_unseen_codes(results, codes, models, settings)
     yield from lines(results)
-    baseline = Entry("unseen_codes", "plain", False, "codes")
+    baseline = Entry("unseen_codes", models[-1], False, "codes")
     yield from (
         difference(results, entry, baseline) for entry in results.tested if entry != baseline
     )
@@ -195,7 +185,18 @@ def codiesp() -> Iterator[str]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)  # the order of sums then does not depend on the core count
-    studies = {study.__name__: study for study in (nhds, yardstick, few, unseen, codiesp)}
-    for chosen in sys.argv[1:] or studies:
-        for line in studies[chosen]():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*")
+    parser.add_argument("--no-networks", action="store_true", help="default and linear alone")
+    chosen = parser.parse_args()
+    models = STACKED if chosen.no_networks else STACKED + NETWORKS
+    studies: dict[str, Callable[[], Iterator[str]]] = {
+        "nhds": lambda: cross_validated(models, VIEWS, few=False),
+        "yardstick": yardstick,
+        "few": lambda: cross_validated(models, ("text",), few=True),
+        "unseen": lambda: unseen(models),
+        "codiesp": codiesp,
+    }
+    for name in chosen.studies or studies:
+        for line in studies[name]():
             print(line, flush=True)

@@ -13,8 +13,13 @@ MOST_POINTS = 200
 CALIBRATION_BINS = 10
 
 
-def curve_rows(truth: Mask, scores: Floats, weights: Floats) -> list[dict[str, Any]]:
-    """The points of all three curves; none unless both outcomes occur."""
+def curve_rows(
+    truth: Mask, scores: Floats, weights: Floats, bins: Indices | None = None
+) -> list[dict[str, Any]]:
+    """The points of all three curves; none unless both outcomes occur.
+
+    `bins` groups the scores for calibration. Without it, bins are of equal width.
+    """
     if truth.all() or not truth.any():
         return []
     false_rate, true_rate, cuts = metrics.roc_curve(truth, scores, sample_weight=weights)
@@ -25,7 +30,8 @@ def curve_rows(truth: Mask, scores: Floats, weights: Floats) -> list[dict[str, A
     area = metrics.average_precision_score(truth, scores, sample_weight=weights)
     rows += _points("pr", recall[-2::-1], ppv[-2::-1], cuts[::-1], len(truth), area)
 
-    bins = np.minimum(scores * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
+    if bins is None:
+        bins = np.minimum(scores * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
     _, bins, charts = np.unique(bins, return_inverse=True, return_counts=True)
     mass = np.bincount(bins, weights)
     claimed = np.bincount(bins, weights * scores) / mass

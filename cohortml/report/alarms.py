@@ -4,6 +4,7 @@ from cohortml.report.results import Row
 
 _WORDS = {
     "drift": "Recent records{at} differ from earlier ones{about}, so accuracy may have changed.",
+    "decay": "The risks{about}{at} have become less accurate since the model was trained.",
     "accepted_change": "A loss of records or a change of ids{about}{at} was accepted.",
     "stopped": "A later run was stopped. These figures are from the last one that completed.",
 }

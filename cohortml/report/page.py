@@ -14,6 +14,7 @@ from cohortml.report import plots, wording
 from cohortml.report.alarms import alarm_lines
 from cohortml.report.curves import curve_plots
 from cohortml.report.findings import Findings
+from cohortml.report.outcomes import calibration_plots, monitoring_plots
 from cohortml.report.rates import MEASURES
 from cohortml.report.results import Tables, about, first, where
 from cohortml.report.revisions import revision_rows
@@ -55,6 +56,8 @@ def render(project: Project, tables: Tables, versions: Sequence[Version] = ()) -
         "count_plots": count_plots,
         "rate_plots": rate_plots,
         "allowance": precision,
+        "calibration_plots": calibration_plots,
+        "monitoring_plots": monitoring_plots,
         "code_changes": code_changes,
         "version_of": partial(_version, versions),
     }

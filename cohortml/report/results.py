@@ -18,6 +18,7 @@ _OF_THE_RUN = (
     "definitions",
     "drift",
     "model_curves",
+    "outcome_monitoring",
     "outcome_report",
     "ppv_report",
     "rates",

@@ -1,4 +1,5 @@
--- Each eligible encounter that has something to read: its codes, and a hash in place of its notes.
+-- Each eligible encounter that has something to read: its codes, a hash in place of its notes, and
+-- its background.
 with coded as (
     select
         encounter_id,
@@ -17,8 +18,11 @@ written as (
     from {notes}
     group by 1
 )
-select encounter_id, e.patient_id, e.predicted_at, c.codes, c.late_codes, w.notes
+select
+    encounter_id, e.patient_id, e.predicted_at, c.codes, c.late_codes, w.notes,
+    b.* except (encounter_id)
 from {eligible} e
+join {background} b using (encounter_id)
 left join coded c using (encounter_id)
 left join written w using (encounter_id)
 where c.codes is not null or w.notes is not null

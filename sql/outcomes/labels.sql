@@ -50,7 +50,12 @@ select
                 and e.disposition not in ('transfer', 'against_advice')
                 then if(f.transferred, null, f.planned is false)
         end
-    ) as label
+    ) as label,
+    -- Death competes with readmission: such a patient is not readmitted, and has not done well.
+    case
+        when :event = 'readmission' and :deaths_recorded
+            then (not label and datediff(e.death_date, e.ended_at) <= :within_days) is true
+    end as died_instead
 from {eligible} e
 left join supplied s using (encounter_id)
 left join followed f using (encounter_id)

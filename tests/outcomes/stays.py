@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from cohortml.outcomes.data.encounters import Encounters
+from cohortml.outcomes.models.learner import Learner
+from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import OutcomeTraining
 
 SMALL = OutcomeTraining(
@@ -11,6 +13,10 @@ SMALL = OutcomeTraining(
     dcca={"dimensions": 4, "batch_size": 128, "learning_rate": 0.01, "epochs": 4},
     fine_tuning={"epochs": 3},
 )
+
+
+def learner_of(split, settings=SMALL, **options):
+    return Learner(split, Pretraining(split, settings), settings, **options)
 
 
 def table_of(texts, codes, **columns):

@@ -41,6 +41,20 @@ def test_a_patients_repeated_encounters_do_not_narrow_the_interval():
     )
 
 
+def test_observed_over_expected_shows_risks_that_are_too_low():
+    true = fold(8000)
+    right, low = (metrics.figures([true._replace(risks=true.risks * by)]) for by in (1, 0.8))
+    assert right["observed_expected_low"] < 1 < right["observed_expected_high"] < 1.1
+    assert low["observed_expected"] == pytest.approx(right["observed_expected"] / 0.8)
+
+
+def test_calibration_bins_share_the_expected_events_and_keep_ties_together():
+    risks, _, weights, *_ = fold(5000)
+    bins = metrics.calibration_bins(risks / 20, weights).astype(int)
+    assert np.bincount(bins, risks * weights) / (risks @ weights) == pytest.approx(0.1, abs=0.03)
+    assert len(set(zip(risks, bins, strict=True))) == len(set(risks))
+
+
 def test_what_cannot_be_estimated_has_a_reason():
     row = metrics.figures([fold(200, threshold=1.0)])
     assert "ppv" not in row and "threshold" in row["reason"]

@@ -11,22 +11,18 @@ from sklearn.metrics import roc_auc_score
 
 from cohortml.outcomes.data.encounters import VIEWS, Encounters, Split, hold_out
 from cohortml.outcomes.evaluation.experiments import Results, code_splits, compare_on_unseen_codes
-from cohortml.outcomes.models.learner import Learner
 from cohortml.outcomes.models.model import OutcomeModel
 from cohortml.outcomes.models.scorer import EncounterScorer
+from cohortml.outcomes.models.stacking import Stacking
 from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import Dcca, Experiments, Grid, Network, OutcomeTraining
 from cohortml.registry.state import pack, unpack
 from cohortml.runtime.errors import SettingsError, TooFewLabelsError
-from tests.outcomes.stays import SMALL, stays, table_of
+from tests.outcomes.stays import SMALL, learner_of, stays, table_of
 from tests.text.tiny_transformer import tiny_transformer
 
 ENCOUNTERS = Encounters.read(stays(2500), 2500)
 SPLIT, TEST = hold_out(ENCOUNTERS, 0)
-
-
-def learner_of(split, settings=SMALL, **options):
-    return Learner(split, Pretraining(split, settings), settings, **options)
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +47,12 @@ def test_every_view_ranks_and_is_calibrated(learner, name):
         assert risks[view].mean() == pytest.approx(TEST.labels.mean(), abs=0.05)
 
 
-def test_default_keeps_to_linear_when_its_teacher_misleads():
-    class Misled(Learner):
-        def _distilled(self, teacher):
-            parts = SPLIT.training, SPLIT.validation
-            return Split(*(replace(part, labels=0.9 - 0.8 * part.labels) for part in parts))
+def test_default_keeps_to_linear_when_its_teacher_misleads(monkeypatch):
+    def misled(self):
+        return replace(self.folds, targets=0.9 - 0.8 * self.folds.targets)
 
-    learner = Misled(SPLIT, Pretraining(SPLIT, SMALL), SMALL)
+    monkeypatch.setattr(Stacking, "_distilled", misled)
+    learner = learner_of(SPLIT)
     default, linear = (
         roc_auc_score(TEST.labels, learner.fit(name, ("text",)).risks(TEST)["text"])
         for name in ("default", "linear")
@@ -145,18 +140,14 @@ def test_a_saved_model_scores_the_same_in_a_new_process_and_any_order(learner, t
             np.testing.assert_allclose(there[view], here[order], atol=1e-6)
 
 
-def test_members_are_stored_under_stable_names_and_format_1_still_opens(learner):
-    names = {"linear": "Linear", "boosted": "Boosted", "network": "ViewNetwork"}
-    members = {}
-    for name in ("linear", "default", "dcca"):
-        members |= learner.fit(name).members
-    model = replace(learner.fit("default"), members=members)
-    state = model.to_state()
-    assert {member["kind"] for member in state["members"].values()} == set(names)
-    for member in state["members"].values():
-        member["kind"] = names[member["kind"]]
-    opened = OutcomeModel.from_state(unpack(pack(state | {"format": 1})))
-    np.testing.assert_allclose(opened.risks(TEST)["both"], model.risks(TEST)["both"])
+def test_members_are_stored_under_stable_names(learner):
+    models = [learner.fit(name) for name in ("default", "dcca")]
+    states = [unpack(pack(model.to_state())) for model in models]
+    kinds = {member["kind"] for state in states for member in state["members"].values()}
+    assert kinds == {"linear", "boosted", "network"}
+    for model, state in zip(models, states, strict=True):
+        opened = OutcomeModel.from_state(state)
+        np.testing.assert_allclose(opened.risks(TEST)["both"], model.risks(TEST)["both"])
 
 
 def test_a_model_of_a_later_format_is_refused():

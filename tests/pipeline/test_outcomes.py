@@ -72,6 +72,19 @@ def test_run_trains_on_a_capped_sample_and_scores_everyone_at_the_true_rate(proj
     assert "death-30d cannot be labelled" in ask(project, "select message from runs")[0][0]
 
 
+def test_monitoring_counts_the_unlearned_and_risk_factors_stay_out_of_the_report(project):
+    monitored = """select view_name, events from outcome_monitoring
+        where outcome = 'delirium' and period = 'all' and site = 'all' order by 1"""
+    tested = "select view_name, events from outcome_report where outcome = 'delirium' order by 1"
+    assert ask(project, monitored) == ask(project, tested)
+    named = ask(project, "select risk_factors from outcome_predictions where risk > 0.4")
+    named = {factor for (factors,) in named for factor in factors.split("; ") if factors}
+    assert any(name.startswith("ICD10CM:I5") for name in named) and "w5x1" in named
+    page = (project / "reports" / "latest.html").read_text()
+    assert "Calibration of the current model" in page and "Monitoring" in page
+    assert "w5x1" not in page and "ICD10CM:I5" not in page
+
+
 def test_a_note_after_the_prediction_time_changes_nothing_and_one_before_it_does(project):
     before = ask(project, RISKS)
     grave = "w5x0 w5x1 w5x2 w5x3 " * 5

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from cohortml.engine.queries import run_sql
 from cohortml.outcomes.data.encounters import Encounters
 from cohortml.outcomes.definition import Outcome, load_outcome
 from cohortml.pipeline.outcomes.stays import Stays
@@ -78,7 +79,7 @@ def stays_of(project):
 
 
 def labels(stays):
-    return dict(stays.labels().collect())
+    return dict(stays.labels().select("encounter_id", "label").collect())
 
 
 def contents(stays):
@@ -102,6 +103,22 @@ def test_readmission_counts_from_discharge_and_needs_follow_up(stays_of):
         "soon": False,
         "recent-1": None,  # readmitted, but with 20 days of follow-up
     }
+
+
+def test_a_death_within_the_window_is_told_apart_from_staying_well(stays_of):
+    died = stays_of("readmission-30d").labels().where("died_instead").collect()
+    assert {row["encounter_id"] for row in died} == {"late-2", "soon"}
+
+
+def test_the_background_holds_only_what_came_before(stays_of):
+    records = stays_of("mortality").records
+    rows = run_sql("outcomes/background", encounters=records.encounters, patients=records.patients)
+    found = {row[0]: tuple(row[1:]) for row in rows.collect()}
+    assert found["back-1"] == (pytest.approx(70, abs=0.01), None, 0, 0, 0, None)
+    assert found["back-2"][2:] == (1, 0, 0, 34)
+    assert found["back-clinic"][2:] == (2, 0, 0, 6)
+    assert found["baby"][0] == 0
+    assert contents(stays_of("mortality"))["back-1"]["age"] == found["back-1"][0]
 
 
 def test_follow_up_ends_where_a_busy_site_leaves_the_source(spark, tmp_path):

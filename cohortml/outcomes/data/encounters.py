@@ -2,12 +2,14 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortml.outcomes.data.background import BACKGROUND
 from cohortml.outcomes.data.ragged import Ragged
 from cohortml.text.tokens import Tokenizer, Tokens
 
@@ -19,6 +21,8 @@ SOURCES: dict[View, tuple[View, ...]] = {
     "both": ("text", "codes"),
 }
 FOLDS = 5
+# The fold that `train` holds out.
+TEST_FOLD = 0
 VALIDATION_PERCENT = 15
 # Of each class.
 LEAST_TRAINING, LEAST_VALIDATION = 5, 2
@@ -41,6 +45,8 @@ class Encounters:
     # Positions in `code_names`, each "SYSTEM:CODE".
     codes: Ragged
     code_names: list[str]
+    # A column for each of `BACKGROUND`.
+    background: np.ndarray
     # 0 or 1, NaN without a label; a probability when a teacher has given it.
     labels: np.ndarray
     # How many encounters each stands for, where they were sampled.
@@ -48,7 +54,7 @@ class Encounters:
 
     @classmethod
     def read(cls, table: pa.Table, max_words: int | np.ndarray) -> Self:
-        """From encounter_id, patient_id, text and codes, and perhaps label and weight.
+        """From encounter_id, patient_id, text and codes, and perhaps background, label and weight.
 
         A negative `max_words` keeps a text's last words.
         """
@@ -73,6 +79,7 @@ class Encounters:
                 names.indices.to_numpy(), pc.list_value_length(codes).fill_null(0).to_numpy()
             ),
             code_names=names.dictionary.to_pylist(),
+            background=np.column_stack([numbers(name, np.nan) for name in BACKGROUND]),
             labels=numbers("label", np.nan),
             weights=numbers("weight", 1.0),
         )
@@ -89,8 +96,22 @@ class Encounters:
             text=self.text.take(rows),
             rows=self.rows[rows],
             codes=self.codes.take(rows),
+            background=self.background[rows],
             labels=self.labels[rows],
             weights=self.weights[rows],
+        )
+
+    def followed_by(self, others: Self) -> Self:
+        """Both must have been taken from one reading."""
+
+        def joined(names: str, left: object, right: object) -> dict[str, Any]:
+            return {n: np.concatenate([getattr(left, n), getattr(right, n)]) for n in names.split()}
+
+        return replace(
+            self,
+            text=replace(self.text, **joined("starts stops", self.text, others.text)),
+            codes=Ragged.of_lengths(**joined("values lengths", self.codes, others.codes)),
+            **joined("keys patients rows background labels weights", self, others),
         )
 
     def distinct(self) -> Self:
@@ -127,7 +148,7 @@ class Encounters:
 
 @dataclass(frozen=True)
 class Split:
-    """What a model may learn from. Validation patients stop training, choose and calibrate."""
+    """What a model may learn from. Validation patients stop a network's training."""
 
     training: Encounters
     validation: Encounters
@@ -139,6 +160,10 @@ class Split:
 
     def labelled(self, view: View) -> "Split":
         return Split(self.training.labelled(view), self.validation.labelled(view))
+
+    @cached_property
+    def views(self) -> list[View]:
+        return [view for view in VIEWS if self.has_enough_labels(view)]
 
     def has_enough_labels(self, view: View) -> bool:
         """Whether there are enough labels to fit the view at all."""

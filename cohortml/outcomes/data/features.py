@@ -1,4 +1,4 @@
-"""Sparse features for the linear and boosted models: words and word pairs, codes and ancestors."""
+"""Features of the linear and boosted models: words and pairs, codes and ancestors, background."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from cohortml.outcomes.data.background import background_features
 from cohortml.outcomes.data.encounters import SOURCES, Encounters, View
 from cohortml.outcomes.data.graph import CodeGraph, CodeSets
 from cohortml.registry.state import State
@@ -18,6 +19,8 @@ MOST_TERMS = 30_000
 class Features:
     terms: Vocabulary | None
     graph: CodeGraph | None
+    # False in a model of format 1.
+    background: bool = True
 
     @classmethod
     def fit(cls, training: Encounters, view: View) -> Self:
@@ -39,13 +42,16 @@ class Features:
             blocks.append((own + own @ sets.graph.ancestors)[:, : len(self.graph)])
         return [block.astype(np.float32) for block in blocks]
 
-    def joined(self, encounters: Encounters) -> sparse.csr_array:
-        return sparse.hstack(self.counts(encounters), format="csr")
+    def joined(self, blocks: list[sparse.csr_array], encounters: Encounters) -> sparse.csr_array:
+        """The sources' blocks, then the background's columns."""
+        rest = [background_features(encounters.background)] if self.background else []
+        return sparse.hstack(blocks + rest, format="csr")
 
     def to_state(self) -> State:
         return {
             "terms": None if self.terms is None else self.terms.to_state(),
             "nodes": None if self.graph is None else self.graph.names,
+            "background": self.background,
         }
 
     @classmethod
@@ -53,4 +59,5 @@ class Features:
         return cls(
             state["terms"] and Vocabulary.from_state(state["terms"]),
             state["nodes"] and CodeGraph(state["nodes"]),
+            state["background"],
         )

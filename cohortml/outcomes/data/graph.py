@@ -108,3 +108,13 @@ class CodeSets:
         names = [encounters.code_names[code] for code in used]
         graph = graph.extended(names)
         return cls(graph, codes.renumbered(graph.nodes(names)))
+
+    def shared_out(self, amounts: sparse.csr_array, counts: sparse.csr_array) -> sparse.csr_array:
+        """[encounter, code], from [encounter, known node]: a node's amount goes in equal shares to
+        the encounter's codes at or under it, of which it has `counts`."""
+        graph, nodes = self.graph, self.nodes
+        lineage = (graph.ancestors + sparse.eye_array(len(graph)))[:, : graph.known]
+        entries, above = lineage[nodes.values].nonzero()
+        rows = np.repeat(np.arange(len(nodes)), nodes.lengths)[entries]
+        shares = amounts[rows, above] / counts[rows, above]
+        return sparse.csr_array((shares, (rows, nodes.values[entries])), (len(nodes), len(graph)))

@@ -15,6 +15,8 @@ def describe(row: dict[str, Any]) -> str:
     return (
         f"AUROC {row['auroc']:.3f} ({row['auroc_low']:.3f}-{row['auroc_high']:.3f}), "
         f"average precision {row['average_precision']:.3f}, "
+        f"observed over expected {row['observed_expected']:.2f} "
+        f"({row['observed_expected_low']:.2f}-{row['observed_expected_high']:.2f}), "
         f"calibration slope {row['calibration_slope']:.2f}, on {row['n']:,} encounters"
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortml.estimation.curves import curve_rows
 from cohortml.outcomes.data.encounters import Encounters, Split, View, hold_out
-from cohortml.outcomes.evaluation.metrics import FoldResult, figures, pooled
+from cohortml.outcomes.evaluation.metrics import FoldResult, calibration_bins, figures, pooled
 from cohortml.outcomes.models.learner import Learner
 from cohortml.outcomes.models.model import OutcomeModel
 from cohortml.outcomes.nn.pretraining import Pretraining
@@ -33,9 +33,9 @@ class Results:
         self, experiment: str, name: str, model: OutcomeModel, learner: Learner, test: Encounters
     ) -> None:
         network, pretraining = learner.settings.network, learner.pretraining
-        labelling = network.labelling and name not in ("linear", "bert")
+        labelling = network.labelling and name in ("dcca", "plain")
         correlation = None
-        if name in ("dcca", "default") and pretraining.possible:
+        if any(member.startswith("dcca") for member in model.members):
             correlation = pretraining.aligned(network).correlation(test)
         test = test.where(~np.isnan(test.labels))
         for view, risks in model.risks(test).items():
@@ -60,7 +60,8 @@ class Results:
             if folds and entry.experiment == "standard":
                 risks, labels, weights = pooled(folds)
                 names = {"model": entry.model, "label": entry.view_name}
-                rows += [names | point for point in curve_rows(labels == 1, risks, weights)]
+                points = curve_rows(labels == 1, risks, weights, calibration_bins(risks, weights))
+                rows += [names | point for point in points]
         return rows
 
 
@@ -116,7 +117,8 @@ def compare_on_unseen_codes(
     for labelling in (False, True):
         network = settings.network.model_copy(update={"labelling": labelling})
         varied = settings.model_copy(update={"network": network})
-        learner = Learner(codes.split, pretraining, varied, grid)
+        # Cross-fitting would train on the validation patients, who have the unseen codes.
+        learner = Learner(codes.split, pretraining, varied, grid, cross_fit=False)
         for name in models:
             if name == "bert" or (name == "dcca" and not pretraining.possible):
                 continue

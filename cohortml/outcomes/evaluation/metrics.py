@@ -8,7 +8,8 @@ from scipy import special
 from sklearn import config_context
 from sklearn.metrics import auc, confusion_matrix_at_thresholds
 
-from cohortml.estimation.intervals import proportion
+from cohortml.estimation.curves import CALIBRATION_BINS
+from cohortml.estimation.intervals import Z, proportion
 from cohortml.models.logistic import fit_logistic
 
 RESAMPLES = 300
@@ -78,11 +79,28 @@ def figures(folds: Sequence[FoldResult]) -> dict[str, Any]:
         ),
     }
     for name, means in zip(("auroc", "average_precision"), areas.mean(axis=1).T, strict=True):
-        row |= _with_limits(name, means[0], *np.quantile(means[1:], [0.025, 0.975]))
+        row |= with_limits(name, means[0], *np.quantile(means[1:], [0.025, 0.975]))
+    row |= with_limits("observed_expected", *_observed_over_expected(folds))
     if not flagged.any():
         return row | {"reason": "no test encounter reaches the threshold"}
-    return row | _with_limits("ppv", *proportion(events[flagged], weights[flagged]))
+    return row | with_limits("ppv", *proportion(events[flagged], weights[flagged]))
 
 
-def _with_limits(name: str, value: float, low: float, high: float) -> dict[str, Any]:
+def _observed_over_expected(folds: Sequence[FoldResult]) -> np.ndarray:
+    """With limits from the variance of its logarithm, linearised and summed by patient."""
+    risks, labels, weights = pooled(folds)
+    _, owners = np.unique(np.concatenate([fold.patients for fold in folds]), return_inverse=True)
+    observed, expected = weights @ labels, weights @ risks
+    error = np.linalg.norm(np.bincount(owners, weights * (labels / observed - risks / expected)))
+    return observed / expected * np.exp(Z * error * np.array([0, -1, 1]))
+
+
+def calibration_bins(risks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each holds a tenth of the expected events. Of a rare outcome, nine deciles would hold few."""
+    _, ranks = np.unique(risks, return_inverse=True)
+    expected = np.bincount(ranks, weights * risks)
+    return (CALIBRATION_BINS * (expected.cumsum() - expected / 2) // expected.sum())[ranks]
+
+
+def with_limits(name: str, value: float, low: float, high: float) -> dict[str, Any]:
     return {name: float(value), f"{name}_low": float(low), f"{name}_high": float(high)}

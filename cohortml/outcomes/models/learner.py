@@ -5,127 +5,137 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from scipy import special
 
-from cohortml.models.logistic import log_loss
 from cohortml.outcomes.data.encounters import (
     LEAST_TRAINING,
     LEAST_VALIDATION,
     SOURCES,
     VIEWS,
-    Encounters,
     Split,
     View,
 )
-from cohortml.outcomes.models.boosting import BoostedTrees
-from cohortml.outcomes.models.ensemble import Ensemble
-from cohortml.outcomes.models.linear import Linear
+from cohortml.outcomes.models.ensemble import CLEAR_LEAD, Ensemble
 from cohortml.outcomes.models.model import Member, OutcomeModel, Predictor
+from cohortml.outcomes.models.stacking import Stacking, distillation_targets
 from cohortml.outcomes.nn.network import ViewNetwork
 from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.runtime.errors import TooFewLabelsError
 
-# In a distillation target, the share of the encounter's own label where it has one.
-OWN_LABEL = 0.3
-# In log-likelihood. With a dozen validation events, a smaller lead is chance.
-CLEAR_LEAD = 2
+# With fewer events in the validation set, a network could not show that it adds anything.
+EVENTS_TO_TRY_A_NETWORK = 50
+_STACK = "stack"
 
 
 class Learner:
     def __init__(
-        self, split: Split, pretraining: Pretraining, settings: OutcomeTraining, grid: bool = False
+        self,
+        split: Split,
+        pretraining: Pretraining,
+        settings: OutcomeTraining,
+        grid: bool = False,
+        cross_fit: bool = True,
     ) -> None:
+        """Without `cross_fit`, no member trains on the validation patients."""
         self.split, self.pretraining, self.settings, self.grid = split, pretraining, settings, grid
         self._labelled = {view: split.labelled(view) for view in VIEWS}
-        self.views = [view for view in VIEWS if split.has_enough_labels(view)]
-        self._members: dict[str, Member] = {}
+        self._stacking = Stacking(split, settings.seed, cross_fit)
+        self._networks: dict[str, Member] = {}
 
     def fit(self, model: str, views: tuple[View, ...] = VIEWS) -> OutcomeModel:
         """`model` for those of `views` that have the labels for it."""
         wanted = ["text"] if model == "bert" else views
-        ensembles = {view: self._ensemble(model, view) for view in self.views if view in wanted}
+        ensembles = {v: self._ensemble(model, v) for v in self.split.views if v in wanted}
         if not ensembles:
             raise TooFewLabelsError(
                 f"{model} needs {LEAST_TRAINING} encounters with the outcome and as many without "
                 f"among the training patients, and {LEAST_VALIDATION} of each among the validation "
                 f"patients, that have {'notes' if model == 'bert' else 'notes or codes'}."
             )
-        parts = self.split.training, self.split.validation
-        labelled = np.concatenate([part.keys[~np.isnan(part.labels)] for part in parts])
-        return self._assemble(ensembles, sorted(parts[0].code_counts()), np.sort(labelled))
+        folds = self._stacking.folds
+        trained_on = folds.training if model in ("default", "linear") else self.split.training
+        labelled = np.sort(folds.encounters.keys[folds.known])
+        return self._assemble(ensembles, sorted(trained_on.code_counts()), labelled)
 
     def _assemble(
         self, ensembles: Mapping[View, Ensemble], codes: list[str], labelled: np.ndarray
     ) -> OutcomeModel:
-        used = {
-            name: self._members[name]
-            for ensemble in ensembles.values()
-            for name in ensemble.weights
-        }
+        members = self._stacking.members | self._networks
+        used = {name: members[name] for ensemble in ensembles.values() for name in ensemble.weights}
         return OutcomeModel(used, ensembles, codes, labelled)
 
     def _ensemble(self, model: str, view: View) -> Ensemble:
+        if model == "linear":
+            return self._stacking.linear(view)
         if model == "default":
-            return self._best_ensemble(view)
-        teacher = None
-        if model == "dcca" and view == "text" and self.settings.dcca.distillation:
-            teacher = "dcca" if "codes" in self.views else None
-        return self._calibrated(view, {self._member(model, view, teacher): 1})[0]
+            stack = self._stacking.best(view)
+            return self._with_network(stack, view) if self._may_gain_from_network(view) else stack
+        distils = model == "dcca" and view == "text" and self.settings.dcca.distillation
+        teacher = "dcca" if distils and "codes" in self.split.views else None
+        name, validation = self._member(model, view, teacher), self._labelled[view].validation
+        logits = {name: self._networks[name].logits(validation)}
+        # A network is too dear to cross-fit. It borrows the linear model's expected total, which
+        # varies far less than the validation set's count of events.
+        expected = special.expit(self._validation_logits(self._stacking.linear(view), view))
+        ensemble = Ensemble.fit(logits, {name: 1}, validation)
+        return ensemble.expecting(validation.weights @ expected, logits, validation)
 
-    def _best_ensemble(self, view: View) -> Ensemble:
-        """Everything that can read the view, unless the linear model alone is clearly better."""
-        network = "dcca" if self.pretraining.possible else "plain"
-        linear = self._member("linear", view)
-        if view != "text":
-            shares = {"linear": 2.0, "boosted": 2.0, "plain": 0.5} | {network: 0.5}
-            prior = {self._member(kind, "codes"): share for kind, share in shares.items()}
-            if view == "both":
-                prior |= {linear: 2.0, self._member(network, "text"): 0.0}
-        else:
-            prior = {linear: 1.0, self._member(network, view): 1.0}
-            if "both" in self.views:
-                distilled = [self._member(kind, view, "default") for kind in ("linear", network)]
-                prior = dict.fromkeys(prior, 0.0) | dict.fromkeys(distilled, 1.0)
-        ensemble, ensemble_loss = self._calibrated(view, prior)
-        alone, alone_loss = self._calibrated(view, {linear: 1})
-        return alone if alone_loss < ensemble_loss - CLEAR_LEAD else ensemble
-
-    def _calibrated(self, view: View, prior: Mapping[str, float]) -> tuple[Ensemble, float]:
-        """The ensemble, and its negative log-likelihood on validation patients."""
+    def _may_gain_from_network(self, view: View) -> bool:
+        """Codes have no order, and word pairs already hold most of that of a short text."""
         validation = self._labelled[view].validation
-        logits = {name: self._members[name].logits(validation) for name in prior}
-        ensemble = Ensemble.fit(logits, prior, validation)
-        loss = log_loss(
-            ensemble.logits(logits, len(validation)), validation.labels, validation.weights
-        )
-        return ensemble, loss * validation.weights.sum()
+        if view == "codes" or validation.rarer_class < EVENTS_TO_TRY_A_NETWORK:
+            return False
+        return bool(np.median(validation.text.lengths) > self.settings.network.block_words)
+
+    def _with_network(self, stack: Ensemble, view: View) -> Ensemble:
+        """The text network joins the stack if that is clearly better on validation patients."""
+        kind = "dcca" if self.pretraining.possible else "plain"
+        name = self._member(kind, "text", "default" if "both" in self.split.views else None)
+        validation = self._labelled[view].validation
+        logits = {
+            _STACK: self._validation_logits(stack, view),
+            name: self._networks[name].logits(validation),
+        }
+        alone = Ensemble.fit(logits, {_STACK: 1}, validation)
+        joint = Ensemble.fit(logits, {_STACK: 1, name: 0}, validation)
+        if joint.loss(logits, validation) > alone.loss(logits, validation) - CLEAR_LEAD:
+            return stack
+        expected = validation.weights @ special.expit(logits[_STACK])
+        joint = joint.expecting(expected, logits, validation)
+        share = joint.weights.get(_STACK, 0)
+        weights = {member: share * weight for member, weight in stack.weights.items() if share}
+        intercept = joint.intercept + share * stack.intercept
+        return Ensemble(weights | {name: joint.weights.get(name, 0)}, intercept, joint.threshold)
+
+    def _validation_logits(self, stack: Ensemble, view: View) -> np.ndarray:
+        validation = self.split.validation
+        logits = self._stacking.out_of_fold(stack)[len(self.split.training) :]
+        return logits[validation.has(view) & ~np.isnan(validation.labels)]
 
     def _member(self, kind: str, view: View, teacher: str | None = None) -> str:
         name = f"{kind} {view}" + (f", distilled from {teacher}" if teacher else "")
-        if name not in self._members:
+        if name not in self._networks:
             split = self._distilled(teacher) if teacher else self._labelled[view]
-            self._members[name] = Member(view, self._predictor(kind, view, split))
+            self._networks[name] = Member(view, self._predictor(kind, view, split))
         return name
 
     def _distilled(self, teacher: str) -> Split:
         """Encounters with text, labelled or not, with a better-informed view's risks as targets."""
-        view: View = "both" if teacher == "default" else "codes"
-        model = self._assemble({view: self._ensemble(teacher, view)}, [], np.empty(0))
-
-        def distilled(part: Encounters) -> Encounters:
-            risks = model.risks(part)[view]
-            targets = OWN_LABEL * part.labels + (1 - OWN_LABEL) * risks
-            # Where one of the two is missing, the other.
-            targets = np.where(np.isnan(targets), np.fmax(part.labels, risks), targets)
-            return replace(part, labels=targets).labelled("text")
-
-        return Split(distilled(self.split.training), distilled(self.split.validation))
+        training, validation = self.split.training, self.split.validation
+        everyone = self._stacking.folds.encounters
+        if teacher == "default":
+            risks = special.expit(self._stacking.out_of_fold(self._stacking.best("both")))
+            risks[~everyone.has("both")] = np.nan
+        else:
+            model = self._assemble({"codes": self._ensemble(teacher, "codes")}, [], np.empty(0))
+            risks = model.risks(everyone)["codes"]
+        targets = np.split(distillation_targets(everyone.labels, risks), [len(training)])
+        return Split(
+            replace(training, labels=targets[0]), replace(validation, labels=targets[1])
+        ).labelled("text")
 
     def _predictor(self, kind: str, view: View, split: Split) -> Predictor:
-        if kind == "linear":
-            return Linear.fit(split, view)
-        if kind == "boosted":
-            return BoostedTrees.fit(split, view, self.settings.seed)
         if kind == "bert":
             from cohortml.outcomes.models.bert import Bert  # needs an optional extra
 

@@ -24,14 +24,21 @@ KINDS = {
 }
 
 
-def _stable_names(state: State) -> State:
-    """Format 1 named each member by its Python class."""
+def _from_format_1(state: State) -> State:
+    """It named members by their Python classes, read no background, and had one set of trees."""
     kinds = {"Linear": "linear", "Boosted": "boosted", "ViewNetwork": "network", "Bert": "bert"}
-    members = {name: one | {"kind": kinds[one["kind"]]} for name, one in state["members"].items()}
-    return state | {"members": members}
+
+    def converted(view: View, kind: str, state: State) -> State:
+        if "features" in state:
+            state = state | {"features": state["features"] | {"background": False}}
+        if "trees" in state:
+            state["boosters"] = [state.pop("trees")]
+        return {"view": view, "kind": kinds[kind], "state": state}
+
+    return state | {"members": {name: converted(**one) for name, one in state["members"].items()}}
 
 
-MIGRATIONS = (_stable_names,)
+MIGRATIONS = (_from_format_1,)
 
 
 def migrated(state: State) -> State:

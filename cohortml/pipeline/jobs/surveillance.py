@@ -72,6 +72,7 @@ def _classify_phenotypes(
 
 def _score_outcomes(project: Project, run: Run, extract: "Extract") -> None:
     """Those that have no model are trained first."""
+    from cohortml.pipeline.outcomes.monitoring import monitor_outcome
     from cohortml.pipeline.outcomes.scoring import score_encounters
     from cohortml.pipeline.outcomes.stays import stays_of
     from cohortml.pipeline.outcomes.training import train_outcomes
@@ -86,4 +87,5 @@ def _score_outcomes(project: Project, run: Run, extract: "Extract") -> None:
         warn(f"Not scored: {reason}")
     for stays in listed:
         if version := registry.current(stays.outcome.name):
-            run.add(score_encounters(stays, version, project.state / "scores", is_current))
+            results, risks = score_encounters(stays, version, project.state / "scores", is_current)
+            run.add([*results, *monitor_outcome(stays, version, risks)])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from cohortml.models.names import models_without_download
-from cohortml.outcomes.data.encounters import Encounters, hold_out
+from cohortml.outcomes.data.encounters import TEST_FOLD, Encounters, hold_out
 from cohortml.outcomes.definition import Outcome
 from cohortml.outcomes.evaluation.card import describe, model_card
 from cohortml.outcomes.evaluation.experiments import (
@@ -25,8 +25,6 @@ from cohortml.pipeline.stage import stage
 from cohortml.registry.state import State
 from cohortml.registry.versions import Registry, Version
 from cohortml.runtime.progress import note, say, step, warn
-
-TEST_FOLD = 0
 
 
 class TrainingData:

@@ -3,6 +3,8 @@
 from functools import partial
 from pathlib import Path
 
+from pyspark.sql import DataFrame
+
 from cohortml.engine.queries import materialise, run_sql
 from cohortml.engine.scoring import Scoring, remember, score_changed
 from cohortml.outcomes.definition import Outcome
@@ -20,8 +22,11 @@ from cohortml.warehouse.connect import Result
 @stage("{version.name}: scoring encounters")
 def score_encounters(
     stays: Stays, version: Version, cache: Path, update_cache: bool
-) -> list[Result]:
-    """`cache` holds the last run's scores, which unchanged encounters keep."""
+) -> tuple[list[Result], DataFrame]:
+    """The results, and the risks for monitoring.
+
+    `cache` holds the last run's scores, which unchanged encounters keep.
+    """
     name, state = version.name, version.state()
     trained_under = _checked_definition(stays.outcome, version)
     # Here, since an executor's refusal of the format would lose its message.
@@ -37,11 +42,11 @@ def score_encounters(
     hindsight = stays.outcome.prediction.in_hindsight
     values = {"outcome": name, "version": version.version, "hindsight": hindsight}
     rows = run_sql("outcomes/predictions", values, scores=scores, contents=stays.contents)
-    materialise(rows, stays.folder / "predictions")
+    risks = materialise(rows, stays.folder / "predictions")
     if update_cache:
         remember(stays.folder / "scores", cache / name)
     figures = figure_tables(name, state["figures"], version.version, is_current=True)
-    return [Result("outcome_predictions", name, stays.folder / "predictions"), *figures]
+    return [Result("outcome_predictions", name, stays.folder / "predictions"), *figures], risks
 
 
 def _checked_definition(outcome: Outcome, version: Version) -> Outcome:

@@ -48,6 +48,7 @@ class Stays:
     def __init__(self, project: Project, outcome: Outcome, extract: Extract, scratch: Path) -> None:
         self.outcome, self.folder = outcome, scratch / "outcomes" / outcome.name
         self._project, self._extract = project, extract
+        self.data_through = extract.data_through
         self.records = records = extract.records
         self._encounters = records.encounters
         if outcome.prediction.after == "end":
@@ -78,6 +79,9 @@ class Stays:
             eligible=self.eligible,
             codes=self._entries(self.records.codes, "coded_at"),
             notes=self._notes,
+            background=run_sql(
+                "outcomes/background", encounters=self._encounters, patients=self.records.patients
+            ),
         )
         return materialise(rows, self.folder / "contents")
 
@@ -101,6 +105,7 @@ class Stays:
             "within_days": label.within_days,
             "encounter_types": ",".join(label.encounter_types),
             "data_through": self._extract.data_through,
+            "deaths_recorded": holds["death"],
             "ends_recorded": holds["readmission"] or bool(self._extract.as_of),
         }
         tables["departed"] = self._departed()
@@ -120,7 +125,8 @@ class Stays:
     def sample(self, share: float = 1) -> Sample:
         """Encounters to train on, within `share` of the caps, each weighted for those left out."""
         settings, name = self._project.settings.outcome_training, self.outcome.name
-        rows = self.contents.join(self.labels(), "encounter_id").withColumn("weight", F.lit(1.0))
+        rows = self.contents.join(self.labels().drop("died_instead"), "encounter_id")
+        rows = rows.withColumn("weight", F.lit(1.0))
         rows = materialise(rows, folder := self.folder / "labelled")
         counts = _label_counts(folder)
         events, others = counts.get(True, 0), counts.get(False, 0)
