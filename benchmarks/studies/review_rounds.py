@@ -56,13 +56,16 @@ class Campaign:
             )
             for r in self.rounds
         ]
-        review = Review(
-            np.where(self.answered, TRUTH, -1)[present],
-            *design_weights(rounds, self.answered[present]),
-        )
+        design = design_weights(rounds, self.answered[present])
+        # As in a run, a chart from a worksheet's unused end is no targeted label.
+        usable = self.answered[present].copy()
+        for round_ in rounds:
+            usable[round_.drawn] &= design.weights[round_.drawn] > 0
+        review = Review(np.where(usable, TRUTH[present], -1), *design)
         corrector = Corrector(PROBABILITIES[present], side_members(CHD), review)
         totals = corrector.totals(np.arange(present.sum()))
-        return np.array(totals)[:3, 0] - (TRUTH[present] == 0).sum()
+        figures = totals.corrected, totals.bound_low, totals.bound_high
+        return np.array(figures)[:, 0] - (TRUTH[present] == 0).sum()
 
 
 def after_targeting(campaign):
