@@ -189,9 +189,10 @@ def test_a_later_version_adds_tables_and_columns(warehouse, monkeypatch):
 
 
 def test_another_format_is_left_alone(warehouse, monkeypatch):
-    warehouse.publish("r1", "surveillance", [])
-    monkeypatch.setattr("cohortml.warehouse.store.FORMAT_VERSION", 0)
-    with pytest.raises(UnavailableError, match="format 1"):
+    with monkeypatch.context() as later:
+        later.setattr("cohortml.warehouse.store.MIGRATIONS", (lambda transaction: None,))
+        warehouse.publish("r1", "surveillance", [])
+    with pytest.raises(UnavailableError, match="format 2"):
         warehouse.publish("r2", "surveillance", [])
 
 
