@@ -121,7 +121,7 @@ def test_check_lists_every_problem_and_publishes_nothing(tmp_path):
     done = cohortml("-C", tmp_path, "check")
     assert done.returncode == 3
     for problem in (
-        "birth_date is not a date (1 of 2 rows; first at patients.csv, line 3)",
+        "birth_date is not a date, and counts as empty (1 of 2 rows; first at patients.csv, line 3)",
         "patient_id is not in patients",
         "codes: the table is missing, or has no usable rows",
     ):

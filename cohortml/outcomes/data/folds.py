@@ -39,7 +39,7 @@ class InnerFolds:
     @property
     def training(self) -> Encounters:
         """Those that some fold trains on."""
-        return self.encounters.where(~self.held.all(axis=0))
+        return self.encounters.where(np.asarray(~self.held.all(axis=0)))
 
     @property
     def known(self) -> np.ndarray:

@@ -72,7 +72,7 @@ def monitoring_rows(cells: Sequence[Cell]) -> list[Row]:
 
     rows = []
     for cell in shown:
-        decays = []
+        decays: list[Any] = []
         if cell.period and cell.later:
             # Training flatters how risks rank, but not their sum, which has five times the events.
             if trained := baseline(cell, TRAINED):
@@ -106,7 +106,7 @@ def _figures(cell: Cell) -> Row:
 def _clopper_pearson(hits: int, total: int) -> tuple[float, float, float]:
     low = special.betaincinv(hits, total - hits + 1, 0.025) if hits else 0
     high = special.betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1
-    return hits / total, low, high
+    return hits / total, float(low), float(high)
 
 
 def _auroc(cell: Cell) -> tuple[float, float, float]:

@@ -38,7 +38,10 @@ class Linear:
         encounters, known = folds.encounters, folds.known
         features = Features.fit(folds.training, view)
         counts = features.counts(encounters)
-        idf = [inverse_document_frequency(block[~folds.held.all(axis=0)]) for block in counts]
+        idf = [
+            inverse_document_frequency(block[np.asarray(~folds.held.all(axis=0))])
+            for block in counts
+        ]
         matrix = features.joined(_weighted(counts, idf), encounters)
         # A fold gives no weight to those it holds out, so one matrix serves them all.
         rows, weights = matrix[known], (encounters.weights * ~folds.held)[:, known]

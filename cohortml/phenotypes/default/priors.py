@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +26,7 @@ class Features:
     def of(
         cls,
         names: list[str],
-        values: object,
+        values: Any,
         prior_sd: float,
         classes: int | Floats,
         sd_step: float = 1.0,

@@ -1,5 +1,7 @@
 """Monitoring an outcome's current model as labels mature, and its alarms."""
 
+from typing import Any
+
 from pyspark.sql import DataFrame
 
 from cohortml.engine.queries import run_sql
@@ -26,7 +28,7 @@ def monitor_outcome(stays: Stays, version: Version, risks: DataFrame) -> list[Re
         return monitoring_results(name, version.version, [])
     has_calendar = not stays.records.shifted_dates
     waits = has_calendar and stays.outcome.label.event == "death_in_hospital"
-    values = {
+    values: dict[str, Any] = {
         "has_calendar": has_calendar,
         "data_through": stays.data_through,
         "days_to_mature": DAYS_FOR_STAYS_TO_END if waits else None,

@@ -106,7 +106,9 @@ class MentionFinder:
         )
         starts, ends = words.start[sentences.bounds[:-1]], words.end[sentences.bounds[1:] - 1]
         edges = np.append(np.column_stack([starts, ends]), bounds[-1])
-        pieces = pa.StringArray.from_buffers(len(edges) - 1, *map(pa.py_buffer, (edges, data)))
+        pieces = pa.StringArray.from_buffers(
+            len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data)
+        )
         place = places[1] - starts[sentence]
         return Scan(mentions, place, sentences.note, sentences.fingerprint, pieces)
 
