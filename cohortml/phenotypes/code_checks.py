@@ -1,12 +1,13 @@
 """A definition's codes against the official lists."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from cohortml.phenotypes.code_sets import CodeRange, spelt_out
+from cohortml.phenotypes.code_sets import CodeRange, ends_of, spelt_out
 from cohortml.records.code_lists import newest_icd10cm, titles, unpadded
 from cohortml.records.codes import System, dotted, normalise
 
@@ -16,22 +17,22 @@ MOST_SHOWN = 10
 
 def heading_problems(code_sets: CodeSets) -> list[str]:
     """Exact codes with children that the definition never names, and so would miss in silence."""
-    parts = [part for parts in code_sets.values() for part in parts]
-    named = {
-        system: sorted({e for p in parts if p.system == system for e in p.included | p.excluded})
-        for system in {part.system for part in parts}
-    }
+    anywhere = _named([part for parts in code_sets.values() for part in parts])
     problems = []
     for name, own in code_sets.items():
+        here = _named(own)
         for system, code in _exact_codes(own):
             if not (children := _below(_official(system), code)):
                 continue
-            # The same code with a * shows intent only if the bare code was once in use.
-            below = _below(named[system], code)
-            if set(below) - {f"{code}*"} or (below and _was_billable(system, code)):
+            # Another set, or the same code with a *, shows intent only if the code was once in use.
+            if was_in_use := _was_billable(system, code):
+                is_meant = bool(_below(anywhere[system], code))
+            else:
+                is_meant = bool(set(_below(here[system], code)) - {f"{code}*"})
+            if is_meant:
                 continue
             written = dotted(system, code)
-            what = "has since been split" if _was_billable(system, code) else "is a heading"
+            what = "has since been split" if was_in_use else "is a heading"
             listed = _some([f'"{dotted(system, child)}"' for child in children])
             problems.append(
                 f"code_sets.{name}: {system} {written} {what}, and as written it would miss the "
@@ -39,6 +40,22 @@ def heading_problems(code_sets: CodeSets) -> list[str]:
                 f'beside "{written}", and the others under `excluding`: {listed}'
             )
     return problems
+
+
+def wildcard_problems(code_sets: CodeSets) -> list[str]:
+    """Papers print I21.x for I21*. In ICD-10-CM, X is a character of real codes."""
+    return [
+        f'code_sets.{name}: the x in "{entry}" is no wildcard. Write a prefix, as in "I21*", or a '
+        'range, as in "I60-I69".'
+        for name, parts in code_sets.items()
+        for part in parts
+        if part.system == "ICD10CM"
+        for entry in part.codes + part.excluding
+        if any(
+            re.search(r"\d.*(x|X\*?$)", end) and not _is_known(part.system, end)
+            for end in ends_of(entry)
+        )
+    ]
 
 
 def unknown_codes(code_sets: CodeSets) -> list[str]:
@@ -54,6 +71,13 @@ def unknown_codes(code_sets: CodeSets) -> list[str]:
         if unknown:
             found.append(f"code_sets.{name} has codes in no official list: {_some(unknown)}.")
     return found
+
+
+def _named(parts: Sequence[CodeRange]) -> dict[System, list[str]]:
+    return {
+        system: sorted({e for p in parts if p.system == system for e in p.included | p.excluded})
+        for system in {part.system for part in parts}
+    }
 
 
 def _exact_codes(parts: Sequence[CodeRange]) -> list[tuple[System, str]]:

@@ -1,7 +1,7 @@
 """Code lists from files: a table, a VSAC export, a FHIR value set or an ATLAS concept set."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,19 @@ from cohortml.sources.settings import SourceSettings
 # A code as written, its system if the file states one, and where it stands.
 Listed = tuple[str, str | None, str]
 
+# The headings of an item's three marks: in ATLAS's export, and in tables made from its JSON.
+_MARKS = (
+    ("exclude", "excluded", "is_excluded"),
+    ("descendants", "include_descendants"),
+    ("mapped", "include_mapped"),
+)
+_UNMARKED = ("", "false", "f", "no", "n", "0", "na")
 _TABLE = SourceTable.model_validate(
     {
         "columns": dict.fromkeys(("code", "concept_code"), "code?")
         | dict.fromkeys(("system", "code_system", "vocabulary", "vocabulary_id"), "text?")
-        | dict.fromkeys(("concept_id", "exclude", "descendants", "mapped"), "text?")
+        | dict.fromkeys(("concept_id", "concept_set_id", "value_set_oid"), "text?")
+        | {heading: "text?" for headings in _MARKS for heading in headings}
     }
 )
 
@@ -78,9 +86,19 @@ def _listed(path: Path, changed_at: int, vocabulary: Path | None) -> list[Listed
         ) from None
 
 
+def _check_one_set(ids: Collection[str | None], name: str) -> None:
+    """A cohort's or a measure's export also holds the sets of its exclusions and its visits."""
+    if (count := len(set(filter(None, ids)))) > 1:
+        raise SettingsError(
+            f"{name} holds {count} value sets or concept sets. Export each that you mean on its "
+            "own, or remove the others' rows, and give each file its own part."
+        )
+
+
 def _svs(root: ElementTree.Element, name: str) -> Iterator[Listed]:
+    _check_one_set([one.get("ID") for one in root.iterfind(".//{*}DescribedValueSet")], name)
     for concept in root.iterfind(".//{*}Concept"):
-        yield concept.attrib["code"], concept.get("codeSystemName"), name
+        yield concept.attrib["code"], concept.get("codeSystemName", concept.get("codeSystem")), name
 
 
 def _json(content: Any, name: str, vocabulary: Path | None) -> Iterator[Listed]:
@@ -90,6 +108,11 @@ def _json(content: Any, name: str, vocabulary: Path | None) -> Iterator[Listed]:
             codes += code.get("contains", [])
             if "code" in code:
                 yield code["code"], code.get("system"), name
+        if len(codes) < (total := content["expansion"].get("total", 0)):
+            raise SettingsError(
+                f"{name} is one page of an expansion, with {len(codes):,} of its {total:,} codes. "
+                "Export the whole value set, as Excel or XML if the server sends pages."
+            )
         return
     items = [
         Item(
@@ -106,16 +129,17 @@ def _json(content: Any, name: str, vocabulary: Path | None) -> Iterator[Listed]:
 def _table(path: Path, vocabulary: Path | None) -> Iterator[Listed]:
     from cohortml.sources.folder import read_file  # Only definitions with files wait for it.
 
-    items = []
+    items, sets = [], set()
     for batch in read_file(path, path.name, _TABLE, SourceSettings(location=str(path.parent))):
         for row in batch.to_pylist():
             cells = {name: str(cell or "").strip() for name, cell in row.items()}
             code = cells.get("code") or cells.get("concept_code")
             omop_system = cells.get("vocabulary") or cells.get("vocabulary_id")
             marks = [
-                cells.get(key, "").lower() in ("true", "yes", "y", "1")
-                for key in ("exclude", "descendants", "mapped")
+                any(cells.get(heading, "").lower() not in _UNMARKED for heading in headings)
+                for headings in _MARKS
             ]
+            sets.add(code and (cells.get("concept_set_id") or cells.get("value_set_oid")))
             place = f"{path.name}, line {cells['_line']}"
             if code and omop_system and cells.get("concept_id"):
                 items.append(Item(cells["concept_id"], omop_system, code, *marks))
@@ -126,5 +150,6 @@ def _table(path: Path, vocabulary: Path | None) -> Iterator[Listed]:
                 )
             elif code:
                 yield code, cells.get("system") or cells.get("code_system") or omop_system, place
+    _check_one_set(sets, path.name)
     for system, code in concept_set_codes(items, vocabulary, path.name):
         yield code, system, path.name

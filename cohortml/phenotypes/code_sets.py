@@ -104,9 +104,13 @@ def _words(name: str) -> str:
     return " ".join(["", *re.findall(r"[^\W\d_]+|\d+", name.casefold()), ""])
 
 
+def ends_of(entry: str) -> list[str]:
+    return re.split(_DASH, entry)
+
+
 def spelt_out(system: System, entry: str) -> list[str]:
     """The normalised codes, and prefixes ending in *, that one entry stands for."""
-    ends = re.split(_DASH, entry)
+    ends = ends_of(entry)
     if len(ends) == 2 and system in HIERARCHICAL + _NUMBERED:
         low, high = (_normalised(system, end, entry).removesuffix("*") for end in ends)
         between = list((_prefixes if system in HIERARCHICAL else _numbers)(low, high))

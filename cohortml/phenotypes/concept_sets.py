@@ -56,7 +56,12 @@ def concept_set_codes(
     if unlisted := included - {concept[0] for concept in concepts}:
         concepts += _rows(vocabulary, "concept", [*unlisted], name)
     codes = {(_SYSTEMS.get(system.upper()), code) for _, system, code in concepts}
-    return {(system, code) for system, code in codes if system and is_well_formed(system, code)}
+    # A vocabulary also holds chapters and modifiers. A * is the user's, added to a heading.
+    return {
+        (system, code)
+        for system, code in codes
+        if system and is_well_formed(system, code.removesuffix("*"))
+    }
 
 
 def _rows(
@@ -75,16 +80,17 @@ def _rows(
             folder, load_layout("omop", folder), SourceSettings(location=str(folder))
         )
         parts = source.parts(table, wanted, None)
-    if keys and needed_by and not parts:
+    found: list[tuple[str, ...]] = []
+    values, is_empty = pa.array(keys, pa.string()), True
+    for batch in (batch for part in parts for batch in part.batches() if len(batch)):
+        is_empty = False
+        kept = batch.filter(pc.is_in(batch[columns[0]].cast(pa.string()), values))
+        found += zip(*(kept[c].cast(pa.string()).to_pylist() for c in columns), strict=True)
+    if keys and needed_by and is_empty:
         raise SettingsError(
             f"{needed_by} includes descendants or mapped concepts, which need OMOP's vocabulary "
-            f"tables, and there is no {table.upper()} table. Download the vocabulary from Athena "
+            f"tables, and {table.upper()} is missing or empty. Download the vocabulary from Athena "
             'and write vocabulary = "FOLDER" beside `file`, or list the codes themselves, as '
             "ATLAS's includedConcepts.csv and mappedConcepts.csv do."
         )
-    found: list[tuple[str, ...]] = []
-    values = pa.array(keys, pa.string())
-    for batch in (batch for part in parts for batch in part.batches()):
-        kept = batch.filter(pc.is_in(batch[columns[0]].cast(pa.string()), values))
-        found += zip(*(kept[c].cast(pa.string()).to_pylist() for c in columns), strict=True)
     return found

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
 from cohortml.config.strict import Section, suggestion
-from cohortml.records.values import OTHER, SPELLINGS
+from cohortml.records.values import OTHER, SPELLINGS, recognised_value
 
 # The keys that say what a criterion is about. The others limit it.
 SUBJECTS = ("codes", "mentions", "any", "all")
@@ -84,6 +84,12 @@ class Criterion(Section):
         if keys["any"] and keys["all"]:
             keys |= {"any": (), "all": (*keys["all"], Criterion(any=keys["any"]))}
         return Criterion.model_construct(**keys)
+
+    def can_be_met_by(self, subject: Literal["codes", "mentions"]) -> bool:
+        """Whether a plain criterion can be met by records of this kind alone."""
+        if self.all:
+            return all(part.can_be_met_by(subject) for part in self.all)
+        return bool(getattr(self, subject)) or any(one.can_be_met_by(subject) for one in self.any)
 
     def walk(self, key: str = "", with_none: bool = True) -> Iterator[tuple[str, "Criterion"]]:
         """This criterion and all inside it, each with its key."""
@@ -162,6 +168,19 @@ class Candidates(Criterion):
     def _check_inclusion(self) -> Self:
         if not self.inclusion.has_subject:
             raise ValueError("say who is a candidate, with `codes`, `mentions`, `any` or `all`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        for low, high in (("min_age", "max_age"), ("period_start", "period_end")):
+            ends = [end for key in (low, high) if (end := getattr(self, key)) is not None]
+            if ends != sorted(ends):
+                raise ValueError(f"nobody can meet this: `{low}` is past `{high}`")
+        for column in sorted(self.where.keys() & {"sex", "race", "ethnicity"}):
+            known = SPELLINGS[column]
+            for value in (one for one in self.where[column] if one.strip().lower() not in known):
+                close = suggestion(recognised_value(column, value) or value, known)
+                raise ValueError(f"where: no {column} '{value}': {close}")
         return self
 
 

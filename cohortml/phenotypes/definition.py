@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator, 
 from cohortml.config.definitions import Definition
 from cohortml.config.strict import Section, suggestion, validated
 from cohortml.phenotypes.abstraction import AbstractionField, FieldName
-from cohortml.phenotypes.code_checks import heading_problems
+from cohortml.phenotypes.code_checks import heading_problems, wildcard_problems
 from cohortml.phenotypes.code_sets import DRUG_SYSTEMS, LAB_SYSTEMS, CodeRange
 from cohortml.phenotypes.concepts import Concept, Specialists
 from cohortml.phenotypes.criteria import WAYS, Candidates, Clause, Criterion
@@ -229,7 +229,7 @@ def read_phenotype(path: Path) -> Phenotype:
 def _read(path: Path, source: Path | None) -> tuple[Phenotype, tuple[SamplePatient, ...]]:
     file = validated(definition_table(path, source), _File, str(path))
     # Not a validator, since a model that was stored under such a definition must still open.
-    if problems := heading_problems(file.code_sets):
+    if problems := wildcard_problems(file.code_sets) + heading_problems(file.code_sets):
         raise SettingsError("\n  ".join([f"{path} needs fixing:", *problems[:20]]))
     keys = {key: getattr(file, key) for key in Phenotype.model_fields}
     return Phenotype.model_construct(**keys), file.tests

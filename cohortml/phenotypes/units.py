@@ -9,7 +9,10 @@ from cohortml.runtime.errors import SettingsError
 
 # Anything else could be a patient's value in the wrong column, and is never printed.
 _LOOKS_LIKE_A_UNIT = re.compile(
-    r"%|[a-zμ%\[][a-zμ%\[\] ]{0,7}(/[a-zμ\[\] ]{1,6})+|[a-z]{1,3}", re.I
+    r"""%|percent|[a-zμ]{1,3}|mm\ ?\[?hg\]?
+    | ([a-zμ%\[][a-zμ%\[\]\ ]{0,7} | x?10[*^e]\d\d?)
+      (/\{?(1\.73|24|100)?[a-zμ\[\]_\ ]{1,6}[*^]?[23²³]?\}?)+""",
+    re.I | re.X,
 )
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from cohortml.phenotypes.code_checks import heading_problems, unknown_codes
+from cohortml.phenotypes.code_checks import heading_problems, unknown_codes, wildcard_problems
 from cohortml.phenotypes.code_sets import CodeRange
 
 
@@ -76,12 +76,21 @@ def test_an_exact_code_with_children_is_offered_both_spellings(system, code, wha
         ([icd10("Q21.1", excluding=("Q21.12",))], False),
         ([icd10("Q21.1"), icd10("Q21.1*")], False),
         ([icd10("E11"), icd10("E11*")], True),
+        ([icd10("E11"), icd10("E11.9")], True),
+        ([icd10("E11", "E11.9")], False),
         ([icd10("Q21*", excluding=("Q21.2",))], True),
         ([icd10("I10", "E08-E13")], False),
     ],
 )
 def test_naming_a_child_shows_that_the_exact_code_is_meant(parts, refused):
     assert bool(heading_problems({str(n): [part] for n, part in enumerate(parts)})) == refused
+
+
+def test_an_x_is_refused_where_no_code_has_one():
+    printed = icd10("I21.x", "I22.X", "I60.x–I69.x", "E11.x9", "I25.x*")
+    real = icd10("X50.0XXA", "T36.0X*", "w19.xxxa", "T40.0X-T40.4X")
+    assert len(wildcard_problems({"printed": [printed]})) == 5
+    assert wildcard_problems({"real": [real]}) == []
 
 
 def test_codes_in_no_official_list_are_named():

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from cohortml.phenotypes.criteria import Criterion
 from cohortml.phenotypes.criteria_words import candidates_in_words, rule_in_words
 from cohortml.phenotypes.definition import Phenotype, load_phenotype, load_with_tests
 from cohortml.phenotypes.definition_files import phenotype_files
@@ -163,6 +164,8 @@ def defined(**candidates):
         ({"codes": "wide", "encounter_types": ["in-patient"]}, "did you mean 'inpatient'"),
         ({"codes": "lab", "unit": "%"}, "needs `min_value`"),
         ({"codes": "lab", "min_value": 7, "max_value": 4}, "is above"),
+        ({"codes": "wide", "min_age": 65, "max_age": 18}, "`min_age` is past `max_age`"),
+        ({"codes": "wide", "where": {"sex": "F"}}, "did you mean 'female'"),
     ],
 )  # fmt: skip
 def test_a_wrong_criterion_is_refused(keys, message):
@@ -185,6 +188,19 @@ def test_a_result_in_another_unit_is_named_and_an_open_limit_refused():
     assert check_units(defined(codes="lab", min_value=6.5), results[:1]) == []
     with pytest.raises(SettingsError, match="candidates: the results in lab come in several units"):
         check_units(defined(codes="lab", min_value=6.5), results)
+
+
+@pytest.mark.parametrize("unit", ["mL/min/{1.73_m2}", "mm[Hg]", "kg/m2", "10*3/uL", "120/80"])
+def test_a_unit_is_named_as_written_and_a_value_is_not(unit):
+    (sentence,) = check_units(defined(codes="lab", min_value=1, unit="%"), [("lab", unit, 1)])
+    assert (unit in sentence) == (unit != "120/80")
+
+
+def test_a_note_that_needs_a_code_beside_it_finds_no_uncoded_case():
+    code, note = {"codes": "wide"}, {"mentions": ["t1"]}
+    assert Criterion(any=[code, note]).can_be_met_by("mentions")
+    assert not Criterion(any=[code, {"all": [code, note]}]).can_be_met_by("mentions")
+    assert not Criterion(all=[code, note]).can_be_met_by("codes")
 
 
 def test_criteria_are_stated_in_words():

@@ -71,6 +71,7 @@ def test_a_wrong_base_is_named(tmp_path, text, message):
         ("list_xml", '<R xmlns="urn:ihe:iti:svs:2008"><ConceptList><Concept code="E10.9" codeSystemName="ICD10CM"/><Concept code="E11.9" codeSystemName="ICD10CM"/><Concept code="250.00" codeSystemName="ICD9CM"/></ConceptList></R>'),
         ("list_json", json.dumps({"expansion": {"contains": [{"system": f"http://hl7.org/fhir/sid/icd-{s}-cm", "code": c} for s, c in [(10, "E10.9"), (10, "E11.9"), (9, "250.00")]]}})),
         ("list_csv", "Concept ID,Concept Code,Vocabulary,Exclude\n1,E10.9,ICD10CM,false\n2,E11.9,ICD10CM,false\n3,250.00,ICD9CM,false\n4,E13.9,ICD10CM,true\n5,C10..00,Read,false\n"),
+        ("list_csv", "conceptId,conceptCode,vocabularyId,isExcluded\n1,E10.9,ICD10CM,FALSE\n2,E11.9,ICD10CM,\n3,250.00,ICD9CM,0\n4,E13.9,ICD10CM,TRUE\n"),
     ],
 )  # fmt: skip
 def test_each_kind_of_list_gives_the_same_codes(tmp_path, name, content):
@@ -107,6 +108,28 @@ def test_a_wrong_list_is_named(tmp_path, entry, content, message):
         listed(tmp_path, entry, list_csv=content)
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("list_csv", "Concept Set ID,Concept ID,Concept Code,Vocabulary\n0,1,E11.9,ICD10CM\n1,2,I10,ICD10CM\n", "holds 2 value sets"),
+        ("list_txt", "Value Set OID|Code|Code System\n2.1|E11.9|ICD10CM\n2.2|I10|ICD10CM\n", "holds 2 value sets"),
+        ("list_xml", '<R><DescribedValueSet ID="2.1"/><DescribedValueSet ID="2.2"/></R>', "holds 2 value sets"),
+        ("list_json", json.dumps({"expansion": {"total": 3, "contains": [{"code": "E11.9"}]}}), "1 of its 3 codes"),
+        ("list_csv", "code,system,exclude\nE11.9,ICD10CM,\nE10.9,ICD10CM,x\n", "line 3: only an ATLAS"),
+        ("list_csv", "code,system\nI60.x-I69.x,ICD10CM\n", "is no wildcard"),
+    ],
+)  # fmt: skip
+def test_a_list_that_would_give_other_codes_than_meant_is_refused(tmp_path, name, content, message):
+    with pytest.raises(SettingsError, match=message):
+        listed(tmp_path, f'{{ file = "{name.replace("_", ".")}" }}', **{name: content})
+
+
+def test_a_heading_that_is_given_a_star_in_an_atlas_export_is_kept(tmp_path):
+    content = "Concept ID,Concept Code,Vocabulary\n1,I50.8*,ICD10CM\n2,I50.9,ICD10CM\n"
+    found = listed(tmp_path, '{ file = "list.csv" }', list_csv=content)
+    assert found == {"ICD10CM": ("I50.8*", "I50.9")}
+
+
 def test_descendants_come_from_the_vocabulary_or_are_refused(tmp_path):
     def item(number, code, **marks):
         concept = {"CONCEPT_ID": number, "CONCEPT_CODE": code, "VOCABULARY_ID": "SNOMED"}
@@ -128,3 +151,6 @@ def test_descendants_come_from_the_vocabulary_or_are_refused(tmp_path):
         "ICD10CM": ("E11.9",),
         "SNOMED": ("44054006", "73211009"),
     }
+    empty = {"CONCEPT_ANCESTOR_csv": "ancestor_concept_id,descendant_concept_id\n"}
+    with pytest.raises(SettingsError, match="CONCEPT_ANCESTOR is missing or empty"):
+        listed(tmp_path, '{ file = "set.json", vocabulary = "." }', **empty)
