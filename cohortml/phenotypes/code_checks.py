@@ -86,12 +86,12 @@ def _exact_codes(parts: Sequence[CodeRange]) -> list[tuple[System, str]]:
 
 
 def _is_known(system: System, entry: str) -> bool:
-    codes = _official(system)
+    codes = _ever_listed(system)
     for stem in (one.removesuffix("*") for one in spelt_out(system, entry)):
         place = bisect_left(codes, stem)
         if place < len(codes) and codes[place].startswith(stem):
             return True
-    return _was_billable(system, normalise(entry))
+    return False
 
 
 def _with_suggestion(system: System, entry: str) -> str:
@@ -111,6 +111,13 @@ def _some(items: Sequence[str]) -> str:
 @cache
 def _official(system: System) -> list[str]:
     return newest_icd10cm() if system == "ICD10CM" else sorted(titles(system))
+
+
+@cache
+def _ever_listed(system: System) -> list[str]:
+    """With retired codes, such as those under T40.4X, which older records hold."""
+    retired = _earlier_codes() if system == "ICD10CM" else ()
+    return sorted({*_official(system), *titles(system), *retired})
 
 
 def _was_billable(system: System, code: str) -> bool:
