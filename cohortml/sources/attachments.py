@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from cohortml.records.note_faults import UNREADABLE
+from cohortml.sources.plain_text import plain_text
 from cohortml.sources.spellings import PADDING
 
 # Several attachments are one document in several formats. The earliest of these is read.
@@ -34,12 +35,15 @@ def _read(line: str | None) -> tuple[str | bytes | None, str | None]:
         attachments += resource.get("presentedForm") or [resource]
         inline = [each for each in attachments if each.get("data")]
         text = _best_text(inline)
+        # A report's conclusion is its note where it has no attachment.
+        if conclusion := resource.get("conclusion"):
+            resource["conclusion"] = plain_text(conclusion) or None
     # A line that is no resource is left for validation.
     except (ValueError, TypeError, AttributeError):
         return line, None
     for each in inline:
         each["data"] = ""
-    return to_json(resource) if inline else line, text
+    return to_json(resource) if inline or conclusion else line, text
 
 
 def _best_text(inline: list[dict[str, Any]]) -> str | None:

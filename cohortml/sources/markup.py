@@ -1,6 +1,7 @@
 """HTML and RTF as the lines that a reader of the note saw."""
 
 import re
+from collections.abc import Iterator
 
 from inscriptis.css_profiles import CSS_PROFILES
 from inscriptis.html_engine import Inscriptis
@@ -8,11 +9,17 @@ from inscriptis.html_properties import Display
 from inscriptis.model.config import ParserConfig
 from inscriptis.model.html_element import HtmlElement
 from inscriptis.model.tag import CustomHtmlTagHandlerMapping
+from lxml.etree import strip_tags
+from lxml.html import HtmlElement as Node
 from lxml.html import HTMLParser, document_fromstring
 from striprtf.striprtf import rtf_to_text
 
 _KEPT_SPACE = "\ue000"
+_BRACE = re.compile(r"\\[\\{}]|[{}]")
 _BLOCK = re.compile(r"<(?:html|body|p|div|pre|table|li|h[1-6])(?:\s[^<>]*)?>", re.I)
+_NO_TAG = re.compile(
+    r"""<(?![!?]|/?[A-Za-z][\w:-]*(?:\s*/?>|(?:\s+\w+)?\s+[\w:-]+\s*=|\s+(?:nowrap|noshade)\b))"""
+)
 _EMPTY_PARAGRAPH = re.compile(
     r"<p(?:\s[^<>]*)?>(?:\s|&nbsp;|&#160;|</?(?:br|span|o:p)\b[^<>]*>)*+</p>", re.I
 )
@@ -21,7 +28,6 @@ _EMPTY_PARAGRAPH = re.compile(
 def _config(margin: int) -> ParserConfig:
     css = CSS_PROFILES["strict"] | {
         **dict.fromkeys(("tr", "dt", "dd", "hr", "section"), HtmlElement(display=Display.block)),
-        **dict.fromkeys(("td", "th"), HtmlElement(suffix=" | ")),
         "p": HtmlElement(display=Display.block, margin_before=margin, margin_after=margin),
     }
     # Cells follow one another. Side by side, the lines of two cells would make one sentence.
@@ -35,9 +41,12 @@ _PARAGRAPHS, _LINES = _config(margin=1), _config(margin=0)
 
 
 def from_html(html: str) -> str:
+    # The parser would drop what follows "<normal", and an addendum after the end of the page.
+    html = _NO_TAG.sub("&lt;", html.replace("<![CDATA[", "").replace("]]>", ""))
+    html = re.sub(r"(?i)</(?:body|html)\s*>", "<hr>", html).replace("</br>", "<br>")
     if not _BLOCK.search(html):
-        # Plain text with a few tags in it keeps its own lines, and its "<normal".
-        html = re.sub(r"(?i)(?:<br ?/?>)?\n", "<br>", re.sub(r"<(?![^<>]*>)", "&lt;", html))
+        # Plain text with a few tags in it keeps its own lines.
+        html = re.sub(r"(?i)(?:<br ?/?>)?\n", "<br>", html)
     # An editor that writes empty paragraphs makes a paragraph of every line.
     html, blank_lines = _EMPTY_PARAGRAPH.subn("<div><br></div>", html)
     # An indent keeps a line in its section, and inscriptis would collapse it.
@@ -45,6 +54,8 @@ def from_html(html: str) -> str:
     # By default, lxml silently drops all that follows a few hundred unclosed tags.
     parser = HTMLParser(encoding="utf-8", huge_tree=True)
     tree = document_fromstring(f"<html>{html}".encode(), parser)
+    for cell in list(tree.iter("td", "th")):
+        _keep_in_row(cell)
     return _tidy(
         Inscriptis(tree, _LINES if blank_lines else _PARAGRAPHS)
         .get_text()
@@ -52,10 +63,39 @@ def from_html(html: str) -> str:
     )
 
 
+def _keep_in_row(cell: Node) -> None:
+    """Puts a bar after a cell. Word processors wrap even a cell's one line in a paragraph."""
+    lines = cell.xpath(".//br | .//tr | .//li | .//*[self::p or self::div][not(.//p | .//div)]")
+    if len(lines) < 2 or not cell.text_content().strip():
+        strip_tags(cell, "p", "div", *["br"] * (len(lines) > 1))
+    if not cell.xpath(".//p | .//div | .//tr | .//li"):
+        cell.tail = f" | {cell.tail or ''}"
+
+
 def from_rtf(rtf: str) -> str:
-    text = rtf_to_text(rtf, errors="replace")
+    if "\n" not in rtf and not re.search(r"\\par\b(?!  |\s*})", rtf):
+        # The file's own line breaks were saved as spaces, and are no indents.
+        rtf = rtf.replace("\\par  ", "\\par ")
+    text = "\n".join(filter(None, (part.strip("\n") for part in _rtf_parts(rtf))))
     # RTF writes a character beyond 16 bits as two halves.
     return _tidy(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def _rtf_parts(note: str) -> Iterator[str]:
+    """The text of each document, and what lies around them. striprtf stops after the first."""
+    at = 0
+    while (start := note.find("{\\rtf", at)) >= 0:
+        yield note[at:start]
+        depth, at = 0, len(note)
+        for brace in _BRACE.finditer(note, start):
+            depth += {"{": 1, "}": -1}.get(brace[0], 0)
+            if not depth:
+                at = brace.end()
+                break
+        yield rtf_to_text(note[start:at], errors="replace")
+    if re.search(r"\\par\b", note[at:]):
+        raise ValueError("a stray brace ended the document early")
+    yield note[at:].strip("} \0")
 
 
 def _tidy(text: str) -> str:

@@ -4,6 +4,7 @@ Negation and sections end with a line, so a lost line break changes what a note 
 """
 
 import html
+import html.entities
 import re
 
 import pyarrow as pa
@@ -13,16 +14,22 @@ from cohortml.records.note_faults import TOO_LONG, UNREADABLE
 from cohortml.sources.spellings import PADDING
 
 _TAG = (
-    r"<(?i:/(?:html|body|p|div|pre|span|font|table|tr|td|li|h[1-6]|[biu]|strong|em)"
+    r"<(?i:/(?:html|body|br|p|div|pre|span|font|table|tr|td|li|h[1-6]|[biu]|strong|em)"
     r"|(?:br|p|div|li|html)(?:\s+[\w:-]+=[^<>]*)?\s*/?)>"
 )
-_ENTITY = r"&(?:#\d+|#[xX][0-9A-Fa-f]+|nbsp|amp|[lg]t|quot|apos|[lr][sd]quo|[mn]dash);"
+_BREAKING_TAG = r"(?i)</?(?:br|p|div|li|tr|h[1-6])\b"
+_RTF = "{\\rtf"
+_ENTITY = r"&(?:#\d+|#[xX][0-9A-Fa-f]+|[A-Za-z][a-z]{1,7}\d{0,2});"
 _EXCEL = r"_x(00[01][0-9A-Fa-f]|005[Ff])_"
-_HL7 = r"\\(\.br|\.sp ?\d*|X0D0A|X0D|X0A|[EFRST])\\"
-_HL7_CHARACTERS = {"E": "\\", "F": "|", "R": "~", "S": "^", "T": "&"}
+_HL7_BREAK = r"(?i:\.br|\.sp ?\d*|X0D0A|X0D|X0A)"
+_HL7 = rf"\\({_HL7_BREAK}|[EFHNRST])\\"
+# H and N turn highlighting on and off.
+_HL7_CHARACTERS = {"E": "\\", "F": "|", "R": "~", "S": "^", "T": "&", "H": "", "N": ""}
+# As MySQL and JSON write the apostrophe of "doesn't".
+_CHARACTERS = r"\\(['\"])|(?:\\u[0-9A-Fa-f]{4})+"
 _BACKSLASHED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 # Each starts with a rare character, which lets a search skip through the text.
-_SIGNS = (_TAG, _ENTITY, _EXCEL, r"\\")
+_SIGNS = (_TAG, _ENTITY, _EXCEL, r"\\", "\v", "\u2028")
 
 
 def plain_notes(cells: pa.Array, longest: int) -> pa.Array:
@@ -31,7 +38,7 @@ def plain_notes(cells: pa.Array, longest: int) -> pa.Array:
         cells = pc.if_else(pc.greater(pc.utf8_length(cells), longest), TOO_LONG, cells)
     suspect = pc.less(pc.find_substring(cells, "\n"), 0).fill_null(False)
     if suspect.true_count:
-        marked = pc.match_substring_regex(cells.filter(suspect), "  |~")
+        marked = pc.match_substring_regex(cells.filter(suspect), "  |~|¶")
         suspect = pc.replace_with_mask(suspect, suspect, marked)
     for sign in _SIGNS:
         suspect = pc.or_(suspect, pc.match_substring_regex(cells, sign).fill_null(False))
@@ -46,10 +53,16 @@ def plain_text(note: str) -> str:
     text = re.sub(_EXCEL, lambda found: chr(int(found[1], 16)), note)
     if "\\" in text:
         text = _unescaped(text)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    is_rtf = _is_rtf(text)
-    if not is_rtf and not re.search(_TAG, text):
-        text = re.sub(_ENTITY, lambda found: html.unescape(found[0]).replace("\xa0", " "), text)
+    is_rtf = _RTF in text
+    # Each of two tools may have escaped it.
+    for _ in range(2):
+        if not is_rtf and not re.search(_TAG, text):
+            text = re.sub(_ENTITY, _entity_character, text)
+    text = re.sub("\r\n?|[\v\u2028]", "\n", text)
+    if not is_rtf and "\n" not in text and not re.search(_BREAKING_TAG, text):
+        text = (
+            text.replace("¶", "\n") if "¶" in text else _at_tildes(text) or _at_spaces(text) or text
+        )
     if is_rtf or re.search(_TAG, text):
         from cohortml.sources import markup  # its libraries are slow to import
 
@@ -58,30 +71,37 @@ def plain_text(note: str) -> str:
         # The libraries have no errors of their own for damaged markup.
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
             return UNREADABLE
-    elif "\n" not in text:
-        text = _at_tildes(text) or _at_spaces(text) or text
     return text.strip(PADDING)
 
 
+def _entity_character(found: re.Match[str]) -> str:
+    # By itself, `unescape` would also take the start of "&notes;" for an entity.
+    is_known = found[0][1] == "#" or found[0][1:] in html.entities.html5
+    return html.unescape(found[0]).replace("\xa0", " ") if is_known else found[0]
+
+
 def _unescaped(text: str) -> str:
-    if re.search(r"\\(?:\.br|X0[DA]|X0D0A|E)\\", text):
+    if re.search(rf"\\(?:{_HL7_BREAK}|E)\\", text):
         text = re.sub(_HL7, _hl7_character, text)
     # Each of two tools may have escaped it.
     for _ in range(2):
         # Beside real line breaks, a backslash is the writer's own: "pos\neg".
-        if text.startswith("{\\\\rtf") or (
-            "\n" not in text and "\\n" in text and not _is_rtf(text)
+        if "{\\\\rtf" in text or (
+            "\n" not in text and _RTF not in text and re.search(r"\\(n|r[A-Z])", text)
         ):
             text = re.sub(r"\\([nrt\\])", lambda found: _BACKSLASHED[found[1]], text)
-    return text
+    if _RTF in text:
+        # No control word is spelled so, and the next word would be taken for a part of one.
+        return re.sub(r"(?<!\\)(\\r\\n|\\n(?![a-z]))", "\n", text)
+    return re.sub(_CHARACTERS, lambda found: found[1] or _from_json(found[0]), text)
 
 
-def _is_rtf(text: str) -> bool:
-    return text.startswith("{\\rtf")
+def _from_json(escapes: str) -> str:
+    return bytes.fromhex(escapes.replace("\\u", "")).decode("utf-16-be", "replace")
 
 
 def _hl7_character(found: re.Match[str]) -> str:
-    return _HL7_CHARACTERS.get(found[1], "\r" if found[1] == "X0D" else "\n")
+    return _HL7_CHARACTERS.get(found[1], "\r" if found[1].upper() == "X0D" else "\n")
 
 
 def _at_tildes(text: str) -> str | None:

@@ -41,7 +41,8 @@ class RowChecks:
         self._first = self._first or _first_row(rows)
         if self._note is not None and self._patient is not None:
             prose = rows.filter(pc.match_substring_regex(rows[self._patient], _PROSE))
-            if len(prose) and self._has_words_for_ids(_first_row(prose)):
+            after_comma = pc.match_substring_regex(rows[self._patient], r"^ \D+$").true_count
+            if after_comma or (len(prose) and self._has_words_for_ids(_first_row(prose))):
                 return False
         self._check_width(self._width, line)
         self._in_note = self._note == self._width - 1 and not last_line.endswith('"')
@@ -61,7 +62,7 @@ class RowChecks:
             self._check_width(size, line)
         if size > self._width and self._note is not None and f"{cells[self._note]}, " in last_line:
             raise self._wrong_width(size, line)
-        if self._in_note and self._has_words_for_ids(cells):
+        if self._in_note and (self._has_words_for_ids(cells) or self._is_list(cells, last_line)):
             raise self._continues_note(line)
         self._in_note = (
             self._note is not None
@@ -80,6 +81,13 @@ class RowChecks:
             for at, sign in signs
             if at is not None and at < min(len(cells), len(self._first))
         )
+
+    def _is_list(self, cells: Sequence[str], line: str) -> bool:
+        """Whether a word follows a comma and a space where the first record has a number."""
+        if self._patient is None or not re.search(r"\d", self._first[self._patient]):
+            return False
+        word = cells[self._patient]
+        return bool(re.fullmatch(r"\D+", word)) and f", {word.strip()}," in line
 
     def _check_width(self, size: int, line: int) -> None:
         """Empty cells added to some rows only were pushed out by a separator in an earlier cell."""

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from cohortml import open_project
 from cohortml.records.note_faults import TOO_LONG, UNREADABLE
+from cohortml.runtime.errors import DataError
 from cohortml.sources import text_files
 from cohortml.sources.plain_text import plain_notes, plain_text
 from tests.extracts import make_project, write_extract
 from tests.sources.note_forms import NOTE_FORMS
-from tests.sources.saving import TOP, as_csv, as_parquet
+from tests.sources.saving import REQUIRED, TOP, as_csv, as_parquet
 
 NOTE = "Family History:\nMother: ASD\n\nAssessment\nShe doesn’t have a shunt, EF <50% & stable\nPFO ~3 mm"
 
@@ -60,6 +61,24 @@ def test_each_form_gives_the_note_back(form):
         ("Plan: PFO.   Ruled out:   ASD  Seen today", "Plan: PFO.\nRuled out:\n ASD\nSeen today"),
         ("<p>Family history: none<br>&nbsp;&nbsp;ASD</p>", "Family history: none\n  ASD"),
         ("Family history:    - ASD", "Family history:\n  - ASD"),
+        ("<table><tr><td><b>ASD</b></td><td><i>Brother</i></td></tr></table>", "ASD | Brother"),
+        ("<table><tr><td><p>ASD</p><td><p>&nbsp;</p><td><div>No</div></table>", "ASD | | No"),
+        ("<html><body>Echo</body></html><html><p>ASD</p></html>Added", "Echo\n\nASD\n\nAdded"),
+        ("<p>RV <normal. Large ASD.</p>", "RV <normal. Large ASD."),
+        ("<b>RV</b> <normal size\nASD\nEF >55%", "RV <normal size\nASD\nEF >55%"),
+        ("<b>Findings</b>  No effusion  Large ASD", "Findings\nNo effusion\nLarge ASD"),
+        ("<![CDATA[No effusion<br>seen</br>ASD]]>", "No effusion\nseen\nASD"),
+        ("Doesn&amp;#39;t &bull; 37&deg;C&#13;&#10;see &notes;", "Doesn't • 37°C\nsee &notes;"),
+        ("Signed\n" + r"{\rtf1 Echo \}\par}{\rtf1\b0No PFO}ASD", "Signed\nEcho }\nNo PFO\nASD"),
+        (r"{\rtf1 Echo}\par ASD}", UNREADABLE),
+        (r"{\rtf1 No effusion\par\r\nLarge ASD}", "No effusion\nLarge ASD"),
+        (r"{\rtf1 Family history\par  \par  Plan\par  }", "Family history\n\nPlan"),
+        ("No effusion\vASD", "No effusion\nASD"),
+        ("No effusion\u2028ASD", "No effusion\nASD"),
+        ("No effusion¶ASD", "No effusion\nASD"),
+        (r"No effusion\rASD", "No effusion\nASD"),
+        (r"Doesn\'t, doesn\u2019t\u000aASD", "Doesn't, doesn’t\nASD"),
+        (r"\H\Echo\N\\.sp\No effusion\X0d\\X0a\ASD", "Echo\nNo effusion\nASD"),
     ],
 )  # fmt: skip
 def test_markup_and_escapes(stored, read):
@@ -138,6 +157,8 @@ PROSE = " ".join(["There is no atrial septal defect."] * 40)
         (NOTE.split("\n") * 3, "\n".join([NOTE] * 3)),
         (cut(NOTE, 7), NOTE),
         (cut(NOTE_FORMS["rtf"](NOTE), 20), NOTE),
+        (["No effusion", "ASD"], "No effusion\nASD"),
+        (["No effusion", "No stenosis", "Large secundum ASD"], "No effusion\nNo stenosis\nLarge secundum ASD"),
         (textwrap.wrap(PROSE, 250), PROSE),
         (["Echo today. There is no", " septal defect.", "PFO"], "Echo today. There is no septal defect.\nPFO"),
     ],
@@ -147,6 +168,12 @@ def test_numbered_lines_are_joined(read, monkeypatch, pieces, note):
     files = in_pieces([pieces, pieces, ["PFO."]], heading="Line Number")
     notes = read(files, columns=["note_id", "text", "note_type"], max_notes_per_patient=3)
     assert notes == [["0", note, "Echo"], ["1", note, "Echo"], ["2", "PFO.", "Echo"]]
+
+
+def test_an_unquoted_line_with_as_many_commas_as_the_header_is_no_record(read):
+    rows = "1,7,Findings\nAsthma, eczema, large ASD\n2,7,Well\n"
+    with pytest.raises(DataError, match="line 3: is no record"):
+        read({"notes.csv": "note_id,patient_id,text\n" + rows})
 
 
 def test_lines_that_contradict_each_other_are_left_for_validation(read):
@@ -176,6 +203,16 @@ def test_a_layout_without_a_manifest_has_its_notes_converted(read, tmp_path):
 
 def attached(text, kind, encoding="utf-8"):
     return {"contentType": kind, "data": base64.b64encode(text.encode(encoding)).decode()}
+
+
+def test_a_reports_conclusion_is_plain_text_too(read):
+    kinds = [{"resourceType": kind} for kind in ("Patient", "Encounter")]
+    report = {"resourceType": "DiagnosticReport", "conclusion": "No effusion<br>ASD"}
+    files = {"a.ndjson": "\n".join(map(json.dumps, [*kinds, report]))}
+    [[line]] = read(
+        dict.fromkeys(REQUIRED) | files, "diagnosticreport", ["resource"], layout="fhir"
+    )
+    assert json.loads(line)["conclusion"] == "No effusion\nASD"
 
 
 def test_attachments(read, tmp_path):
