@@ -96,6 +96,8 @@ def _verdict(column: Column, shifted_dates: bool) -> str:
         days += _NO_REAL_DAYS.split() * (not shifted_dates)
         listed = ", ".join(f"date'{day}'" for day in days)
         cases += [
+            # Spark takes a time alone, such as 14:30, to be today's.
+            f"when locate(':', {written}) between 1 and 4 then 'unreadable'",
             # Most dates lie here, and need no look at the calendar.
             f"when {name} between timestamp'1971-01-01' and timestamp'2079-01-01' then null",
             f"when year({name}) = 9999 or date({name}) in ({listed}) then 'placeholder'",

@@ -31,12 +31,16 @@ _NAMES: dict[str, Systems] = {
     "LOCAL": ("LOCAL",),
 }
 # A comma before one or two last digits is a spreadsheet's decimal point, as in 745,5.
-_SEPARATOR = re.compile(r"[;|:()\[\]\r\n]|,(?!\d\d?\b(?!\.))|\s[-–/]\s")
+_SEPARATOR = re.compile(r"[;|:~(){}\[\]\"\r\n]|,(?!\d\d?\b(?!\.))|\s[-–/]\s")
+# HL7 writes code^title^system, with ~ between repeats.
+_HL7_TITLE = re.compile(r"\^[^~|;]*")
+_DOTTED = re.compile(r"(?<![\w.])(?:[A-Z]\d[\dA-Z]\.[\dA-Z]{1,4}|E?\d{3}\.\d\d?)\b")
 
 
 @cache
 def systems_named(name: str) -> Systems:
-    plain = plain_system(name)[:100]
+    # pandas writes 9.0 for 09 where the column has an empty cell.
+    plain = plain_system(name.removesuffix(".0"))[:100]
     return next((found for names, found in _NAMES.items() if re.fullmatch(names, plain)), ())
 
 
@@ -63,8 +67,8 @@ def codes_in(cell: str, among: Sequence[System]) -> list[tuple[Systems, str]]:
         return [(named, rest)] if rest and (named := _prefix(prefix)) else [((), cell)]
     found: list[tuple[Systems, str]] = []
     named = ()
-    # HL7 writes code^title^system.
-    for piece in filter(None, map(str.strip, _SEPARATOR.split(cell.partition("^")[0]))):
+    pieces = _SEPARATOR.split(_HL7_TITLE.sub("", cell))
+    for piece in filter(None, (piece.strip().strip("'") for piece in pieces)):
         if prefix_systems := _prefix(piece):
             named = prefix_systems
         else:
@@ -86,8 +90,15 @@ def _codes_of(piece: str, among: Sequence[System]) -> Iterator[str]:
         yield from words
     elif not re.search("[A-Za-z]{2}", piece):
         yield piece
-    elif "." in words[0] and _is_code(words[0]):
-        yield words[0]
+    else:
+        first = words[0]
+        # Titles start with B12 and H1N1 too.
+        is_sure = re.search(r"\.|^[A-Z]\d{3}", first) or first in titles("ICD10CM")
+        if leads := bool(is_sure) and _is_code(first):
+            yield first
+        # Among words, as in "rule out Q21.1", a code may be no diagnosis. It is not dropped unseen.
+        if _DOTTED.search(piece, len(first) * leads):
+            yield piece
 
 
 def _is_code(word: str) -> bool:

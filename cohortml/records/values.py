@@ -9,10 +9,14 @@ _NO_ANSWER = (
     r"^(u|un|unk|na|n a|ni|r|asku|nat|null|none)?$"
     r"|\b(unknown|declined?|refused|unable|unspecified|not (stated|reported|recorded|specified))\b"
 )
+_CERTAIN = ("died", "against_advice")
 
 # Column -> value -> pattern, in order of precedence.
 SPELLINGS: dict[str, dict[str, str]] = {
-    column: {UNKNOWN: _NO_ANSWER} | patterns
+    # Billing code 42 is "Expired, place unknown".
+    column: {value: patterns[value] for value in _CERTAIN if value in patterns}
+    | {UNKNOWN: _NO_ANSWER}
+    | patterns
     for column, patterns in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
 }
 

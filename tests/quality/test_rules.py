@@ -23,7 +23,7 @@ UNTIDY = {
         p3,         1950-01-01, ?z,     ,           ?z,           2015-01-01, unmapped_sex unmapped_ethnicity repeated_row
         p4,         2000-01-01, M,      ,           ,             ,           duplicate_key
         p4,         2001-01-01, M,      ,           ,             ,           duplicate_key
-        p5,         soon,       M,      ,           ,             ,           unreadable_birth_date
+        p5,         9:30,       M,      ,           ,             ,           unreadable_birth_date
         p6,         2000-01-01, M,      ,           ,             1999-01-01, death_before_birth
         ,           2000-01-01, M,      ,           ,             ,           missing_patient_id
         p7,         1900-01-01, F,      White,      Hispanic,     .,          placeholder_birth_date placeholder_death_date rows_disagree

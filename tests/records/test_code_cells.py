@@ -9,7 +9,7 @@ from cohortml.records.schema import TABLES
 
 AMONG = TABLES["codes"].systems
 NAMES = {
-    "ICD9CM": "ICD-9|09|I9CDX|http://hl7.org/fhir/sid/icd-9-cm|urn:oid:2.16.840.1.113883.6.103",
+    "ICD9CM": "ICD-9|09|9.0|I9CDX|http://hl7.org/fhir/sid/icd-9-cm|urn:oid:2.16.840.1.113883.6.103",
     "ICD9PROC": "ICD9Proc|ICD-9-PCS|2.16.840.1.113883.6.104",
     "ICD10CM": "icd10|10|I10|WHO ICD-10|http://hl7.org/fhir/sid/icd-10|2.16.840.1.113883.6.90",
     "ICD10PCS": "ICD-10-PCS|http://www.cms.gov/Medicare/Coding/ICD10|2.16.840.1.113883.6.4",
@@ -59,11 +59,16 @@ def test_a_name_for_two_systems(name, code, system):
         ("Q21.1 Atrial septal defect", ["Q21.1"]),
         ("Defect, type 2 (Q21.11)", ["Q21.11"]),
         ("Q21.1^Atrial septal defect^I10", ["Q21.1"]),
+        ("I10^Hypertension^I10~Q21.1^Septal defect^I10", ["I10", "Q21.1"]),
+        ("I10 Hypertension; Q211 Septal defect; B12 deficiency", ["I10", "Q211"]),
+        ("['Q21.1', 'I10']", ["Q21.1", "I10"]),
+        ('{"Q21.1",I10}', ["Q21.1", "I10"]),
         ("A17.0†", ["A17.0"]),
         # Left whole or as they are, for validation to reject.
         ("745,5", ["745,5"]),
         ("Vitamin B12 deficiency", ["Vitamin B12 deficiency"]),
         ("rule out Q21.1", ["rule out Q21.1"]),
+        ("I10, rule out Q21.1", ["I10", "rule out Q21.1"]),
         ("Q21.1; 7.4.5", ["Q21.1", "7.4.5"]),
     ],
 )

@@ -89,6 +89,7 @@ RESOURCES = [
     ),
     encounter("type", {"code": "UNK"}, "oldest", type=[{"text": "Office Visit"}]),
     encounter("observed", {"code": "OBSENC"}),
+    encounter("letter", {"code": "I"}, type=[{"text": "Hospital Encounter"}]),
     encounter("booked", {"code": "AMB"}, status="planned"),
     encounter("undated", {"code": "AMB"}, period=None),
     condition((ICD9, "745.5"), (ICD10, "Q21.12"), (SNOMED, "70142008"), ("urn:x", "HOLE")),
@@ -116,7 +117,10 @@ RESOURCES = [
     document(
         "amended",
         inline("Amended."),
-        relatesTo=[{"code": "replaces", "target": to("DocumentReference/first")}],
+        relatesTo=[
+            {"code": "replaces", "target": to(f"DocumentReference/{earlier}")}
+            for earlier in ("first", "amended/_history/1")
+        ],
     ),
     report("plain", presentedForm=[inline("Plain.")]),
     report("echo", presentedForm=[inline("Echo.")], category=[coded((LOINC, "LP29708-2"))]),
@@ -171,6 +175,7 @@ def test_encounters(fhir):
         ("display", "p", "inpatient", "South", "died", True, None),
         ("type", "new", "outpatient", None, "unknown", None, None),
         ("observed", "p", "other", None, "unknown", None, None),
+        ("letter", "p", "inpatient", None, "unknown", None, None),
     }
 
 

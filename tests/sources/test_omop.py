@@ -1,5 +1,7 @@
 """One OMOP extract, read as CDM 5.4 and THEMIS mean it. Each id names its case."""
 
+from datetime import date, datetime
+
 import pytest
 
 from tests.extracts import rows_of, validated, write_extract
@@ -17,17 +19,22 @@ VISITS = {
     "unmapped": ("0, ,", "other", None, "unknown"),
     "observed": ("581385, 0,", "other", False, "home"),
 }
-PEOPLE = [*VISITS, "a", "b", "c", "d", "e", "f", "g", "h", "i"]
+STARTS = {"home": ".", "moved": "1900-01-01 10:00", "left": "14:30", "expired": "2020-01-01 09:00"}
+PEOPLE = [*VISITS, "a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]
 RACES = {"a": 1546847, "b": 38003574, "c": 7001}
 SOURCE = {
-    "person": "person_id, gender_concept_id, year_of_birth, race_concept_id, location_id\n"
-    + "\n".join(f"{who}, 8532, 1980, {RACES.get(who, 0)}, 1" for who in PEOPLE),
+    "person": "person_id, gender_concept_id, year_of_birth, race_concept_id, location_id, "
+    "month_of_birth, birth_datetime\n"
+    + "\n".join(f"{who}, 8532, 1980, {RACES.get(who, 0)}, 1, ., 1900-01-01" for who in PEOPLE),
     "location": "location_id, county\n1, Fulton",
     "death": "person_id, death_date\n"
     + "\n".join(f"{who}, 2020-01-05" for who in VISITS if who.startswith("dead")),
     "visit_occurrence": "visit_occurrence_id, person_id, visit_start_date, visit_end_date, "
-    "visit_concept_id, discharged_to_concept_id, discharged_to_source_value\n"
-    + "\n".join(f"{who}, {who}, 2020-01-01, 2020-01-05, {v[0]}" for who, v in VISITS.items()),
+    "visit_concept_id, discharged_to_concept_id, discharged_to_source_value, visit_start_datetime\n"
+    + "\n".join(
+        f"{who}, {who}, 2020-01-01, 2020-01-05, {v[0]}, {STARTS.get(who, '')}"
+        for who, v in VISITS.items()
+    ),
     "concept": """
         concept_id, vocabulary_id, concept_code, concept_name
         0,          None,          None,         No matching concept
@@ -56,6 +63,8 @@ SOURCE = {
         g,         2020-01-02,           3,                    1,                           ,                       0,     Rule out
         h,         2020-01-02,           99,                   0,                           Hole in the heart,      ,
         h,         2020-01-02,           99,                   2000000001,                  745,                    ,
+        j,         2020-01-02,           3,                    0,                           25000,                  ,
+        j,         2014-01-02,           3,                    0,                           7455,                   ,
     """,
     "observation": """
         person_id, observation_date, observation_concept_id, observation_source_concept_id
@@ -104,6 +113,12 @@ def test_visits(omop):
     assert found == {(who, *visit[1:]) for who, visit in VISITS.items()}
 
 
+def test_a_datetime_of_no_use_leaves_the_date(omop):
+    starts = dict(rows_of(omop.records.encounters, "encounter_id", "started_at"))
+    assert starts == {who: datetime(2020, 1, 1, 9 * (who == "expired")) for who in VISITS}
+    assert rows_of(omop.records.patients, "birth_date") == {(date(1980, 1, 1),)}
+
+
 def test_the_billed_code_comes_before_a_standard_concept(omop):
     assert rows_of(omop.records.codes, "patient_id", "system", "code") == {
         ("a", "ICD10CM", "Q2111"),
@@ -113,6 +128,8 @@ def test_the_billed_code_comes_before_a_standard_concept(omop):
         ("e", "ICD10CM", "Q2110"),
         ("f", "ICD10CM", "Q2119"),
         ("i", "ICD10CM", "Z8279"),
+        ("j", "SNOMED", "70142008"),
+        ("j", "ICD9CM", "7455"),
     }
 
 

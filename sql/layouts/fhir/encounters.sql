@@ -56,7 +56,7 @@ SELECT
         WHEN r.class.code = 'EMER' THEN 'emergency'
         WHEN r.class.code IN ('OBSENC', 'PRENC', 'FLD') THEN 'other'
         -- A vendor's own class. Where its words name no setting, the type's may.
-        WHEN class RLIKE '(?i)patient|emergenc|ambulat|office|observ|newborn|\\b(ip|op|ed|er)\\b' THEN class
+        WHEN class RLIKE '(?i)patient|emergenc|ambulat|office|observ|newborn|\\b(ip|op|ed|er)\\b|^(i|o|e|imp|amb|emer)$' THEN class
         WHEN class IS NULL OR class RLIKE '(?i)^(unk|unknown|ni|oth|other)$' THEN coalesce(type, 'other')
         ELSE concat_ws(', ', class, type)
     END AS encounter_type,

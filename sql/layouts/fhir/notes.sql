@@ -61,13 +61,15 @@ linked AS (
 replaced AS (
     SELECT DISTINCT regexp_extract(relation.target.reference, '([^/:]+)(/_history/.*)?$') AS note_id
     FROM (
-        SELECT from_json(resource, 'status STRING, relatesTo ARRAY<STRUCT<code STRING, target STRUCT<reference STRING>>>') AS r
+        SELECT from_json(resource, 'id STRING, status STRING, relatesTo ARRAY<STRUCT<code STRING, target STRUCT<reference STRING>>>') AS r
         FROM documentreference
         -- So that the other documents are not parsed twice.
         WHERE contains(resource, '"replaces"')
     )
     LATERAL VIEW explode(r.relatesTo) AS relation
     WHERE relation.code = 'replaces' AND r.status IS DISTINCT FROM 'entered-in-error'
+        -- A document may name its own earlier version.
+        AND regexp_extract(relation.target.reference, '([^/:]+)(/_history/.*)?$') IS DISTINCT FROM r.id
 ),
 judged AS (
     SELECT /*+ BROADCAST(replaced, m) */

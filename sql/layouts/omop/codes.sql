@@ -6,7 +6,7 @@ WITH events AS (
         'condition' AS domain,
         person_id,
         visit_occurrence_id,
-        coalesce(condition_start_datetime, condition_start_date) AS coded_at,
+        if(left(condition_start_datetime, 4) = left(condition_start_date, 4), condition_start_datetime, coalesce(condition_start_date, condition_start_datetime)) AS coded_at,
         condition_source_value AS written,
         condition_source_concept_id AS source_id,
         condition_concept_id AS standard_id,
@@ -17,12 +17,12 @@ WITH events AS (
     FROM condition_occurrence
     UNION ALL
     SELECT
-        'procedure', person_id, visit_occurrence_id, coalesce(procedure_datetime, procedure_date),
+        'procedure', person_id, visit_occurrence_id, if(left(procedure_datetime, 4) = left(procedure_date, 4), procedure_datetime, coalesce(procedure_date, procedure_datetime)),
         procedure_source_value, procedure_source_concept_id, procedure_concept_id, NULL, _file, _line
     FROM procedure_occurrence
     UNION ALL
     SELECT
-        'observation', person_id, visit_occurrence_id, coalesce(observation_datetime, observation_date),
+        'observation', person_id, visit_occurrence_id, if(left(observation_datetime, 4) = left(observation_date, 4), observation_datetime, coalesce(observation_date, observation_datetime)),
         NULL, observation_source_concept_id, observation_concept_id,
         CASE
             WHEN observation_concept_id IN ('4167217', '4210989') THEN 'family history'
@@ -74,6 +74,9 @@ coded AS (
         e.*,
         CASE
             WHEN s.vocabulary <> 'SNOMED' THEN struct(s.concept_code AS code, s.vocabulary AS system)
+            -- Since ICD-10 came, a bare number beside a mapped concept is a vendor's id and no ICD-9 code.
+            WHEN written_system = 'ICD9CM' AND written RLIKE '^[0-9]+$' AND coded_at >= '2015-10-01' AND c.vocabulary IS NOT NULL
+                THEN struct(c.concept_code AS code, c.vocabulary AS system)
             WHEN written_system IS NOT NULL THEN struct(written AS code, nullif(written_system, 'unsettled') AS system)
             WHEN s.vocabulary IS NOT NULL THEN struct(s.concept_code AS code, s.vocabulary AS system)
             WHEN c.vocabulary IS NOT NULL AND domain <> 'observation' THEN struct(c.concept_code AS code, c.vocabulary AS system)

@@ -45,9 +45,9 @@ dated AS (
 SELECT
     v.visit_occurrence_id AS encounter_id,
     v.person_id AS patient_id,
-    coalesce(v.visit_start_datetime, v.visit_start_date) AS started_at,
+    if(left(v.visit_start_datetime, 4) = left(v.visit_start_date, 4), v.visit_start_datetime, coalesce(v.visit_start_date, v.visit_start_datetime)) AS started_at,
     -- "Still patient": the end is then the day of the export.
-    if(v.visit_type_concept_id = '32220', NULL, coalesce(v.visit_end_datetime, v.visit_end_date)) AS ended_at,
+    if(v.visit_type_concept_id = '32220', NULL, if(left(v.visit_end_datetime, 4) = left(v.visit_end_date, 4), v.visit_end_datetime, coalesce(v.visit_end_date, v.visit_end_datetime))) AS ended_at,
     coalesce(s.name, nullif(v.care_site_id, '0')) AS site,
     v.encounter_type,
     CASE

@@ -16,7 +16,7 @@ SELECT
     if(coalesce(m.operator_concept_id, '0') IN ('0', '4172703'), m.value_as_number, NULL) AS value,
     coalesce(u.concept_code, m.unit_source_value) AS unit,
     nullif(m.visit_occurrence_id, '0') AS encounter_id,
-    coalesce(m.measurement_datetime, m.measurement_date) AS measured_at,
+    if(left(m.measurement_datetime, 4) = left(m.measurement_date, 4), m.measurement_datetime, coalesce(m.measurement_date, m.measurement_datetime)) AS measured_at,
     m._file,
     m._line
 FROM measurement m

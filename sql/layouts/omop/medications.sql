@@ -10,7 +10,7 @@ SELECT
     if(coding.system IN ('RXNORM', 'NDC', 'ATC', 'HCPCS'), coding.system, 'LOCAL') AS system,
     coalesce(c.concept_name, s.concept_name, d.drug_source_value) AS name,
     nullif(d.visit_occurrence_id, '0') AS encounter_id,
-    coalesce(d.drug_exposure_start_datetime, d.drug_exposure_start_date) AS given_at,
+    if(left(d.drug_exposure_start_datetime, 4) = left(d.drug_exposure_start_date, 4), d.drug_exposure_start_datetime, coalesce(d.drug_exposure_start_date, d.drug_exposure_start_datetime)) AS given_at,
     d._file,
     d._line
 FROM drug_exposure d

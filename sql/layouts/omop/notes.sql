@@ -36,7 +36,7 @@ SELECT /*+ BROADCAST(class, type, a) */
     n.person_id AS patient_id,
     n.note_text AS text,
     nullif(n.visit_occurrence_id, '0') AS encounter_id,
-    coalesce(n.note_datetime, n.note_date) AS written_at,
+    if(left(n.note_datetime, 4) = left(n.note_date, 4), n.note_datetime, coalesce(n.note_date, n.note_datetime)) AS written_at,
     coalesce(
         if(class.is_vague, NULL, class.name),
         n.note_title,

@@ -5,11 +5,11 @@ WITH died AS (
 SELECT
     p.person_id AS patient_id,
     coalesce(
-        left(p.birth_datetime, 10),
+        if(p.year_of_birth LIKE '____' AND p.year_of_birth <> left(p.birth_datetime, 4), NULL, left(p.birth_datetime, 10)),
         concat(
             p.year_of_birth,
-            '-', lpad(coalesce(nullif(p.month_of_birth, '0'), '1'), 2, '0'),
-            '-', lpad(coalesce(nullif(p.day_of_birth, '0'), '1'), 2, '0')
+            '-', lpad(coalesce(nullif(try_cast(p.month_of_birth AS INT), 0), 1), 2, '0'),
+            '-', lpad(coalesce(nullif(try_cast(p.day_of_birth AS INT), 0), 1), 2, '0')
         )
     ) AS birth_date,
     CASE p.gender_concept_id
