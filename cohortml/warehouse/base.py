@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from cohortml.runtime.errors import UnavailableError
+from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse import releases, store
 from cohortml.warehouse.results import Result
 from cohortml.warehouse.settings import WarehouseSettings
@@ -79,3 +79,11 @@ def nothing_published() -> UnavailableError:
 
 def not_published(reason: str) -> UnavailableError:
     return UnavailableError(f"Could not publish, so the last results stay: {reason}")
+
+
+def unfit_value() -> SettingsError:
+    """In place of the database's own message, which would quote the cell."""
+    return SettingsError(
+        "The query failed: a cell or a parameter does not suit a cast, a comparison or a "
+        "function, or a parameter is missing. Check the types, and that text is in single quotes."
+    )

@@ -20,9 +20,9 @@ import duckdb
 import pyarrow as pa
 
 from cohortml.databases.sql import quoted
-from cohortml.runtime.errors import SettingsError, UnavailableError
+from cohortml.runtime.errors import DataError, SettingsError, UnavailableError
 from cohortml.warehouse import store
-from cohortml.warehouse.base import Warehouse, not_published, nothing_published
+from cohortml.warehouse.base import Warehouse, not_published, nothing_published, unfit_value
 from cohortml.warehouse.settings import WarehouseSettings
 from cohortml.warehouse.transaction import Transaction
 
@@ -40,6 +40,13 @@ class EmbeddedWarehouse(Warehouse):
         self._results = self._folder / "results.duckdb"
 
     def has_results(self) -> bool:
+        # The link comes second in a first publication, and lies outside `state`.
+        if self._link.is_symlink() and not self._results.exists():
+            raise DataError(
+                f"{self._results} is missing, though this project has published results. Restore "
+                "it from a backup, with any reviews and models that were lost beside it. To start "
+                f"anew without those results and their history, delete the link {self._link}."
+            )
         return self._results.exists()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.RecordBatchReader:
@@ -58,6 +65,8 @@ class EmbeddedWarehouse(Warehouse):
             if len(statements) != 1 or statements[0].type not in _READING:
                 raise SettingsError("A query is one SELECT, and cannot change the warehouse.")
             rows = connection.sql(sql, params=list(parameters) or None).to_arrow_table()
+        except (duckdb.DataError, duckdb.InvalidInputException):
+            raise unfit_value() from None
         except duckdb.Error as error:
             raise SettingsError(f"The query failed: {error}") from None
         finally:

@@ -12,13 +12,13 @@ from cohortml.databases.postgres import Connection, cause, connect
 from cohortml.databases.sql import quoted
 from cohortml.runtime.errors import SettingsError, UnavailableError
 from cohortml.warehouse import store
-from cohortml.warehouse.base import Warehouse, not_published, nothing_published
+from cohortml.warehouse.base import Warehouse, not_published, nothing_published, unfit_value
 from cohortml.warehouse.settings import WarehouseSettings
 from cohortml.warehouse.transaction import Transaction, statement
 
 _PUBLISHER_LOCK = int.from_bytes(b"cohortml")
-# SQLSTATE classes that blame the statement: unsupported, cardinality, data, read-only, syntax.
-_STATEMENT_FAULTS = ("0A", "21", "22", "25", "3F", "42")
+# SQLSTATE classes that blame the statement: unsupported, cardinality, read-only, syntax.
+_STATEMENT_FAULTS = ("0A", "21", "25", "3F", "42")
 
 
 class PostgresWarehouse(Warehouse):
@@ -39,6 +39,8 @@ class PostgresWarehouse(Warehouse):
             except adbc.Error as error:
                 if error.sqlstate == "42P01" and not self.has_results():
                     raise nothing_published() from None
+                if (error.sqlstate or "").startswith("22"):
+                    raise unfit_value() from None
                 blames_statement = (error.sqlstate or "").startswith(_STATEMENT_FAULTS)
                 fault = SettingsError if blames_statement else UnavailableError
                 raise fault(f"The query failed: {cause(error)}") from None

@@ -50,7 +50,10 @@ def test_a_restored_project_is_closed_as_soon_as_it_is_opened(tmp_path):
     for name in ("state", "review", "reports", "release"):
         (tmp_path / name).mkdir(exist_ok=True)
         (tmp_path / name).chmod(0o775)
+    (followed_link := tmp_path / "warehouse.duckdb").touch()
+    followed_link.chmod(0o644)
     open_project(tmp_path)
+    assert followed_link.stat().st_mode & 0o777 == 0o600
     assert {path.name for path in tmp_path.glob("*/") if path.stat().st_mode & 0o77} == {"release"}
 
 

@@ -51,6 +51,14 @@ def test_a_deleted_store_is_missed_though_only_the_warehouse_shows_it(released):
         released.review_status("chd-asd")
 
 
+def test_a_project_that_has_lost_all_its_state_does_not_start_afresh_in_silence(released):
+    shutil.rmtree(released.folder / "state")
+    with pytest.raises(DataError, match=r"results\.duckdb is missing.* Restore"):
+        released.run()
+    (released.folder / "warehouse.duckdb").unlink()
+    assert not released.review_status("chd-asd").status.samples
+
+
 def test_a_deleted_rounding_key_stops_a_release(released):
     key = released.folder / "state/rounding-key.json"
     key.unlink()

@@ -163,6 +163,14 @@ def test_a_query_that_is_wrong_or_writes_is_refused(warehouse, sql):
     assert patients(warehouse) == [("r1", "a")]
 
 
+@pytest.mark.parametrize("kind", ["integer", "date"])
+def test_a_failed_query_quotes_no_cell(warehouse, kind):
+    warehouse.publish("r1", "surveillance", [cohort("asd", "Secret")])
+    with pytest.raises(SettingsError, match="does not suit") as raised:
+        warehouse.query(f"SELECT cast(patient_id AS {kind}) FROM cohort")
+    assert "Secret" not in str(raised.value)
+
+
 def test_a_release_replaces_the_whole_schema(warehouse):
     warehouse.write_release(
         {"a": pa.table({"n": [1]}), "b": pa.table({"n": [2]})}, Release("n3", "r1")
