@@ -21,6 +21,10 @@ from cohortml.runtime.errors import SettingsError
 
 def with_conditions(rows: DataFrame, checks: Sequence[Check]) -> DataFrame:
     """Flagged rows with a flag for each condition. As in SQL's CHECK, only false breaks one."""
+    if not checks:
+        return rows
+    names = _shown_names(rows)
+    rows = rows.withColumnsRenamed(names)
     for check in checks:
         if check.condition is None:
             continue
@@ -29,6 +33,8 @@ def with_conditions(rows: DataFrame, checks: Sequence[Check]) -> DataFrame:
             # Tried on the documented columns first, so that a message suggests no others.
             if kept_rows(rows).select(holds).dtypes[0][1] != "boolean":
                 raise SettingsError(f"{check.place}: the condition must be true or false.")
+            # Spark refuses a window here. Below, one would also count repeats and rejected rows.
+            rows.where(holds).schema  # noqa: B018
             broken = F.when(F.col("kept"), F.coalesce(~holds, F.lit(False))).otherwise(False)
             rows = rows.withColumn(check.rule.flag, broken.cast("int"))
         except AnalysisException as error:
@@ -40,7 +46,12 @@ def with_conditions(rows: DataFrame, checks: Sequence[Check]) -> DataFrame:
             )
             kept = F.expr(f"kept and {check.rule.flag} = 0")
             rows = rows.withColumns({"rejected_by": rejected, "kept": kept})
-    return rows
+    return rows.withColumnsRenamed({shown: own for own, shown in names.items()})
+
+
+def _shown_names(rows: DataFrame) -> dict[str, str]:
+    """A check that took a note's hash for its words would pass or fail without meaning."""
+    return {"text": "text_hash"} if "text_bytes" in rows.columns else {}
 
 
 def expectation_findings(
@@ -50,7 +61,8 @@ def expectation_findings(
     for check in checks:
         if check.expectation is None:
             continue
-        rows = kept_rows(checked[check.table])
+        rows = checked[check.table]
+        rows = kept_rows(rows.withColumnsRenamed(_shown_names(rows)))
         expectation = _expectation(check, rows.columns)
         (result,) = Validator().results(rows, [expectation])
         if _faults(result.exception_info or {}):

@@ -76,6 +76,16 @@ def test_a_fatal_check_stops_the_run_and_quotes_no_cell(validation):
         ({"condition": "sight = 1"}, "mine: .*sight.*site"),
         ({"condition": "site = "}, "mine: .*Syntax"),
         ({"condition": "site"}, "must be true or false"),
+        ({"condition": "count(*) over (partition by patient_id) < 3"}, "(?i)mine: .*window"),
+        ({"table": "notes", "condition": "length(text) > 50"}, "mine: .*text_hash"),
+        (
+            {
+                "table": "notes",
+                "expectation": "expect_column_values_to_match_regex",
+                "kwargs": {"column": "text", "regex": "signed"},
+            },
+            "no column 'text'",
+        ),
         ({"expectation": "expect_column_values_to_be_uniq"}, "expect_column_values_to_be_unique"),
         ({"expectation": "expect_column_values_to_be_unique"}, "column: field required"),
         ({"expectation": "expect_column_to_exist", "kwargs": {"column": "sight"}}, "mean 'site'"),
@@ -89,9 +99,10 @@ def test_a_fatal_check_stops_the_run_and_quotes_no_cell(validation):
     ],
 )
 def test_a_wrong_check_is_named(validation, capfd, caplog, parts, message):
-    checked, checks = validation[1].checked, [Check(name="mine", table="encounters", **parts)]
+    checked = validation[1].checked
+    checks = [Check(**{"name": "mine", "table": "encounters"} | parts)]
     with pytest.raises(SettingsError, match=message) as raised:
-        with_conditions(checked["encounters"], checks)
+        with_conditions(checked[checks[0].table], checks)
         list(expectation_findings(checked, checks))
     assert "North" not in f"{raised.value} {capfd.readouterr()} {caplog.text}"
 
