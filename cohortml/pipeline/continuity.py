@@ -14,6 +14,7 @@ from cohortml.pipeline.candidates import Candidates
 from cohortml.pipeline.extraction import Extract
 from cohortml.pipeline.stage import stage
 from cohortml.quality.findings import Finding
+from cohortml.quality.validated import Records
 from cohortml.report.results import last_run, read_rows
 from cohortml.review.store import ReviewStore
 from cohortml.runtime.errors import DataError
@@ -36,18 +37,31 @@ def compare_source(
         losses = find_losses(accepted.comparable_with(profile), profile.counts)
     else:
         losses = _losses_of_totals(extract.findings, extract.filters, warehouse)
-    # A supplied sample may give way, as a whole, to the project's own review.
+    return profile, _stop_unless(accept, _unexcused(losses, profile, state, counts))
+
+
+def foreseen_losses(records: Records, filters: dict[str, str], state: Path) -> list[str]:
+    """For `check`, which asks no warehouse: the lines of the error that a run would give."""
+    if not (accepted := Profile.load(state / ACCEPTED)):
+        return []
+    profile = Profile(profile_of(records), filters)
+    losses = find_losses(accepted.comparable_with(profile), profile.counts)
+    return _lines(losses) if (losses := _unexcused(losses, profile, state, True)) else []
+
+
+def _unexcused(losses: list[Loss], profile: Profile, state: Path, counts: bool) -> list[Loss]:
+    """A supplied sample may give way, as a whole, to the project's own review."""
     if "labels" not in set(profile.counts["table"]) and (
-        not counts or ReviewStore(state / "reviews").has_samples()
+        not counts or ReviewStore(state / "reviews").replaces_supplied_labels()
     ):
-        losses = [loss for loss in losses if loss.name != "labels"]
-    return profile, _stop_unless(accept, losses)
+        return [loss for loss in losses if loss.name != "labels"]
+    return losses
 
 
 @stage("{candidates.phenotype.name}: comparing the candidates with the last run's")
 def compare_candidates(candidates: Candidates, warehouse: Warehouse, accept: bool) -> list[Loss]:
     phenotype = candidates.phenotype
-    query = "select patient_id, note_count, definition_hash from cohort where phenotype = $1"
+    query = "select patient_id, site, note_count, definition_hash from cohort where phenotype = $1"
     before = warehouse.has_results() and warehouse.query(query, [phenotype.name]).read_all()
     if not before:
         return []
@@ -90,15 +104,15 @@ def _losses_of_totals(
 def _stop_unless(accept: bool, losses: list[Loss]) -> list[Loss]:
     if accept or not losses:
         return losses
-    lines = [f"  {loss}" for loss in losses[:_MOST_LINES]]
-    lines += [f"  and {more:,} more"] if (more := len(losses) - len(lines)) else []
-    raise DataError(
-        "\n".join(
-            [
-                "The source has lost records since the last accepted run; the last results stay.",
-                *lines,
-                "Check that the extract is whole and that its ids are unchanged. If the change "
-                "is meant, start `cohortml run --accept-changes` once.",
-            ]
-        )
-    )
+    raise DataError("\n".join(_lines(losses)))
+
+
+def _lines(losses: list[Loss]) -> list[str]:
+    more = len(losses) - _MOST_LINES
+    return [
+        "The source has lost records since the last accepted run; the last results stay.",
+        *(f"  {loss}" for loss in losses[:_MOST_LINES]),
+        *[f"  and {more:,} more"] * (more > 0),
+        "Check that the extract is whole and that its ids are unchanged. If the change is meant, "
+        "start `cohortml run --accept-changes` once.",
+    ]

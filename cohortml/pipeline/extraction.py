@@ -77,16 +77,20 @@ def read_extract(
     # Outcomes need everyone's notes.
     note_codes = None if project.settings.outcomes else needs.note_codes(phenotypes)
     wanted = needs.event_filter(phenotypes)
-    named = [*wanted.codes, *wanted.names]
-    filters = {name: _hash_of(named) for name, table in TABLES.items() if table.only_named}
-    filters |= {} if note_codes is None else {"notes": _hash_of(note_codes + named)}
     landed = land_source(project, workspace, note_codes, wanted)
     if landed.shifted_dates and as_of is not None:
         raise SettingsError("--as-of needs real dates, and this source's are shifted.")
     validation = validate(project, landed, workspace, wanted)
     if on_validated:
         on_validated(validation)
+    filters = row_filters(wanted, note_codes if landed.layout.filter_notes else None)
     return keep_valid_records(landed, validation, as_of, filters)
+
+
+def row_filters(wanted: EventFilter, note_codes: list[str] | None) -> dict[str, str]:
+    named = [*wanted.codes, *wanted.names]
+    filters = {name: _hash_of(named) for name, table in TABLES.items() if table.only_named}
+    return filters | ({} if note_codes is None else {"notes": _hash_of(note_codes + named)})
 
 
 @stage("Reading the source")

@@ -84,7 +84,8 @@ class ChartComparer:
         rule_moved = then["rule"] != now["rule"] and bool(then["rule"] and now["rule"])
         if rule_moved and then["definition"] == now["definition"]:
             return True
-        seen = [self.hasher.one(note["text"]) in then["notes"] for note in chart["notes"]]
+        known = then["notes"] | then["missing_notes"]
+        seen = [self.hasher.one(note["text"]) in known for note in chart["notes"]]
         # Today's finder reads the old notes too, so that a change of software is no news; and the
         # stored findings count, so that neither are the old notes in a new format.
         return bool(self._news(chart, seen) - then["findings"])

@@ -16,8 +16,9 @@ from cohortml.review.samples import SUPPLIED, Key, Sample
 from cohortml.warehouse.base import Warehouse
 
 _PACKET_HEADER = re.compile(r"Patient <bdi>(.*)</bdi></span>\n.*>First coded (\d{4}-\d\d-\d\d)")
-# An index date this early was a placeholder, which no longer becomes one.
-_FIRST_REAL_DAY = date(1901, 1, 1)
+# An index date outside these was a placeholder, which no longer becomes one.
+_FIRST_REAL_DAY, _LAST_REAL_DAY = date(1970, 1, 2), date(2998, 12, 31)
+_PREGNANCY_DAYS = 300
 
 
 class Sighting(NamedTuple):
@@ -26,6 +27,11 @@ class Sighting(NamedTuple):
     notes: int | None = None
     # Only for a supplied label.
     label: str | None = None
+
+    def could_be_fetal(self, birth_date: date | None) -> bool:
+        """A code before birth was an index date then, and has lost its date now."""
+        day = self.index_date
+        return bool(day and birth_date and 0 < (birth_date - day).days <= _PREGNANCY_DAYS)
 
 
 def sightings_of_samples(
@@ -70,5 +76,5 @@ def _packet_headers(folder: Path) -> Iterator[tuple[str, date]]:
 
 
 def _sighting(row: dict[str, Any]) -> Sighting:
-    day = row["index_date"] if (row["index_date"] or date.min) >= _FIRST_REAL_DAY else None
-    return Sighting(day, row.get("sex"), row.get("note_count"))
+    is_real = _FIRST_REAL_DAY <= (row["index_date"] or date.min) <= _LAST_REAL_DAY
+    return Sighting(row["index_date"] if is_real else None, row.get("sex"), row.get("note_count"))

@@ -1,10 +1,12 @@
 """Noticing that the review store was deleted, emptied, or replaced by an older copy."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from cohortml.phenotypes.definition_files import phenotype_files
+from cohortml.report.results import last_run
 from cohortml.review.samples import SAMPLE_ID
 from cohortml.review.store import ReviewStore
 from cohortml.runtime.errors import DataError
@@ -52,6 +54,18 @@ def require_samples(project_dir: Path, published: Iterable[str] = ()) -> None:
             f"{', '.join(lost)}, which this project drew. Restore that file from your latest "
             "backup. If it is lost for good, `cohortml run --accept-changes` goes on without them."
         )
+
+
+def lost_answers(store: ReviewStore, warehouse: Warehouse, phenotype: str) -> int:
+    """How many more the last run published than the store has, in the samples that it holds."""
+    # The first release recorded no build, and published no answers.
+    if not last_run(warehouse).get("build_hash"):
+        return 0
+    query = "select sample_id from reviews where phenotype = $1"
+    published = Counter(warehouse.query(query, [phenotype]).read_all()[0].to_pylist())
+    ledger = store.read(phenotype, frames=False)
+    lacking = published - Counter(answer.sample_id for answer in ledger.answers)
+    return sum(lacking[sample.sample_id] for sample in ledger.samples)
 
 
 def give_up_samples(store: ReviewStore, sample_ids: Iterable[str]) -> None:

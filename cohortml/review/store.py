@@ -54,11 +54,14 @@ class ReviewStore:
                     script = files("cohortml.sql") / f"review/format_{step}.sql"
                     database.executescript(script.read_text(encoding="utf-8"))
 
-    def has_samples(self) -> bool:
+    def replaces_supplied_labels(self) -> bool:
+        """Whether the project has drawn a sample of its own, for each phenotype that had any."""
         if not self.path.exists():
             return False
         with self.transaction() as reviews:
-            return reviews.execute("SELECT 1 FROM samples").fetchone() is not None
+            drawn = {sample.phenotype for sample in reviews.samples() if not sample.follow_up}
+            rows = reviews.execute("SELECT DISTINCT phenotype FROM ties WHERE sample_id = ''")
+            return bool(drawn) and {row[0] for row in rows} <= drawn
 
     def read(self, phenotype: str, *, frames: bool = True) -> Ledger:
         if not self.path.exists():

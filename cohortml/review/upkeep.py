@@ -17,7 +17,13 @@ from cohortml.review.fingerprints import Fingerprint, Hasher
 from cohortml.review.folder import ReviewFolder
 from cohortml.review.labels import ReferenceLabels, reference_labels
 from cohortml.review.ledger import Ledger
-from cohortml.review.lost import give_up_samples, lost_samples, published_samples, require_samples
+from cohortml.review.lost import (
+    give_up_samples,
+    lost_answers,
+    lost_samples,
+    published_samples,
+    require_samples,
+)
 from cohortml.review.samples import SUPPLIED, Key, Sample, Tie, follow_up_sample
 from cohortml.review.store import ReviewStore
 from cohortml.review.supplied import supplied_rows
@@ -106,7 +112,15 @@ class Upkeep:
             give_up_samples(self.store, lost)
             return [f"The reviews of {', '.join(lost)} are lost, and the run went on without them."]
         require_samples(self.project_dir, published)
-        return []
+        if not (count := lost_answers(self.store, warehouse, self.phenotype.name)):
+            return []
+        if accept:
+            return [f"Reviewers' answers are lost, and the run went on without them: {count:,}."]
+        raise DataError(
+            f"{self.store.path} is an older copy: it lacks {count:,} of the answers that the last "
+            "run used. Restore that file from your latest backup, or import their worksheets "
+            "again. If they are lost for good, `cohortml run --accept-changes` goes on."
+        )
 
     def _comparer(self) -> ChartComparer:
         with self.store.transaction() as reviews:

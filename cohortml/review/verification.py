@@ -25,6 +25,8 @@ class Checked:
     now: Fingerprint | None = None
     gained_evidence: bool = False
     is_stranger: bool = False
+    # All that is known is an index date shortly before this patient's birth.
+    is_fetal: bool = False
 
     def start_afresh(self) -> None:
         self.tie, self.then, self.gained_evidence = Tie(self.tie.version), Fingerprint(), False
@@ -94,6 +96,8 @@ class Verification:
             for key in keys:
                 check = checks[key]
                 check.now = Fingerprint(now | self.comparer.said(check.review))
+                if key in self.sightings and key not in self.ties:
+                    check.is_fetal = self.sightings[key].could_be_fetal(chart["birth_date"])
                 if not (check.review.read and check.tie.version and self.whole_source):
                     continue
                 if check.then["definition"]:
@@ -123,7 +127,8 @@ class Verification:
 
     def _find_strangers(self, checks: Mapping[Key, Checked]) -> None:
         for check in checks.values():
-            check.is_stranger = bool(check.now and not check.then.is_same_person(check.now))
+            if check.now and not check.is_fetal:
+                check.is_stranger = not check.then.is_same_person(check.now)
         moved = self._are_many(
             k for k, c in checks.items() if c.is_stranger and not c.tie.set_aside
         )
@@ -162,4 +167,7 @@ class Verification:
         # An unread chart keeps the fingerprint of what its reviewer will be shown, and the source
         # may hold no notes of a patient who is no candidate.
         waits = key[0] != SUPPLIED and not check.review.read and then["definition"]
+        # A note that is missing tonight is no news when it comes back.
+        if missing := (then["notes"] | then["missing_notes"]) - now["notes"]:
+            now = Fingerprint(now, missing_notes=missing)
         self.results[key] = tie, then if waits or (then and not tie.version) else now

@@ -69,6 +69,17 @@ def test_rows_that_another_definition_no_longer_reads_are_no_loss(tmp_path):
     assert Profile.load(path) is None
 
 
+def cohort(ids, note_count):
+    sites = [["east", None, *["west"] * 8][at % 10] for at in ids]
+    counts = np.broadcast_to(note_count, len(ids))
+    return pa.table({"patient_id": list(map(str, ids)), "site": sites, "note_count": counts})
+
+
+def test_a_small_sites_notes_are_missed_without_a_profile():
+    now = cohort(range(400), np.where(np.arange(400) % 10, 10, 0))
+    assert [loss.site for loss in cohort_losses("a", cohort(range(400), 10), now)] == ["east"]
+
+
 @pytest.mark.parametrize(
     ("ids", "note_count", "lost"),
     [
@@ -79,8 +90,5 @@ def test_rows_that_another_definition_no_longer_reads_are_no_loss(tmp_path):
     ],
 )
 def test_losses_among_the_candidates(ids, note_count, lost):
-    def cohort(ids, note_count):
-        return pa.table({"patient_id": list(map(str, ids)), "note_count": [note_count] * len(ids)})
-
     losses = cohort_losses("a", cohort(range(400), 10), cohort(ids, note_count))
     assert [loss.what for loss in losses] == lost

@@ -23,9 +23,11 @@ def test_a_loss_stops_every_run_until_it_is_accepted(surveilled, simulated, tmp_
     assert project.query("select * from cohort order by all").equals(cohort)
     assert "A later run was stopped" in (project.release() / "report.html").read_text()
 
-    # Without the profile, the warehouse's totals still show a loss of rows.
     tables["codes"] = tables["codes"].sample(frac=0.8, random_state=0)
     write(tables, folder / "source")
+    checked = project.check()
+    assert not checked.passed and "codes: 20% of the rows are gone" in " ".join(checked.problems)
+    # Without the profile, the warehouse's totals still show a loss of rows.
     (folder / "state" / ACCEPTED).write_text("damaged")
     with pytest.raises(DataError, match="codes: 20% of the rows are gone"):
         project.run()

@@ -117,3 +117,12 @@ def test_an_echo_is_news_though_a_clinic_note_once_spoke_of_a_repair(clinic):
     patient = one(clinic.answer(clinic.draw(20)), "no_chd")
     clinic.add_note(patient, CLOSURE)
     assert clinic.outdated() == {patient}
+
+
+def test_notes_that_come_back_after_a_damaged_night_are_no_news(clinic, labels):
+    whole = clinic.people
+    for kept in (1, 2):
+        clinic.people = {p: one | {"notes": one["notes"][kept:]} for p, one in whole.items()}
+        assert clinic.run() == labels
+    clinic.people = whole
+    assert clinic.run() == labels

@@ -8,8 +8,11 @@ from datetime import date, timedelta
 import pytest
 
 from cohortml.pipeline.jobs.answers import import_answers, progress
+from cohortml.pipeline.stores import warehouse_of
 from cohortml.review.folder import ReviewFolder
+from cohortml.review.table import review_rows
 from cohortml.runtime.errors import DataError
+from cohortml.warehouse.connect import Result
 from tests.cohorts import CHD
 from tests.review.clinic import Clinic, person
 from tests.review.desk import fill
@@ -159,3 +162,49 @@ def test_a_lost_store_stops_everything_until_it_is_restored_or_given_up(clinic, 
 def test_a_folder_of_the_coordinators_own_is_no_lost_sample(clinic, labels):
     (clinic.folder / "review/week-1-2024").mkdir(parents=True)
     assert clinic.run() == labels
+
+
+def test_a_store_from_before_the_answers_came_stops_a_run(clinic):
+    sample = clinic.draw(5)
+    older = clinic.store.path.read_bytes()
+    labels = clinic.answer(sample)
+    run = {"status": "completed", "build_hash": "b"}
+    results = [
+        Result("reviews", CHD.name, review_rows(CHD, clinic.ledger)),
+        Result.of("runs", [run]),
+    ]
+    warehouse_of(clinic.project).publish("r1", "surveillance", results)
+    assert clinic.run() == labels
+    clinic.store.path.write_bytes(older)
+    with pytest.raises(DataError, match="older copy: it lacks 5 of the answers"):
+        clinic.run()
+    assert "answers are lost" in clinic.reference(accept_changes=True).accepted_changes[0]
+    clinic.answer(sample)
+    assert clinic.run() == labels
+
+
+def test_only_a_draw_replaces_supplied_labels_and_no_follow_up_does(clinic):
+    supply(clinic, sorted(clinic.people)[:20])
+    clinic.run()
+    clinic.rotate(["P000", "P030"])
+    clinic.run()
+    assert clinic.ledger.samples and not clinic.store.replaces_supplied_labels()
+    clinic.draw(5)
+    assert clinic.store.replaces_supplied_labels()
+
+
+@pytest.mark.parametrize("fault", ["fetal", "day zero"])
+def test_an_index_date_that_only_the_first_release_allowed_loses_no_review(clinic, fault):
+    supply(clinic, sorted(clinic.people)[:20])
+    rows = [
+        {"phenotype": CHD.name, "patient_id": p, "label": one["truth"], "basis": "review"}
+        | {
+            "index_date": one["birth_date"] - timedelta(90)
+            if fault == "fetal"
+            else date(1970, 1, 1)
+        }
+        for p, one in sorted(clinic.people.items())[:20]
+    ]
+    results = [Result.of("cohort", rows, CHD.name), Result.of("runs", [{"status": "completed"}])]
+    warehouse_of(clinic.project).publish("r1", "surveillance", results)
+    assert len(clinic.run()) == 20

@@ -13,7 +13,7 @@ from cohortml.quality.findings import Finding, describe
 class CheckResult:
     """What `check` found. It quotes no cell, but for spellings that many patients share."""
 
-    # False if a run would stop.
+    # False if a run would stop: on validation, or because the source has shrunk.
     passed: bool
     # A line for each thing worth knowing about what was read, and for each problem.
     read: tuple[str, ...]
@@ -28,9 +28,11 @@ def check(project: Project) -> CheckResult:
     with open_workspace(project, "check") as workspace:
         workspace.start_spark()
         from cohortml.pipeline.candidates import check_definition
-        from cohortml.pipeline.extraction import land_source, validate
+        from cohortml.pipeline.continuity import foreseen_losses
+        from cohortml.pipeline.extraction import land_source, row_filters, validate
         from cohortml.quality.quarantine import first_places
         from cohortml.quality.spellings import unknown_spellings
+        from cohortml.quality.validated import Records
 
         definitions = map(project.phenotype_and_tests, project.settings.phenotypes)
         tested = [line for one in definitions for line in check_definition(*one, workspace)]
@@ -45,6 +47,11 @@ def check(project: Project) -> CheckResult:
         ):
             problems += unknown_spellings(validation.native, project.settings.validation.values)
         problems += validation.advice
+        if passed := not validation.failed:
+            notes, shifted = validation.native["notes"], landed.shifted_dates
+            records = Records.of(validation.checked, notes, shifted, findings, None)
+            losses = foreseen_losses(records, row_filters(wanted, None), project.state)
+            passed, problems = not losses, problems + losses
     read = [
         f"{each.table_name}: {each.rows_checked:,} rows, {each.rows_failed:,} to quarantine"
         for each in findings
@@ -64,4 +71,4 @@ def check(project: Project) -> CheckResult:
     if unopened:
         read.append(f"Not opened, as no definition names a drug or a test: {', '.join(unopened)}")
     read += [*landed.unread(), *tested]
-    return CheckResult(not validation.failed, tuple(read), tuple(problems), tuple(findings))
+    return CheckResult(passed, tuple(read), tuple(problems), tuple(findings))
