@@ -9,7 +9,7 @@ import pytest
 
 from cohortml.pipeline.labels import candidate_cohort
 from cohortml.runtime.errors import DataError
-from tests.extracts import extracted
+from tests.extracts import extracted, make_project
 from tests.review.clinic import CLOSURE
 
 REVIEWED = "select patient_id, label from cohort where basis = 'review' order by 1"
@@ -60,6 +60,8 @@ def test_a_project_that_has_lost_all_its_state_does_not_start_afresh_in_silence(
 
 
 def test_a_deleted_rounding_key_stops_a_release(released):
+    # A shipped definition has changed since, and would need a run first.
+    make_project(released.folder, "extract", top='phenotypes = ["seizures"]')
     key = released.folder / "state/rounding-key.json"
     key.unlink()
     for _ in ("with the folder", "with the schema alone"):
