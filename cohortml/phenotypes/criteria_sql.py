@@ -88,9 +88,9 @@ def _event(criterion: Criterion) -> str:
         return sql_in("concept", criterion.mentions)
     tests = [f"code_set = {sql_text(criterion.codes)}" if criterion.codes else "true"]
     if criterion.min_value is not None:
-        tests.append(f"value >= {criterion.min_value!r}d")
+        tests.append(f"value >= {criterion.min_value!r}d and comparator is distinct from '<'")
     if criterion.max_value is not None:
-        tests.append(f"value <= {criterion.max_value!r}d")
+        tests.append(f"value <= {criterion.max_value!r}d and comparator is distinct from '>'")
     if criterion.unit is not None:
         tests.append(f"unit = {sql_text(plain_unit(criterion.unit))}")
     return " and ".join(tests)

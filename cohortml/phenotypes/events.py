@@ -53,7 +53,8 @@ def events_in_sets(phenotype: Phenotype, events: DataFrame, shifted_dates: bool)
         found = found.where("valid_until is null or date(occurred_at) <= valid_until")
     return found.selectExpr(
         *(*_PLACE, "table_name", "code_set", "set_system as system", "set_code as code"),
-        *("value", "plain_unit as unit", "unit as written_unit", "string(null) as concept"),
+        *("value", "comparator", "plain_unit as unit", "unit as written_unit"),
+        "string(null) as concept",
     )
 
 

@@ -17,7 +17,9 @@ from cohortml.records.values import UNKNOWN
 
 _EVENT = pa.schema(
     dict.fromkeys(("patient_id", "encounter_id", "site", "encounter_type"), pa.string())
-    | dict.fromkeys(("table_name", "system", "code", "name", "unit", "text"), pa.string())
+    | dict.fromkeys(
+        ("table_name", "system", "code", "name", "unit", "text", "comparator"), pa.string()
+    )
     | {"occurred_at": pa.timestamp("us"), "value": pa.float64()}
 )
 _DESCRIBED = ("sex", "race", "ethnicity")

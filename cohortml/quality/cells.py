@@ -50,6 +50,8 @@ def typed(
     """
     read, settled, marked = ["_file", "_line"], ["_file", "_line"], ["false"]
     verdicts = []
+    if "comparator" in table.column_names:
+        rows = _with_comparator(rows)
     for column in table.columns:
         name = column.name
         if name == "text":
@@ -79,6 +81,16 @@ def typed(
         settled += [f"{name}_written", f"{value} as {name}"]
     read.append(f"{' or '.join(marked)} as empty_marker")
     return rows.selectExpr(*read).selectExpr("*", *verdicts).selectExpr(*settled, "empty_marker")
+
+
+def _with_comparator(rows: DataFrame) -> DataFrame:
+    """A laboratory writes a result beyond its assay's range as "<15", in one cell or in two."""
+    signs = "translate(concat_ws('', comparator, value), '≤≥ ', '<>')"
+    return rows.selectExpr(
+        "* except (value, comparator)",
+        "regexp_replace(value, '^[<>≤≥]=? *', '') as value",
+        f"nullif(regexp_extract({signs}, '^([<>])'), '') as comparator",
+    )
 
 
 def _verdict(column: Column, shifted_dates: bool) -> str:

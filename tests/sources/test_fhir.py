@@ -208,9 +208,11 @@ def test_named_drugs_and_results(fhir):
         ("860975", None),
         (None, "Metformin"),
     }
-    assert rows_of(fhir.records.measurements, "patient_id", "code", "value", "unit") == {
-        ("new", "4548-4", 7.2, "%"),
-        ("p", "4548-4", None, "%"),
+    assert rows_of(
+        fhir.records.measurements, "patient_id", "code", "comparator", "value", "unit"
+    ) == {
+        ("new", "4548-4", None, 7.2, "%"),
+        ("p", "4548-4", "<", 7, "%"),
     }
 
 

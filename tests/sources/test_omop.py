@@ -157,6 +157,7 @@ def test_race_note_class_and_specialty_come_from_concepts(omop):
 
 
 def test_named_drugs_and_results(omop):
+    assert rows_of(omop.records.measurements.where("comparator = '<'"), "patient_id") == {("b",)}
     assert rows_of(omop.records.medications, "patient_id", "system", "code") == {
         ("a", "RXNORM", "860975"),
         ("a", "NDC", "00093104801"),
@@ -164,5 +165,5 @@ def test_named_drugs_and_results(omop):
     }
     assert rows_of(omop.records.measurements, "patient_id", "code", "value", "unit") == {
         ("a", "4548-4", 7.2, "%"),
-        ("b", "4548-4", None, "%"),
+        ("b", "4548-4", 7, "%"),
     }

@@ -18,8 +18,8 @@ SELECT
     coalesce(m.new_id, regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$')) AS patient_id,
     coding.code,
     if(coding.system RLIKE '(?i)loinc\\.org|113883\\.6\\.1$|snomed', coding.system, 'LOCAL') AS system,
-    -- With a comparator, the number is a bound and no result.
-    coalesce(concat(coalesce(part.valueQuantity.comparator, ''), part.valueQuantity.value), part.valueInteger) AS value,
+    coalesce(part.valueQuantity.value, part.valueInteger) AS value,
+    part.valueQuantity.comparator,
     coalesce(part.valueQuantity.code, part.valueQuantity.unit) AS unit,
     regexp_extract(r.encounter.reference, '([^/:]+)(/_history/.*)?$') AS encounter_id,
     coalesce(r.effectiveDateTime, r.effectiveInstant, r.effectivePeriod.start, r.issued) AS measured_at,

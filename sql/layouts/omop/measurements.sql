@@ -12,8 +12,12 @@ SELECT
         WHEN coding.system IS NULL AND coding.code RLIKE '^[0-9]{1,7}-[0-9]$' THEN 'LOINC'
         ELSE 'LOCAL'
     END AS system,
-    -- With an operator other than "equals", the number is a bound and no result.
-    if(coalesce(m.operator_concept_id, '0') IN ('0', '4172703'), m.value_as_number, NULL) AS value,
+    -- The operators are =, <, <=, > and >=. With any other, the number's meaning is unknown.
+    if(coalesce(m.operator_concept_id, '0') IN ('0', '4172703', '4171756', '4171754', '4172704', '4171755'), m.value_as_number, NULL) AS value,
+    CASE
+        WHEN m.operator_concept_id IN ('4171756', '4171754') THEN '<'
+        WHEN m.operator_concept_id IN ('4172704', '4171755') THEN '>'
+    END AS comparator,
     coalesce(u.concept_code, m.unit_source_value) AS unit,
     nullif(m.visit_occurrence_id, '0') AS encounter_id,
     if(left(m.measurement_datetime, 4) = left(m.measurement_date, 4), m.measurement_datetime, coalesce(m.measurement_date, m.measurement_datetime)) AS measured_at,
