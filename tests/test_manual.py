@@ -36,6 +36,7 @@ def follow(page, monkeypatch):
     return outputs
 
 
+@pytest.mark.slow
 def test_the_readme(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     demo, cohort, _, run = follow(ROOT / "README.md", monkeypatch)
@@ -46,6 +47,7 @@ def test_the_readme(spark, tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_the_tutorial(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow(ROOT / "docs" / "tutorial.md", monkeypatch)

@@ -53,15 +53,23 @@ def model_rows(project: Project) -> list[list[object]]:
 
 @stage("Opening the models")
 def check_stored_models(project: Project, warehouse: Warehouse) -> None:
-    """A run must not quietly train another model in place of one that was lost."""
-    registry = registry_of(project)
+    """A run must not quietly train or use another model in place of one that was lost."""
+    registry, query = registry_of(project), read_sql("warehouse/modelled")
     for name in project.settings.phenotypes + project.settings.outcomes:
+        used = warehouse.query(query, [name]).read_all()[0] if warehouse.has_results() else None
         if version := registry.current(name):
             version.state(), version.definition()
-        elif (
-            warehouse.has_results()
-            and warehouse.query(read_sql("warehouse/modelled"), [name]).read_all()
-        ):
+            last = used[0].as_py() if used else version.version
+            if (
+                last != version.version
+                and len(registry.versions(name)) > 1
+                and not registry.was_promoted(name)
+            ):
+                raise SettingsError(
+                    f"The last run used {name} {last}, and the record of its promotion is gone. "
+                    f"Choose again with `cohortml models promote {name} {last}`."
+                )
+        elif used:
             raise SettingsError(
                 f"The last run used a model for {name}, and {project.state / 'models' / name} "
                 f"is gone. Restore it from a backup, or start anew with `cohortml train {name}`."

@@ -125,6 +125,9 @@ class Registry:
             )
         return None
 
+    def was_promoted(self, name: str) -> bool:
+        return (self._folder / name / "current").exists()
+
     def register(
         self,
         name: str,

@@ -9,6 +9,8 @@ from cohortml.pipeline.continuity import ACCEPTED
 from tests.continuity.nights import read, without_patients, write
 from tests.extracts import make_project
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_loss_stops_every_run_until_it_is_accepted(surveilled, simulated, tmp_path):
     folder = shutil.copytree(surveilled, tmp_path / "project", symlinks=True)
@@ -35,7 +37,6 @@ def test_a_loss_stops_every_run_until_it_is_accepted(surveilled, simulated, tmp_
     assert "accepted_change,codes" in (project.release() / "alarms.csv").read_text()
 
 
-@pytest.mark.slow
 def test_moved_ids_stop_a_run_and_a_few_deletions_or_a_new_definition_do_not(
     spark, simulated, tmp_path
 ):

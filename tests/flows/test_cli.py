@@ -112,6 +112,7 @@ def test_a_second_run_at_once_is_refused(surveilled):
     assert len(ask(surveilled, "select * from runs")) == 1
 
 
+@pytest.mark.slow
 def test_check_lists_every_problem_and_publishes_nothing(tmp_path):
     (tmp_path / "patients.csv").write_text("patient_id,birth_date\np1,2000-01-01\np2,never\n")
     (tmp_path / "encounters.csv").write_text(

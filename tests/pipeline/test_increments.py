@@ -12,6 +12,8 @@ from cohortml import open_project
 from cohortml.runtime.errors import DataError
 from tests.extracts import ask, make_project
 
+pytestmark = pytest.mark.slow
+
 TABLES = ("patients", "encounters", "codes", "notes", "labels", "denominators")
 RESULTS = ("cohort", "cohort_probabilities", "cohort_evidence", "case_counts", "ppv_report")
 

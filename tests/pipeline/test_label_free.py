@@ -7,6 +7,8 @@ from cohortml.pipeline.jobs.review import _probabilities
 from cohortml.pipeline.labels import candidate_cohort
 from tests.extracts import ask, extracted, make_project, write_extract
 
+pytestmark = pytest.mark.slow
+
 # Everyone has the same code. The site gives the class away.
 KINDS = {
     "a": ("asd", "north", "Large secundum ASD."),
@@ -41,7 +43,6 @@ def test_the_first_draw_is_steered_by_the_concepts(spark, tmp_path):
     assert set(zip(kinds, likeliest, strict=True)) == {("a", 0), ("p", 2), ("s", 0)}
 
 
-@pytest.mark.slow
 def test_without_labels_the_concepts_classify_unless_the_settings_say_codes(spark, tmp_path):
     source = extract(tmp_path)
     make_project(tmp_path, source)
@@ -62,7 +63,6 @@ def test_without_labels_the_concepts_classify_unless_the_settings_say_codes(spar
     assert ask(tmp_path, "select distinct cause from cohort_changes") == [("model",)]
 
 
-@pytest.mark.slow
 def test_a_warning_is_shown_and_new_terms_are_compared_with_the_old(spark, tmp_path):
     make_project(tmp_path, extract(tmp_path, with_labels=True))
     open_project(tmp_path).run()

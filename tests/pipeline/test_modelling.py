@@ -10,6 +10,8 @@ from cohortml.pipeline.stores import registry_of
 from cohortml.runtime.errors import TooFewLabelsError
 from tests.extracts import ask, make_project, write_extract
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_new_version_is_shown_beside_the_current_one_and_does_not_replace_it(
     surveilled, tmp_path

@@ -8,6 +8,8 @@ from cohortml import open_project
 from tests.extracts import ask, make_project
 from tests.outcomes.stays import stays
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 [outcome_training]
 max_encounters = 2400

@@ -1,10 +1,14 @@
 """Portability and drift through Spark and the warehouse."""
 
+import pytest
+
 from cohortml import open_project
 from cohortml.pipeline.drift import count_daily_records, drift_alarms, monitor_drift
 from cohortml.simulation.hospital import simulate
 from tests import drifting
 from tests.extracts import ask, extracted, make_project
+
+pytestmark = pytest.mark.slow
 
 LISTED = "phenotypes = ['epilepsy']"
 

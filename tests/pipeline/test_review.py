@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from typer.testing import CliRunner
 
 from cohortml.flows.cli import app
@@ -13,6 +14,8 @@ from tests.extracts import ask, make_project
 from tests.review.clinic import CLOSURE
 from tests.review.desk import fill, rows_of
 from tests.review.serving import WITHOUT_SPARK
+
+pytestmark = pytest.mark.slow
 
 
 def test_draw_review_import_and_count(spark, tmp_path):

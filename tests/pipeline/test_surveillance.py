@@ -125,6 +125,7 @@ def test_state_is_private_and_no_working_copy_stays(surveilled):
     assert [path for path in (surveilled / "state" / "work").rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.slow
 def test_nhds_without_labels_gives_an_unvalidated_cohort(spark, public_data, tmp_path):
     create_project(tmp_path, str(public_data / "nhds-2010"))
     open_project(tmp_path).run()

@@ -29,6 +29,7 @@ def extract(folder, kinds, **tables):
     )
 
 
+@pytest.mark.slow
 def test_no_notes_and_only_a_registrys_labels(spark, tmp_path):
     labels = [f"asd{n},chd-asd,{'asd' if n < 20 else 'other_chd'},registry" for n in range(35)]
     labels = "\n".join(
@@ -54,6 +55,7 @@ def test_no_notes_and_only_a_registrys_labels(spark, tmp_path):
     assert "are a registry's" in message and "not candidates are unused: 1." in message
 
 
+@pytest.mark.slow
 def test_no_candidates_for_one_phenotype_and_some_notes_for_another(spark, tmp_path):
     notes = [
         f"{kind}{n},{kind}{n},Seen for {kind} epilepsy."
@@ -82,6 +84,7 @@ def test_no_candidates_for_one_phenotype_and_some_notes_for_another(spark, tmp_p
     ]
 
 
+@pytest.mark.slow
 def test_an_age_limit_without_birth_dates_is_refused(spark, tmp_path):
     make_project(tmp_path, extract(tmp_path, ["asd"]))
     (tmp_path / "phenotypes").mkdir()

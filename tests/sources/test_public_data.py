@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import pytest
 
 from cohortml.quality.skipping import skip_findings
 from cohortml.records.event_filter import EventFilter
 from cohortml.sources.layouts import native_tables, skipped_rows
+
+pytestmark = pytest.mark.slow
 
 EICU = str(Path(__file__).parents[2] / "docs" / "eicu")
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow as pa
 import pytest
 
 from cohortml import SettingsError, UnavailableError
@@ -9,6 +10,7 @@ from cohortml.config.project import Settings
 from cohortml.pipeline.stores import registry_of, warehouse_of
 from cohortml.registry import versions
 from cohortml.warehouse import store
+from cohortml.warehouse.connect import Result
 
 
 def test_settings_are_migrated_and_newer_ones_refused(released, monkeypatch):
@@ -62,4 +64,14 @@ def test_one_changed_weight_is_noticed(released):
 def test_lost_models_are_not_quietly_trained_again(released):
     shutil.rmtree(released.folder / "state" / "models")
     with pytest.raises(SettingsError, match="Restore it from a backup"):
+        released.run()
+
+
+def test_a_lost_promotion_does_not_bring_the_first_model_back(released):
+    cohort = pa.table({"phenotype": ["chd-asd"], "model_version": ["v2"]})
+    warehouse_of(released.config).publish(
+        "r", "surveillance", [Result("cohort", "chd-asd", cohort)]
+    )
+    (released.folder / "state" / "models" / "chd-asd" / "current").unlink()
+    with pytest.raises(SettingsError, match="models promote chd-asd v2"):
         released.run()

@@ -34,6 +34,7 @@ def test_it_can_be_queried_before_anything_is_run(released):
     assert versions.query("current")["version"].tolist() == ["v1", "v1"]
 
 
+@pytest.mark.slow
 def test_it_runs_trains_and_releases(spark, released):
     key = released.folder / "state" / "rounding-key.json"
     before = [released.query(REVIEWED), released.query(OWN)], key.read_bytes()

@@ -73,6 +73,7 @@ def test_a_deleted_rounding_key_stops_a_release(released):
     assert key.exists()
 
 
+@pytest.mark.slow
 def test_the_first_run_sees_what_changed_just_before_it(spark, released):
     labels = dict(released.query(REVIEWED).values)
     first, second, corrected, repaired, *_ = (p for p in labels if labels[p] == "no_chd")
