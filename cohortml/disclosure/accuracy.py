@@ -14,6 +14,8 @@ _SHARES = {
     "specificity": ("tn", "fp"),
     "npv": ("tn", "fn"),
 }
+# The middle of a wider range would be quoted as a kappa that it is far from.
+WIDEST_KAPPA_RANGE = 0.2
 
 
 def ppv_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
@@ -161,7 +163,8 @@ def review_agreement(tables: Tables, rounding: Rounding) -> Iterator[Row]:
                 released["agreement"] = round(same / (same + different), 2)
                 released["kappa"] = _kappa(different / (same + different), chance)
             else:
-                released["kappa"] = _kappa(sum(ends) / 2 / charts, chance)
+                if ends[0] - ends[1] <= WIDEST_KAPPA_RANGE * charts * chance:
+                    released["kappa"] = _kappa(sum(ends) / 2 / charts, chance)
                 released["kappa_least"] = _kappa(ends[0] / charts, chance)
                 released["kappa_most"] = _kappa(ends[1] / charts, chance)
         yield released

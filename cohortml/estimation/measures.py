@@ -50,8 +50,13 @@ def measures(cases: Cases, observed: Observed, settings: EstimateSettings) -> li
     period = limits.period_start, limits.period_end
     # The washout runs from the start of the records, which may lie before the definition's period.
     washed = observed.less_margins(washout=settings.washout_days).within(*period)
-    lost = (washed.shares(None) < 1 / 12) & (observed.within(*period).shares(None) >= 1 / 12)
-    gaps = {year: WASHOUT for year, gap in zip(observed.years, lost, strict=True) if gap}
+    before, after = observed.within(*period).shares(None), washed.shares(None)
+
+    def washed_out(least_share: float) -> list[int]:
+        lost = (after < least_share) & (before >= least_share)
+        return [year for year, gap in zip(observed.years, lost, strict=True) if gap]
+
+    gaps = dict.fromkeys(washed_out(1 / 12), WASHOUT)
     index, first = (_days(cases.cohort, column) for column in ("index_date", "first_date"))
     is_new = washed.covers(cases.cohort["site"], index) & ~(first < index)
     # A washout that the user chose stands. The default is checked against the records.
@@ -61,7 +66,7 @@ def measures(cases: Cases, observed: Observed, settings: EstimateSettings) -> li
         gaps |= dict.fromkeys(years, WASHOUT)
     return [
         _incidence(cases.cohort, washed, np.flatnonzero(is_new), gaps),
-        _period_prevalence(cases, washed, gaps),
+        _period_prevalence(cases, washed, [*gaps, *washed_out(LEAST_SHARE)]),
         _birth_prevalence(cases, observed.within(*period), settings.diagnosed_by_age),
     ]
 
@@ -72,7 +77,7 @@ def _incidence(cohort: pa.Table, observed: Observed, new: Indices, gaps: dict[in
     return Measure("incidence", "population", observed, new, _year(index[new]), ages[new], gaps)
 
 
-def _period_prevalence(cases: Cases, observed: Observed, gaps: dict[int, str]) -> Measure:
+def _period_prevalence(cases: Cases, observed: Observed, washout: list[int]) -> Measure:
     """From the year of first qualifying to that of death or last contact, by age at its end."""
     cohort, limits, years = cases.cohort, cases.phenotype.candidates, np.array(observed.years)
     index, died, born = (_days(cohort, c) for c in ("index_date", "death_date", "birth_date"))
@@ -80,7 +85,7 @@ def _period_prevalence(cases: Cases, observed: Observed, gaps: dict[int, str]) -
     seen = np.fmax(index, _days(cohort, "last_seen"))
     enters, leaves = _year(first), _year(np.fmax(np.fmin(seen, died), first))
     present = (enters[:, None] <= years) & (years <= leaves[:, None]) & ~np.isnat(first)[:, None]
-    gaps = dict.fromkeys(gaps, NOT_YET_FOUND)
+    gaps = dict.fromkeys(washout, NOT_YET_FOUND)
     # Records that go on past the definition's period show who came back.
     if limits.period_end is None or limits.period_end.year >= years[-1]:
         gaps |= dict.fromkeys(_swollen(cohort, observed, leaves, backwards=True), NOT_YET_BACK)

@@ -95,7 +95,7 @@ def keep_denominators(records: Records) -> Result:
 def _caveats(name: str, whole_cohort: dict[str, Any], labels: pa.Table) -> Iterator[str]:
     statuses = labels["status"].to_pylist()
     if waiting := statuses.count(PENDING) + statuses.count(DISPUTED):
-        yield f"{waiting:,} drawn charts are unread or disputed. See `cohortml review status`."
+        yield f"charts that are unread or disputed: {waiting:,}. See `cohortml review status`."
     sampled = whole_cohort["reviewed"] + whole_cohort["undecided"]
     if charts := top_up_size(whole_cohort["candidates"], whole_cohort["outside_frame"], sampled):
         yield (

@@ -184,6 +184,12 @@ def test_kappa_leaves_without_counting_the_disagreements(tables):
     assert {released(different) for different in range(8)} == {0.93}
 
 
+def test_the_middle_of_a_wide_range_is_not_released_as_kappa(tables):
+    row = {"phenotype": "chd-asd", "charts": 15, "agreement": 1.0, "kappa": 1.0}
+    (shown,) = release_of(tables | {"review_agreement": [row]})["review_agreement"]
+    assert (shown["kappa"], shown["kappa_most"]) == (None, 1)
+
+
 @pytest.fixture(scope="module")
 def annual():
     """As in an ordinary annual report: many years, and few charts in each."""

@@ -108,6 +108,12 @@ def test_the_default_washout_grows_while_old_cases_still_turn_up():
     assert rate(tables(cohort, persons(), washout_days=365), 2016)["coded"] == 366 + 235
 
 
+def test_prevalence_blames_the_washout_for_a_year_that_the_records_cover():
+    found = tables(DAILY, persons(), washout_days=500)
+    assert rate(found, 2016)["rate"]
+    assert rate(found, 2016, "period_prevalence")["reason"] == measures.NOT_YET_FOUND
+
+
 def test_prevalence_runs_from_first_qualifying_to_death_or_last_contact_at_the_age_reached():
     cohort = cohort_of(
         [date(2016, 5, 1)] * 3,

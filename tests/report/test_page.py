@@ -65,6 +65,12 @@ def test_in_a_browser_nothing_loads_or_runs_and_names_stay_text(
         assert seen.page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
+def test_the_methods_say_which_charts_agreement_leaves_out(project, tables):
+    row = {"phenotype": "chd-asd", "charts": 15, "agreement": 1.0, "kappa": 1.0}
+    said = words(project, tables | {"review_agreement": [row]})
+    assert "read again for differing from the model, 15 charts were read by two" in said
+
+
 def test_the_headline_is_the_corrected_count(project, tables):
     whole = tables["case_counts"][0]
     assert (
