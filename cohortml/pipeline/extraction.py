@@ -83,6 +83,9 @@ def read_extract(
     validation = validate(project, landed, workspace, wanted)
     if on_validated:
         on_validated(validation)
+    if note_codes is not None and "labels" in landed.tables and landed.tables["labels"].rows:
+        # Labelled patients' notes are read too, and so go when the labels are withdrawn.
+        note_codes = [*note_codes, "labels"]
     filters = row_filters(wanted, note_codes if landed.layout.filter_notes else None)
     return keep_valid_records(landed, validation, as_of, filters)
 

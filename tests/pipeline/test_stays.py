@@ -180,7 +180,12 @@ def test_readmission_as_cms_counts_it_and_a_death_in_a_later_stay(spark, tmp_pat
             unplanned,    b,          2020-01-13,       2020-01-15,       inpatient,      ,      North, home,        no
             then-watched, c,          2020-01-01,       2020-01-03,       inpatient,      ,      North, SNF,
             watched,      c,          2020-01-10,       2020-01-10,       Observation admission, , North, home,
-        """,
+        """.rstrip()
+        # A weekly clinic, without which North would seem to have left the source.
+        + "".join(
+            f"\n{n},other,{date(2020, 6, 1) - timedelta(7 * n)},,outpatient,,North,,"
+            for n in range(22)
+        ),
     )
     with extracted(project := make_project(tmp_path, source, top=LISTED)) as (scratch, extract):
         readmitted, died = (
