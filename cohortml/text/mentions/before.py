@@ -39,6 +39,10 @@ def contexts_before(items: Items, at: int) -> int:
     words = phrase = passed = 0
     is_definite = has_own_cue = False
     ends_in_or = kinds_until(items, at, 1, _END_OF_LIST) & Kind.OR
+    # "I do not think the ASD needs closing" is about something else that is said of it.
+    has_predicate = precedes(items, at, Kind.VERB | Kind.PLANNED) and not precedes(
+        items, at + 1, Kind.SEEN | Kind.FILLER
+    )
     place = at
     while True:
         words += items[place].gap
@@ -48,7 +52,7 @@ def contexts_before(items: Items, at: int) -> int:
             place += items[place].partner
             continue
         open_to = loosely if kind & Kind.LIST else reachable & loosely
-        is_partial = kind & Kind.DENIAL or (kind & Kind.NOT and passed & Kind.OF)
+        is_partial = kind & Kind.DENIAL or (kind & Kind.NOT and (passed & Kind.OF or has_predicate))
         is_presupposed = is_definite and (is_partial or 1 << cue & (HEDGES | UNREAL))
         if (
             cue
@@ -138,6 +142,9 @@ def _is_experiencer(items: Items, place: int, words: int, passed: int) -> bool:
         items[owner].before == Context.SOMEONE_ELSE
     ):
         owner -= 1
+    if items[owner].kind & Kind.PATIENT and precedes(items, owner, Kind.JOINT):
+        # "She and her sister have".
+        return False
     is_object = items[owner].kind & (Kind.PREPOSITION | Kind.PLACE | Kind.REPORT | Kind.SHOWS)
     if is_object and not items[owner].kind & Kind.VERB:
         # Only "born to a mother with ASD" and "lives with his wife, who has" go on about them.

@@ -74,6 +74,7 @@ class Kind(IntEnum):
     REASSURES = auto()
     CONFIRMS = auto()
     EARLIER = auto()
+    YOUTH = auto()
     GENERIC = auto()
     ACQUIRED = auto()
     INERT = auto()

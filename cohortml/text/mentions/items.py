@@ -67,11 +67,16 @@ def close_sentence(items: Items, end: int) -> None:
     for at in range(2, end):
         # "Does not, after all, have" is an aside as much as one in brackets.
         verb = at - follows(items, at, Kind.SHOWS)
-        if items[at].kind & Kind.COMMA and follows(items, verb, Kind.NOT):
+        if items[at].kind & Kind.COMMA and follows(items, verb, Kind.NOT | Kind.DENIAL):
             closing = at + 1
             while not items[closing].kind & (Kind.COMMA | Kind.TERM | Kind.EDGE):
                 closing += 1
-            if items[closing].kind & Kind.COMMA and not items[at - 1].answer:
+            # "No" and "never" can be a form's answers, unless the sentence goes on from them.
+            is_open = follows(items, verb, Kind.NOT) and not items[at - 1].answer
+            goes_on = precedes(items, closing, Kind.OF) or (
+                follows(items, verb, Kind.NOT) and precedes(items, closing, Kind.SHOWS)
+            )
+            if items[closing].kind & Kind.COMMA and (is_open or goes_on):
                 items[at].kind, items[at].partner = Kind.OPEN, closing - at
                 items[closing].kind, items[closing].partner = Kind.CLOSE, at - closing
     opens = items[1].kind & Kind.BOX and not items[1].gap

@@ -7,6 +7,7 @@ from cohortml.text.mentions.after import answer, contexts_after
 from cohortml.text.mentions.before import contexts_before
 from cohortml.text.mentions.cues import Kind
 from cohortml.text.mentions.items import (
+    BREAK,
     LINK,
     SIZES,
     Items,
@@ -54,8 +55,20 @@ def context_of(items: Items, at: int, section: int, is_teaching: bool) -> int:
     phrase = kinds_until(items, at, -1, Kind.STOP | LINK | Kind.VERB | Kind.PREPOSITION | Kind.OF)
 
     is_procedure = clause & Kind.NOUN
-    if is_procedure and _is_planned(items, at):
+    # "Once the ASD is closed".
+    is_awaited = (
+        follows(items, at, Kind.DEFINITE)
+        and follows(items, at - 1, Kind.SUBORDINATE)
+        and items[at - 2].kind & Kind.MODAL
+        and not clause & Kind.PAST
+    )
+    if is_awaited or (is_procedure and _is_planned(items, at)):
         found &= ~GONE
+    if not found and _is_bygone(items, at):
+        found = 1 << Context.RESOLVED
+    if precedes(items, at, Kind.NOUN) and kinds_until(items, at, 1, BREAK) & Kind.PLANNED:
+        # "No ASD closure is planned" denies the procedure.
+        found &= ~(1 << Context.NEGATED)
     if (
         is_procedure or phrase & Kind.KNOWN or precedes(items, at, Kind.KNOWN)
     ) and not found & HEDGES:
@@ -96,11 +109,29 @@ def _was_there(items: Items, at: int, phrase: int, clause: int) -> bool:
 
 
 @rule
+def _is_bygone(items: Items, at: int) -> bool:
+    """Whether it is over: "had seizures as a child", unlike "developed seizures as a child"."""
+    place = after_term(items, at)
+    place += items[place].kind & (Kind.SEPARATOR | Kind.OPEN) > 0 and not items[place].gap
+    if items[place].gap or not items[place].kind & Kind.YOUTH:
+        return False
+    rest = kinds_until(items, place, 1, 0)
+    if rest & (Kind.ASSERTING | Kind.NOT | Kind.KNOWN):
+        # "..., still on treatment", "..., never repaired".
+        return False
+    place = at - 1
+    while not items[place].kind & (Kind.STOP | Kind.VERB | Kind.PREPOSITION | Kind.SEEN):
+        place -= 1
+    return bool(items[place].kind & (Kind.STOP | Kind.DONE) and not items[place].kind & Kind.NOUN)
+
+
+@rule
 def _is_generic(items: Items, at: int, clause: int, is_teaching: bool) -> bool:
     """Whether a clause is about the condition: "in general, ...", or "an ASD is a ..."."""
     before, after = (
         kinds_until(items, at, -1, 0),
-        kinds_until(items, at, 1, Kind.STOP | Kind.ANAPHOR),
+        kinds_until(items, at, 1, Kind.STOP | Kind.SUBORDINATE | Kind.COMMA)
+        | kinds_until(items, at, 1, Kind.STOP | Kind.ANAPHOR),
     )
     if (before | after) & Kind.GENERIC:
         return True
