@@ -120,7 +120,7 @@ def _at_spaces(text: str) -> str | None:
     if not (
         len(mid_sentence) > (0 if ":  " in text else 1)
         or any(not start.isupper() for start in mid_sentence)
-        or re.search(r"    |[.:]  [-*•·]", text)
+        or re.search(r"    |[.:]  [-*•·]|\w  [A-Z]+: ", text)
     ):
         return None
     return re.sub(r"(\.?)( {2,})([-*•·] )?", _line_breaks, text)

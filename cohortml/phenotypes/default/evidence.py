@@ -67,7 +67,8 @@ def _support(phenotype: Phenotype, found: WeightedMentions, label: np.ndarray) -
     is_vague = (found.status == Status.AFFIRMED) & is_left
     explains = np.where(pointing.any(axis=1), is_not_theirs, is_vague)
     support = np.where(explains, EXPLAINS * found.trust, support)
-    return support * (LEAST_RECENCY + (1 - LEAST_RECENCY) * found.recency)
+    # Rounded, since the last digits depend on the other charts in the batch, and would break ties.
+    return np.round(support * (LEAST_RECENCY + (1 - LEAST_RECENCY) * found.recency), 6)
 
 
 def _passages(phenotype: Phenotype, charts: Charts, labels: np.ndarray) -> pa.Table:
