@@ -6,6 +6,7 @@ Case, hyphens inside words and a plural `s` do not matter. `(a|b)` is a choice, 
 
 import re
 from functools import cache
+from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
@@ -14,8 +15,22 @@ from cohortml.config.strict import Section
 
 SKIP = "..."
 MOST_PHRASES = 20_000
-_INNERMOST_CHOICE = re.compile(r"(?<!\\)\(((?:\\.|[^()\\])*)\)")
 _BRACKET_OR_BAR = re.compile(r"(?<!\\)[()|]")
+
+
+def _first_choice(text: str) -> list[int]:
+    """The places of the first outermost brackets, and of their own bars."""
+    depth, cuts = 0, []
+    for mark in _BRACKET_OR_BAR.finditer(text):
+        depth += mark[0] == "("
+        if depth == 0:
+            break
+        if depth == 1:
+            cuts.append(mark.start())
+        depth -= mark[0] == ")"
+        if depth == 0:
+            return cuts
+    return []
 
 
 @cache
@@ -24,9 +39,10 @@ def spell_out(pattern: str) -> tuple[str, ...]:
     pending, phrases = [pattern], set()
     while pending:
         text = pending.pop()
-        if choice := _INNERMOST_CHOICE.search(text):
-            head, tail = text[: choice.start()], text[choice.end() :]
-            pending += [head + option + tail for option in choice[1].split("|")]
+        # From the outside in, or the choices inside different options would multiply.
+        if cuts := _first_choice(text):
+            head, tail = text[: cuts[0]], text[cuts[-1] + 1 :]
+            pending += [head + text[start + 1 : end] + tail for start, end in pairwise(cuts)]
             continue
         if _BRACKET_OR_BAR.search(text):
             raise ValueError(f"'{pattern}' has an unmatched bracket, or a | outside brackets")

@@ -27,3 +27,8 @@ def test_choices_nest_and_may_be_empty():
 def test_a_mistake_is_named(table, problem):
     with pytest.raises(SettingsError, match=problem):
         parse_toml(table, Terms, "definition")
+
+
+def test_choices_inside_different_options_do_not_multiply():
+    options = "|".join(f"word{number}(a|b)" for number in range(40))
+    assert len(spell_out(f"({options})")) == 80
