@@ -1,5 +1,9 @@
+import pytest
+
 from cohortml.pipeline.candidates import find_candidates
 from tests.extracts import extracted, make_project, write_extract
+
+pytestmark = pytest.mark.slow
 
 RESULTS = {"high": ",>14", "apart": ">=,14", "sign": ",≥ 9", "low": ",<2", "plain": ",7", "below": ",<7", "above": ",>2", "word": ",high"}  # fmt: skip
 DEFINITION = """

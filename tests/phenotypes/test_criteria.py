@@ -116,6 +116,7 @@ def test_spark_gives_the_candidates_and_index_dates_of_plain_python(spark, seed)
     ]
 
 
+@pytest.mark.slow
 def test_shipped_test_patients_pass_and_a_wrong_expectation_is_named(spark):
     wrong = SamplePatient(
         name="wrong",
@@ -131,6 +132,7 @@ def test_shipped_test_patients_pass_and_a_wrong_expectation_is_named(spark):
             ]
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_the_manuals_recipes_pass_their_test_patients(spark, tmp_path):
     (tmp_path / "phenotypes").mkdir()

@@ -58,6 +58,7 @@ def test_releasing_again_tells_nothing_new(project):
     assert files(project) == first
 
 
+@pytest.mark.slow
 def test_postgresql_gives_the_same_release_and_report(project, tables, postgres, monkeypatch):
     monkeypatch.setenv(PASSWORD_VARIABLE, postgres.password)
     open_project(project.folder).release()
@@ -138,6 +139,7 @@ def test_nothing_of_a_patient_leaves_a_real_run(surveilled, tmp_path):
     assert not [value for row in ids + passages[:500] for value in row.values() if value in text]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_server", [False, True])
 def test_a_release_and_its_run_are_kept_for_good(tmp_path, tables, request, monkeypatch, on_server):
     settings = "[warehouse]\nhistory_days = 0\n"

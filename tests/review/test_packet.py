@@ -1,5 +1,6 @@
 from datetime import date
 
+import pytest
 from playwright.sync_api import expect
 
 from cohortml.review import packet
@@ -24,6 +25,7 @@ def chart(patient_id, *notes):
     }
 
 
+@pytest.mark.slow
 def test_notes_stay_text_with_specialists_first_and_terms_marked(tmp_path):
     texts = ["No atrial septal defect.", f"=1+1 {HOSTILE} Secundum ASD <b>seen</b>.", "Well child."]
     specialties = ["cardiology", "cardiology", "pediatrics"]

@@ -8,6 +8,8 @@ import pytest
 from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources.postgres import PostgresSource
 
+pytestmark = pytest.mark.slow
+
 DRIVER = Path("/usr/share/java/postgresql.jar")
 TABLES = {
     "patients": """SELECT CAST(9007199254740993 AS BIGINT) AS patient_id,

@@ -41,6 +41,7 @@ def test_each_form_gives_the_note_back(form):
         ("<table><tr><td>ASD</td><td>No</td></tr><tr><td>PFO</td></tr></table>", "ASD | No\nPFO"),
         ("<td><p>No effusion<br>seen</p></td><td><p>ASD</p></td>", "No effusion\nseen\n\nASD"),
         ("TEE  DX: ASD.  No effusion.", "TEE\nDX: ASD.\nNo effusion."),
+        ("FH:    ASD  Sister  SH: none", "FH:\n ASD\nSister\nSH: none"),
         ("<pre>No effusion\nASD</pre>", "No effusion\nASD"),
         ("<b>Echo</b>\nRV <normal\nASD", "Echo\nRV <normal\nASD"),
         ("&lt;p&gt;No ASD&lt;/p&gt;", "No ASD"),

@@ -57,6 +57,7 @@ def interrupted_by(fault):
     return Interrupted("cohort_changes", "asd", publisher.results()[0].rows)
 
 
+@pytest.mark.slow
 def test_kill_9_at_twenty_random_moments(warehouse, analyst, tmp_path):
     publish(warehouse, "first")
     start = time.perf_counter()
