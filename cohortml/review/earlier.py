@@ -28,9 +28,9 @@ class Sighting(NamedTuple):
     # Only for a supplied label.
     label: str | None = None
 
-    def could_be_fetal(self, birth_date: date | None) -> bool:
+    def could_be_fetal(self, birth_date: date | None, sex: str | None) -> bool:
         """A code before birth was an index date then, and has lost its date now."""
-        day = self.index_date
+        day = self.index_date if self.sex in (None, sex) else None
         return bool(day and birth_date and 0 < (birth_date - day).days <= _PREGNANCY_DAYS)
 
 

@@ -97,7 +97,9 @@ class Verification:
                 check = checks[key]
                 check.now = Fingerprint(now | self.comparer.said(check.review))
                 if key in self.sightings and key not in self.ties:
-                    check.is_fetal = self.sightings[key].could_be_fetal(chart["birth_date"])
+                    check.is_fetal = self.sightings[key].could_be_fetal(
+                        chart["birth_date"], chart["sex"]
+                    )
                 if not (check.review.read and check.tie.version and self.whole_source):
                     continue
                 if check.then["definition"]:

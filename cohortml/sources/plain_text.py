@@ -123,7 +123,9 @@ def _at_spaces(text: str) -> str | None:
         or re.search(r"    |[.:]  [-*•·]|\w  [A-Z]+: ", text)
     ):
         return None
-    return re.sub(r"([.:]?)( {2,})([-*•·] )?", _line_breaks, text)
+    lines = re.sub(r"(\.?)( {2,})([-*•·] )?", _line_breaks, text)
+    # A blank line would part a heading, such as that of a family history, from its section.
+    return re.sub(r"(?m)(:|^[A-Z][A-Z ]{1,30})\n\n", "\\1\n ", lines)
 
 
 def _line_breaks(found: re.Match[str]) -> str:
@@ -131,7 +133,4 @@ def _line_breaks(found: re.Match[str]) -> str:
     stop, more, bullet = found[1], len(found[2]) - 2, found[3] or ""
     if bullet:
         return f"{stop}\n{' ' * more}{bullet}"
-    if stop == ":":
-        # A blank line would part a heading, such as that of a family history, from its section.
-        return ":\n " if more else ":\n"
     return stop + ("\n\n" if more > 1 else "\n " if more and not stop else "\n")

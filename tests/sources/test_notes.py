@@ -42,6 +42,7 @@ def test_each_form_gives_the_note_back(form):
         ("<td><p>No effusion<br>seen</p></td><td><p>ASD</p></td>", "No effusion\nseen\n\nASD"),
         ("TEE  DX: ASD.  No effusion.", "TEE\nDX: ASD.\nNo effusion."),
         ("FH:    ASD  Sister  SH: none", "FH:\n ASD\nSister\nSH: none"),
+        ("PMH HTN  FAM HX    ASD  Sister", "PMH HTN\nFAM HX\n ASD\nSister"),
         ("<pre>No effusion\nASD</pre>", "No effusion\nASD"),
         ("<b>Echo</b>\nRV <normal\nASD", "Echo\nRV <normal\nASD"),
         ("&lt;p&gt;No ASD&lt;/p&gt;", "No ASD"),
