@@ -62,7 +62,9 @@ def lost_answers(store: ReviewStore, warehouse: Warehouse, phenotype: str) -> in
     if not last_run(warehouse).get("build_hash"):
         return 0
     query = "select sample_id from reviews where phenotype = $1"
-    published: Counter[str] = Counter(warehouse.query(query, [phenotype]).read_all()[0].to_pylist())
+    published: Counter[str | None] = Counter(
+        warehouse.query(query, [phenotype]).read_all()[0].to_pylist()
+    )
     ledger = store.read(phenotype, frames=False)
     lacking = published - Counter(answer.sample_id for answer in ledger.answers)
     return sum(lacking[sample.sample_id] for sample in ledger.samples)
