@@ -128,9 +128,11 @@ def test_a_chart_is_read_searched_answered_and_corrected_by_keyboard_alone(clini
     page.keyboard.type("cSee the echo, <i>2010</i>")
 
     # The answer arrives and its acknowledgement does not.
-    page.route("**/answer", lambda route: (route.fetch(), route.abort()), times=1)
+    # Not `times=1`, which ends the interception while this request may still be paused.
+    page.route("**/answer", lambda route: (route.fetch(), route.abort()))
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("Your answer is still here")
+    page.unroute("**/answer")
     with page.expect_navigation():
         page.keyboard.press("Control+Enter")
     expect(page.get_by_text("1 answered by you, 1 waiting")).to_be_visible()
