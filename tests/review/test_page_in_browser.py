@@ -52,12 +52,15 @@ def patient_on(page):
 
 
 def by_keyboard(page, label):
+    # A page shows its text before its script listens for keys.
+    page.wait_for_load_state()
     page.keyboard.press(str(CHD.classes.index(label) + 1))
     with page.expect_navigation():
         page.keyboard.press("s")
 
 
 def by_mouse(page, label):
+    page.wait_for_load_state()
     page.locator(f"label:has([value={label}])").click()
     with page.expect_navigation():
         page.locator("#save").dblclick()
@@ -92,7 +95,8 @@ def test_the_page_and_worksheets_give_the_same_corrected_count(clinic, join, tmp
                 read.add(patient)
     coordinator = join("Cy", "coordinator")
     expect(coordinator.get_by_text("2 to adjudicate")).to_be_visible()
-    coordinator.get_by_role("link", name="Next chart").click()
+    with coordinator.expect_navigation():
+        coordinator.get_by_role("link", name="Next chart").click()
     for patient in (patients[2], patients[5]):
         expect(coordinator.locator(".disputed b")).to_have_text([first[patient], truth[patient]])
         by_keyboard(coordinator, truth[patient])
