@@ -33,6 +33,8 @@ def _read(line: str | None) -> tuple[str | bytes | None, str | None]:
         resource = from_json(line or "")
         attachments = [entry.get("attachment") or {} for entry in resource.get("content") or ()]
         attachments += resource.get("presentedForm") or [resource]
+        contained = resource.get("contained") or ()
+        attachments += [each for each in contained if each.get("resourceType") == "Binary"]
         inline = [each for each in attachments if each.get("data")]
         text = _best_text(inline)
         # A report's conclusion is its note where it has no attachment.

@@ -1,5 +1,6 @@
 """Every cell of every source becomes plain text here, in one spelling."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from cohortml.runtime.errors import DataError
 from cohortml.sources.dates import map_distinct, orders_shown, read_dates
 from cohortml.sources.definition import Kind, SourceTable
-from cohortml.sources.parts import LINE, Part
+from cohortml.sources.parts import LINE, PROCEDURE, Part
 from cohortml.sources.settings import SourceSettings
 from cohortml.sources.spellings import AMBIGUOUS_NUMBER, PADDING, read_boolean, read_number
 
@@ -60,6 +61,9 @@ class Cleaner:
                 text = self._text(name, batch[name], in_pieces)
                 columns[name] = self._clean(name, text, batch[LINE])
                 filled = pc.or_(filled, columns[name].is_valid())
+                if PROCEDURE in name and not self._table.undeclared:
+                    # A file of procedures alone has no column of diagnoses to stack them under.
+                    columns.setdefault(name.partition("#")[0], pa.nulls(len(batch), pa.string()))
             cleaned = pa.record_batch({**columns, LINE: batch[LINE]})
             yield cleaned.filter(filled) if filled.false_count else cleaned
         # A few such cells are bad rows. When they are the rule, the export is at fault.
@@ -119,6 +123,8 @@ class Cleaner:
             return self._dates(name, cells, lines)
         if kind in ("id", "patient", "concept"):
             return self._ids(name, cells, lines)
+        if kind == "code" and "#" in name:
+            return map_distinct(cells, partial(_further_code, PROCEDURE in name), pa.string())
         if kind == "boolean":
             return map_distinct(cells, read_boolean, pa.string())
         if kind == "count" and (
@@ -136,6 +142,8 @@ class Cleaner:
         return cells
 
     def _ids(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:
+        if pc.match_substring(cells, "e+").true_count:
+            cells = map_distinct(cells, _without_exponent, pa.string())
         if not (
             pc.match_substring(cells, ".").true_count or pc.starts_with(cells, "0E-").true_count
         ):
@@ -176,6 +184,20 @@ class Cleaner:
                 f"{self._part.name}: some dates have the day first and some the month. {_SET_ORDER}"
             )
         return next(iter(shown), None)
+
+
+def _without_exponent(cell: str) -> str:
+    """R writes 100000 as 1e+05, and loses no digit of a number below 1e+15."""
+    return f"{float(cell):.0f}" if re.fullmatch(r"\d(\.\d{1,4})?e\+(0[5-9]|1[0-4])", cell) else cell
+
+
+def _further_code(is_procedure: bool, cell: str) -> str | None:
+    """A row's `system` is its diagnoses'. Without a prefix, the procedure 3552 would be 355.2."""
+    if not any(map(str.isalnum, cell)):
+        return None
+    system = {3: "ICD9PROC", 4: "ICD9PROC", 5: "CPTHCPCS", 7: "ICD10PCS"}
+    named = is_procedure and system.get(len(cell.replace(".", "")))
+    return f"{named}:{cell}" if named else cell
 
 
 def _without_scale(cells: pa.Array) -> pa.Array:

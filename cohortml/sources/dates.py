@@ -19,6 +19,8 @@ _PIECES = (
     r"(?is)^(?P<day>.*?)(?:[T ,:-]+(?P<time>\d\d?:\d\d(?::\d\d)?|\d\d?\.\d\d\.\d\d)(?:[.,:]\d+)?"
     r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[a-z]+/[\w/-]+)?)?$"
 )
+# HL7 and ISO 8601's basic format have no punctuation. Ten digits could be Unix time.
+_COMPACT = r"^((?:19|2[012])\d{6})[T ]?(\d\d)(\d\d)"
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|((?:19|2[012])\d\d)()(\d\d)(\d\d)", re.A)
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)", re.A)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -78,6 +80,9 @@ def orders_shown(columns: Iterable[pa.Array]) -> set[str]:
 
 def _pieces(cells: pa.Array) -> list[pa.Array]:
     plain = pc.replace_substring_regex(cells, "[\u00a0\u202f ]+", " ")
+    if pc.match_substring_regex(plain, _COMPACT).true_count:
+        plain = pc.replace_substring_regex(plain, rf"{_COMPACT}(\d\d)(\D|$)", r"\1 \2:\3:\4\5")
+        plain = pc.replace_substring_regex(plain, rf"{_COMPACT}(\D|$)", r"\1 \2:\3\4")
     return pc.extract_regex(plain, _PIECES).flatten()
 
 

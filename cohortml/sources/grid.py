@@ -55,7 +55,9 @@ class Header:
         self.cells = list(cells)
         self.positions = bind(cells, table, where, unread)
         self.required = [
-            self.positions[n] for n, column in table.columns.items() if column.required
+            self.positions[name]
+            for name, column in table.columns.items()
+            if column.required and name in self.positions
         ]
 
     def is_repeated(self, cells: Sequence[str]) -> bool:

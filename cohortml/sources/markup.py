@@ -9,16 +9,21 @@ from inscriptis.html_properties import Display
 from inscriptis.model.config import ParserConfig
 from inscriptis.model.html_element import HtmlElement
 from inscriptis.model.tag import CustomHtmlTagHandlerMapping
-from lxml.etree import strip_tags
+from lxml.etree import XPath, strip_tags
 from lxml.html import HtmlElement as Node
 from lxml.html import HTMLParser, document_fromstring
 from striprtf.striprtf import rtf_to_text
 
 _KEPT_SPACE = "\ue000"
 _BRACE = re.compile(r"\\[\\{}]|[{}]")
+# Text that is struck through, deleted in a revision or hidden, until `plain` or the group's end.
+_WITHDRAWING = re.compile(rf"{_BRACE.pattern}|\\(striked?|deleted|v|plain)(\d*)(?![a-zA-Z]) ?")
+_WITHDRAWN_FROM, _WITHDRAWN_TO = "\ue001", "\ue002"
+_STRUCK = XPath("//del | //s | //strike | //body//*[contains(@style, 'line-through')]")
 _BLOCK = re.compile(r"<(?:html|body|p|div|pre|table|li|h[1-6])(?:\s[^<>]*)?>", re.I)
 _NO_TAG = re.compile(
-    r"""<(?![!?]|/?[A-Za-z][\w:-]*(?:\s*/?>|(?:\s+\w+)?\s+[\w:-]+\s*=|\s+(?:nowrap|noshade)\b))"""
+    r"<(?![!?]|/?[A-Za-z][\w:-]*"
+    r"(?:\s*/?>|(?:\s+\w+)?\s+[\w:-]+\s*=|\s+(?:nowrap|noshade|checked|disabled)\b))"
 )
 _EMPTY_PARAGRAPH = re.compile(
     r"<p(?:\s[^<>]*)?>(?:\s|&nbsp;|&#160;|</?(?:br|span|o:p)\b[^<>]*>)*+</p>", re.I
@@ -54,6 +59,11 @@ def from_html(html: str) -> str:
     # By default, lxml silently drops all that follows a few hundred unclosed tags.
     parser = HTMLParser(encoding="utf-8", huge_tree=True)
     tree = document_fromstring(f"<html>{html}".encode(), parser)
+    for struck in _STRUCK(tree):
+        struck.drop_tree()
+    for box in tree.iter("input"):
+        if box.get("type", "").lower() in ("checkbox", "radio"):
+            box.tail = f" {'☒' if 'checked' in box.attrib else '☐'} {box.tail or ''}"
     for cell in list(tree.iter("td", "th")):
         _keep_in_row(cell)
     return _tidy(
@@ -92,12 +102,39 @@ def _rtf_parts(note: str) -> Iterator[str]:
             if not depth:
                 at = brace.end()
                 break
-        yield rtf_to_text(note[start:at], errors="replace")
+        text = rtf_to_text(_with_withdrawn_marked(note[start:at]), errors="replace")
+        # The end of a struck line stays.
+        yield re.sub(
+            f"{_WITHDRAWN_FROM}[^{_WITHDRAWN_TO}]*|{_WITHDRAWN_TO}",
+            lambda found: "\n" * ("\n" in found[0]),
+            text,
+        )
     if re.search(r"\\par\b", note[at:]):
         raise ValueError("a stray brace ended the document early")
     yield note[at:].strip("} \0")
 
 
+def _with_withdrawn_marked(rtf: str) -> str:
+    """striprtf ignores formatting, so marks in the text carry it through."""
+    groups = [frozenset[str]()]
+
+    def marked(found: re.Match[str]) -> str:
+        before = groups[-1]
+        if found[0] == "{":
+            groups.append(before)
+        elif found[0] == "}":
+            groups.pop()
+        elif found[1] == "plain":
+            groups[-1] = frozenset()
+        elif word := found[1]:
+            groups[-1] = before - {word[0]} if found[2] == "0" else before | {word[0]}
+        if bool(before) == bool(groups[-1]):
+            return found[0]
+        return found[0] + (_WITHDRAWN_TO if before else _WITHDRAWN_FROM)
+
+    return _WITHDRAWING.sub(marked, rtf)
+
+
 def _tidy(text: str) -> str:
-    lines = text.replace("\xa0", " ").replace("\xad", "").split("\n")
+    lines = text.replace("\xa0", " ").split("\n")
     return "\n".join(line.rstrip(" |") for line in lines)

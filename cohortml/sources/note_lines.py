@@ -74,18 +74,24 @@ class _Joiner:
         text = f"coalesce({quoted(self._text)}, '')"
         all_but_the_last = f"""
             SELECT length({text}) AS size, size - length(replace({text}, chr(10), '')) AS breaks,
-                hash({text}) AS digest
+                hash({text}) AS digest,
+                concat(right({text}, 1), lead(left({text}, 1)) OVER (note ORDER BY {self._place}))
+                    SIMILAR TO '[a-z.:][A-Z]' AS ends_line
             FROM pieces
-            QUALIFY {self._place} < max({self._place}) OVER (PARTITION BY {quoted(self._key)})"""
+            WINDOW note AS (PARTITION BY {quoted(self._key)})
+            QUALIFY {self._place} < max({self._place}) OVER note"""
         inner = db.sql(all_but_the_last).aggregate("size, breaks, count(*)").fetchall()
         width, total = max((row[0] for row in inner), default=0), sum(row[2] for row in inner)
         # A cut piece may have lost a space at each end, and the CR of each line break.
         full = sum(count for size, breaks, count in inner if size + breaks + 2 >= width)
         # Short lines can be alike by chance, or be one heading that every note starts with.
-        differ = db.sql(f"SELECT 1 FROM ({all_but_the_last}) HAVING min(digest) < max(digest)")
+        # A cut seldom falls just before a capital, as the end of a line does.
+        is_cut = db.sql(all_but_the_last).aggregate(
+            "min(digest) < max(digest) AND avg(ends_line::INT) < 0.5"
+        )
         longer = db.sql(f"SELECT 1 FROM pieces WHERE length({text}) > {width} + 2 LIMIT 1")
         if full >= 0.9 * total and (
-            width > _LONGEST_LINE or (differ.fetchall() and not longer.fetchall())
+            width > _LONGEST_LINE or (is_cut.fetchall()[0][0] and not longer.fetchall())
         ):
             self._width, self._joint = width, " "
         elif 2 * sum(count for size, _, count in inner if size > _LONGEST_LINE) > total:

@@ -30,6 +30,13 @@ _DIAGNOSIS = re.compile(
     r"(?:(?:principal|prncpal|primary|secondary|other)?(?:i10|icd(?:9|10)?(?:cm)?)?"
     r"(?:dx|diag|diagnosis|dgns|code)(?:code|cd)?|icd(?:9|10)(?:cm)?(?=\d))0*(\d*)"
 )
+# HCUP's PR1 and I10_PR1, Medicare's ICD_PRCDR_CD1, and their like.
+_PROCEDURE = re.compile(
+    r"(?:principal|prncpal|primary|secondary|other)?(?:i10|icd(?:9|10)?(?:cm|pcs)?)?"
+    r"(?:pr|px|proc|procedure|prcdr|cpt|hcpcs)(?:code|cd)?0*(\d*)"
+)
+# In the name that a procedure column is bound to, as in `code#pr2`.
+PROCEDURE = "#pr"
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ def bind(found: Sequence[str], table: SourceTable, where: str, unread: list[str]
         else:
             positions[name] = position
     for key, name in wanted.items():
-        if name in positions or table.undeclared:
+        if name in positions or f"{name}{PROCEDURE}1" in positions or table.undeclared:
             continue
         # With no known name among them, the "headings" could be a patient's values.
         close = get_close_matches(key, others, n=1, cutoff=0.85) if positions else []
@@ -100,12 +107,17 @@ def _by_pattern(keys: list[str], table: SourceTable) -> dict[str, str]:
             names |= dict.fromkeys(list(filter(_LINE_NUMBER.fullmatch, keys))[:1], name)
         if not column.numbered:
             continue
-        numbers = {key: found[1] for key in keys if (found := _DIAGNOSIS.fullmatch(key))}
-        # dx9 beside dx10 is one diagnosis twice, and primary_dx alone is often a yes or a no.
-        if {"1", "2"} & set(numbers.values()):
-            series = sorted(numbers, key=lambda key: key != name)
-            names |= {key: f"{name}#{n}" if n > 1 else name for n, key in enumerate(series, 1)}
+        series = sorted(_series(keys, _DIAGNOSIS), key=lambda key: key != name)
+        names |= {key: f"{name}#{n}" if n > 1 else name for n, key in enumerate(series, 1)}
+        procedures = enumerate(_series(keys, _PROCEDURE), 1)
+        names |= {key: f"{name}{PROCEDURE}{n}" for n, key in procedures}
     return names
+
+
+def _series(keys: list[str], heading: re.Pattern[str]) -> list[str]:
+    """dx9 beside dx10 is one diagnosis twice, and primary_dx alone is often a yes or a no."""
+    numbers = {key: found[1] for key in keys if (found := heading.fullmatch(key))}
+    return list(numbers) if {"1", "2"} & set(numbers.values()) else []
 
 
 def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -6,16 +6,18 @@ Negation and sections end with a line, so a lost line break changes what a note 
 import html
 import html.entities
 import re
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.records.note_faults import TOO_LONG, UNREADABLE
+from cohortml.sources import joined_lines
 from cohortml.sources.spellings import PADDING
 
 _TAG = (
-    r"<(?i:/(?:html|body|br|p|div|pre|span|font|table|tr|td|li|h[1-6]|[biu]|strong|em)"
-    r"|(?:br|p|div|li|html)(?:\s+[\w:-]+=[^<>]*)?\s*/?)>"
+    r"<(?i:/(?:html|body|br|p|div|pre|span|font|table|tr|td|li|h[1-6]|[abiu]|strong|em|label"
+    r"|del|strike|[ou]l)|(?:br|p|div|li|html|input)(?:\s+[\w:-]+=[^<>]*)?\s*/?)>"
 )
 _BREAKING_TAG = r"(?i)</?(?:br|p|div|li|tr|h[1-6])\b"
 _RTF = "{\\rtf"
@@ -28,18 +30,25 @@ _HL7_CHARACTERS = {"E": "\\", "F": "|", "R": "~", "S": "^", "T": "&", "H": "", "
 # As MySQL and JSON write the apostrophe of "doesn't".
 _CHARACTERS = r"\\(['\"])|(?:\\u[0-9A-Fa-f]{4})+"
 _BACKSLASHED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
+_BYTES = r"\\x0d\\x0a|\\x0a(?!\\)|(?:\\015)?\\012"
+# UTF-8 that was read as Windows-1252 or Latin-1, and Windows-1252 that was read as Latin-1.
+_MISREAD = "â[€\x80].|Â[\xa0-¿]|Ã[\xa1-¿]|[\x91-\x97]"
+# What a database leaves of the apostrophe of "doesn't".
+_LOST_APOSTROPHE = r"(?<=[nN])(?:''|[?¿\ufffd]{1,3})(?=[tT]\b)"
+_INVISIBLE = "[\xad\u200b]"
 # Each starts with a rare character, which lets a search skip through the text.
-_SIGNS = (_TAG, _ENTITY, _EXCEL, r"\\", "\v", "\u2028")
+_SIGNS = (_TAG, _ENTITY, _EXCEL, r"\\", "\v", "''[tT]", r"\?[tT]\b")
+_SIGNS_BEYOND_ASCII = f"{_MISREAD}|{_INVISIBLE}|[¿\ufffd\u2028\u2029]"
 
 
 def plain_notes(cells: pa.Array, longest: int) -> pa.Array:
     """The notes as plain text. Only those with a sign of needing it leave Arrow."""
     if (pc.max(pc.binary_length(cells)).as_py() or 0) > longest:
         cells = pc.if_else(pc.greater(pc.utf8_length(cells), longest), TOO_LONG, cells)
-    suspect = pc.less(pc.find_substring(cells, "\n"), 0).fill_null(False)
-    if suspect.true_count:
-        marked = pc.match_substring_regex(cells.filter(suspect), "  |~|¶")
-        suspect = pc.replace_with_mask(suspect, suspect, marked)
+    suspect = pc.or_(
+        _matching(cells, pc.less(pc.find_substring(cells, "\n"), 0), joined_lines.SIGNS),
+        _matching(cells, pc.invert(pc.string_is_ascii(cells)), _SIGNS_BEYOND_ASCII),
+    )
     for sign in _SIGNS:
         suspect = pc.or_(suspect, pc.match_substring_regex(cells, sign).fill_null(False))
     if not suspect.true_count:
@@ -48,9 +57,19 @@ def plain_notes(cells: pa.Array, longest: int) -> pa.Array:
     return pc.replace_with_mask(cells, suspect, pa.array(texts, pa.string()))
 
 
+def _matching(cells: pa.Array, among: pa.BooleanArray, pattern: str) -> pa.BooleanArray:
+    among = among.fill_null(False)
+    if not among.true_count:
+        return among
+    matches = pc.match_substring_regex(cells.filter(among), pattern)
+    return pc.replace_with_mask(among, among, matches)
+
+
 def plain_text(note: str) -> str:
     """What was added last comes off first: an export's escapes, then the editor's markup."""
     text = re.sub(_EXCEL, lambda found: chr(int(found[1], 16)), note)
+    if not text.isascii():
+        text = re.sub(_MISREAD, _as_first_written, text)
     if "\\" in text:
         text = _unescaped(text)
     is_rtf = _RTF in text
@@ -58,11 +77,9 @@ def plain_text(note: str) -> str:
     for _ in range(2):
         if not is_rtf and not re.search(_TAG, text):
             text = re.sub(_ENTITY, _entity_character, text)
-    text = re.sub("\r\n?|[\v\u2028]", "\n", text)
+    text = re.sub("\r\n?|[\v\u2028\u2029]", "\n", text)
     if not is_rtf and "\n" not in text and not re.search(_BREAKING_TAG, text):
-        text = (
-            text.replace("¶", "\n") if "¶" in text else _at_tildes(text) or _at_spaces(text) or text
-        )
+        text = joined_lines.with_line_breaks(text)
     if is_rtf or re.search(_TAG, text):
         from cohortml.sources import markup  # its libraries are slow to import
 
@@ -71,7 +88,14 @@ def plain_text(note: str) -> str:
         # The libraries have no errors of their own for damaged markup.
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
             return UNREADABLE
-    return text.strip(PADDING)
+    return re.sub(_LOST_APOSTROPHE, "'", re.sub(_INVISIBLE, "", text)).strip(PADDING)
+
+
+def _as_first_written(found: re.Match[str]) -> str:
+    with suppress(UnicodeError):
+        raw = b"".join(c.encode("cp1252" if c > "\xff" else "latin-1") for c in found[0])
+        return raw.decode("utf-8" if len(raw) > 1 else "cp1252")
+    return found[0]
 
 
 def _entity_character(found: re.Match[str]) -> str:
@@ -81,6 +105,8 @@ def _entity_character(found: re.Match[str]) -> str:
 
 
 def _unescaped(text: str) -> str:
+    if "\n" not in text:
+        text = re.sub(_BYTES, "\n", text)
     if re.search(rf"\\(?:{_HL7_BREAK}|E)\\", text):
         text = re.sub(_HL7, _hl7_character, text)
     # Each of two tools may have escaped it.
@@ -102,35 +128,3 @@ def _from_json(escapes: str) -> str:
 
 def _hl7_character(found: re.Match[str]) -> str:
     return _HL7_CHARACTERS.get(found[1], "\r" if found[1].upper() == "X0D" else "\n")
-
-
-def _at_tildes(text: str) -> str | None:
-    """HL7 repeats a field for each line. Before a number a tilde means "about": EF ~55%."""
-    not_about = r"~(?! ?[\d.])|~(?=\d+[.)] )"
-    if len(re.findall(not_about, text)) > 1:
-        return re.sub(rf"{not_about}|(?<![\s(=:])~", "\n", text)
-    if re.search(rf"(?<=\S)(?:{not_about})", text):
-        return re.sub(not_about, "\n", text)
-    return None
-
-
-def _at_spaces(text: str) -> str | None:
-    """Epic writes a line break as two spaces. Typists put two after a stop, or by mistake."""
-    mid_sentence = re.findall(r"(?<![.!?:; ])  +(?![ a-z])(..?)", text)
-    if not (
-        len(mid_sentence) > (0 if ":  " in text else 1)
-        or any(not start.isupper() for start in mid_sentence)
-        or re.search(r"    |[.:]  [-*•·]|\w  [A-Z]+: ", text)
-    ):
-        return None
-    lines = re.sub(r"(\.?)( {2,})([-*•·] )?", _line_breaks, text)
-    # A blank line would part a heading, such as that of a family history, from its section.
-    return re.sub(r"(?m)(:|^[A-Z][A-Z ]{1,30})\n\n", "\\1\n ", lines)
-
-
-def _line_breaks(found: re.Match[str]) -> str:
-    """Spaces beyond the first two are a blank line, an indent, or the one that follows a stop."""
-    stop, more, bullet = found[1], len(found[2]) - 2, found[3] or ""
-    if bullet:
-        return f"{stop}\n{' ' * more}{bullet}"
-    return stop + ("\n\n" if more > 1 else "\n " if more and not stop else "\n")

@@ -20,6 +20,7 @@ _FOOTER = re.compile(
     re.I,
 )
 _PROSE = r"[A-Za-z]{2} +[A-Za-z]{2}"
+_WORD = r"^ ?[A-Za-z]{3,}$"
 _MEND = "Quote every cell that holds a separator or a line break"
 
 
@@ -44,6 +45,10 @@ class RowChecks:
             after_comma = pc.match_substring_regex(rows[self._patient], r"^ \D+$").true_count
             if after_comma or (len(prose) and self._has_words_for_ids(_first_row(prose))):
                 return False
+            if self._note == self._width - 1 and re.search(r"\d", self._first[self._patient]):
+                words = rows.filter(pc.match_substring_regex(rows[self._patient], _WORD))
+                if any(map(self._is_list_of_words, zip(*words.to_pydict().values(), strict=True))):
+                    return False
         self._check_width(self._width, line)
         self._in_note = self._note == self._width - 1 and not last_line.endswith('"')
         return True
@@ -62,7 +67,11 @@ class RowChecks:
             self._check_width(size, line)
         if size > self._width and self._note is not None and f"{cells[self._note]}, " in last_line:
             raise self._wrong_width(size, line)
-        if self._in_note and (self._has_words_for_ids(cells) or self._is_list(cells, last_line)):
+        if self._in_note and (
+            self._has_words_for_ids(cells)
+            or self._is_list(cells, last_line)
+            or self._is_list_of_words(cells)
+        ):
             raise self._continues_note(line)
         self._in_note = (
             self._note is not None
@@ -88,6 +97,16 @@ class RowChecks:
             return False
         word = cells[self._patient]
         return bool(re.fullmatch(r"\D+", word)) and f", {word.strip()}," in line
+
+    def _is_list_of_words(self, cells: Sequence[str]) -> bool:
+        """As ASD,PFO,VSD is, where both ids of the first record have numbers."""
+        return all(
+            at is not None
+            and re.search(r"\d", self._first[at])
+            and re.match(_WORD, cells[at])
+            and cells[at].strip().upper() not in ("NULL", "NAN", "NONE")
+            for at in (self._key, self._patient)
+        )
 
     def _check_width(self, size: int, line: int) -> None:
         """Empty cells added to some rows only were pushed out by a separator in an earlier cell."""

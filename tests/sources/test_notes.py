@@ -41,8 +41,25 @@ def test_each_form_gives_the_note_back(form):
         ("<table><tr><td>ASD</td><td>No</td></tr><tr><td>PFO</td></tr></table>", "ASD | No\nPFO"),
         ("<td><p>No effusion<br>seen</p></td><td><p>ASD</p></td>", "No effusion\nseen\n\nASD"),
         ("TEE  DX: ASD.  No effusion.", "TEE\nDX: ASD.\nNo effusion."),
-        ("FH:    ASD  Sister  SH: none", "FH:\n ASD\nSister\nSH: none"),
-        ("PMH HTN  FAM HX    ASD  Sister", "PMH HTN\nFAM HX\n ASD\nSister"),
+        ("FH:    ASD  Sister  SH: none", "FH:\n ASD  Sister\nSH: none"),
+        ("FH:  Mother  Asthma  Father has ASD", "FH:\nMother\nAsthma\nFather has ASD"),
+        ("findings  no effusion  large asd", "findings\nno effusion\nlarge asd"),
+        ("echo:  no effusion  large asd", "echo:\nno effusion\nlarge asd"),
+        ("Echo  no effusion  large ASD", "Echo\nno effusion\nlarge ASD"),
+        ("No effusion\xa0\xa0Large ASD", "No effusion\nLarge ASD"),
+        ("No effusion<CR><LF>ASD\fPFO", "No effusion\nASD\nPFO"),
+        (r"No effusion\x0d\x0aASD\015\012PFO", "No effusion\nASD\nPFO"),
+        ("Doesnâ€™t, doesnâ\x80\x99t, doesn\x92t, cafÃ©", "Doesn’t, doesn’t, doesn’t, café"),
+        ("Doesn''t, doesn?t, DOESN¿T, doesn\ufffdt", "Doesn't, doesn't, DOESN'T, doesn't"),
+        ("Atrial sep\xadtal de\u200bfect", "Atrial septal defect"),
+        ("<p><s>No</s> ASD<del>, PFO</del></p>", "ASD"),
+        ('<span style="text-decoration: line-through">ASD</span> PFO', "PFO"),
+        ("<strike>ASD</strike> PFO", "PFO"),
+        ('<input type="checkbox">ASD <input type="checkbox" checked> PFO', "☐ ASD ☒ PFO"),
+        ('<label><input checked type=radio />ASD</label>', "☒ ASD"),
+        (r"{\rtf1 {\strike No }ASD\strike , PFO\par\strike0 VSD {\v id}\deleted x\plain y}", "ASD\nVSD y"),
+        (r"{\rtf1{\stylesheet{\strike Old;}}\viewkind4\strike0 ASD}", "ASD"),
+        ("PMH HTN  FAM HX    ASD  Sister", "PMH HTN\nFAM HX\n ASD  Sister"),
         ("<pre>No effusion\nASD</pre>", "No effusion\nASD"),
         ("<b>Echo</b>\nRV <normal\nASD", "Echo\nRV <normal\nASD"),
         ("&lt;p&gt;No ASD&lt;/p&gt;", "No ASD"),
@@ -94,6 +111,9 @@ def test_markup_and_escapes(stored, read):
         "Family history:  none.  Echo shows an ASD.  No PFO.",
         "No significant  ASD",
         "No  atrial septal  defect",
+        "There is no  evidence of  an  ASD",
+        "Family history:  none.  Echo shows a large  secundum ASD.",
+        "Is it open?the echo says no. SÃO PAULO, 5'10'' tall",
         "EF~55%, defect ~ 5 mm, RV ~normal",
         "Rapid strep pos\\neg\nC:\\notes  Two  Spaces~And a line",
         "r\\o ASD, L\\R shunt",
@@ -104,7 +124,9 @@ def test_what_only_looks_like_markup_is_left(note):
     assert plain(note) == [note]
 
 
-@given(st.lists(st.sampled_from([*"a<>&\\~ \nN.", "<br>", "&amp;", "_x000D_", "{\\rtf1 "])))
+@given(
+    st.lists(st.sampled_from([*"t<>&\\~ \nN.?\xa0\x92", "<br>", "&amp;", "_x000D_", "{\\rtf1 "]))
+)
 def test_the_quick_look_misses_nothing(pieces):
     note = "".join(pieces).strip()
     assert (plain(note)[0] or "") == plain_text(note)
@@ -173,8 +195,14 @@ def test_numbered_lines_are_joined(read, monkeypatch, pieces, note):
     assert notes == [["0", note, "Echo"], ["1", note, "Echo"], ["2", "PFO.", "Echo"]]
 
 
-def test_an_unquoted_line_with_as_many_commas_as_the_header_is_no_record(read):
-    rows = "1,7,Findings\nAsthma, eczema, large ASD\n2,7,Well\n"
+def test_lines_of_like_length_are_not_taken_for_a_cut(read):
+    notes = [["No pericardial effusion", "Large ASD"], ["No mitral valve disease", "PFO"]]
+    assert read(in_pieces(notes), columns=["text"]) == [["\n".join(lines)] for lines in notes]
+
+
+@pytest.mark.parametrize("line", ["Asthma, eczema, large ASD", "ASD,PFO,VSD"])
+def test_an_unquoted_line_with_as_many_commas_as_the_header_is_no_record(read, line):
+    rows = f"1,7,Findings\n{line}\n2,7,Well\n"
     with pytest.raises(DataError, match="line 3: is no record"):
         read({"notes.csv": "note_id,patient_id,text\n" + rows})
 
@@ -238,6 +266,8 @@ def test_attachments(read, tmp_path):
         ([attached("x" * 1000, "text/plain")], TOO_LONG),
     ]
     resources = [{"content": [{"attachment": a} for a in each]} for each, _ in documents]
+    binary = {"resourceType": "Binary", **attached(NOTE, "text/plain")}
+    resources += [{"content": [{"attachment": {"url": "#1"}}], "contained": [binary]}]
     resources += [{"presentedForm": [attached(NOTE, "text/plain")]}, attached(NOTE, "text/plain")]
     (tmp_path / "own").mkdir()
     (tmp_path / "own/notes.sql").write_text("SELECT text FROM docs")
@@ -245,5 +275,5 @@ def test_attachments(read, tmp_path):
     (tmp_path / "own/layout.toml").write_text(manifest)
     files = {"docs.ndjson": "\n".join([*map(json.dumps, resources), "{broken", "[]"])}
     rows = read(files, "docs", ["text", "resource"], layout="own", max_note_characters=999)
-    assert [text for text, _ in rows] == [*(text for _, text in documents), NOTE, NOTE, None, None]
+    assert [text for text, _ in rows] == [text for _, text in documents] + [NOTE] * 3 + [None] * 2
     assert json.loads(rows[-3][1]) == {"contentType": "text/plain", "data": ""}

@@ -43,6 +43,11 @@ def test_a_decimal_has_no_scale_unless_it_is_a_code(read):
     assert rows == [["0", "false"]]
 
 
+def test_an_id_that_r_wrote_with_an_exponent(read):
+    files = {"codes.csv": "patient_id,code\n1e+05,I10\n1.2e+07,I10\n1e5,I10\n"}
+    assert read(files, "codes", ["patient_id"]) == [["100000"], ["12000000"], ["1e5"]]
+
+
 def test_partition_folders_give_columns_in_any_format(read):
     files = {
         "codes/Patient ID=a%2F1/system=CPT/part-0.csv": "code\n1\n",
@@ -62,11 +67,15 @@ def test_partition_folders_give_columns_in_any_format(read):
         "14-MAY-19 10.05.00.000000 AM -04:00",
         "14-MAY-19 10.05.00.000000 AM AMERICA/NEW_YORK",
         "2019-05-14-14.05.00.000000",
+        "20190514140500",
+        "201905141405",
+        "20190514100500.123-0400",
+        "20190514T140500Z",
         "May 14 2019  2:05:00:000PM",
         "2019-05-14 14:05:00.0000000 +00:00",
     ],
 )
-def test_timestamps_of_oracle_db2_and_sql_server(read, written):
+def test_timestamps_of_oracle_db2_sql_server_and_hl7(read, written):
     files = {"notes.csv": as_csv([HEADER, ["1", "7", "x", written], ["2", "7", "x", "2019-05-14"]])}
     assert read(files, columns=["written_at"]) == [["2019-05-14 14:05:00"], ["2019-05-14"]]
 
@@ -155,6 +164,19 @@ def test_one_column_for_each_diagnosis(read, headings, form):
     }
     assert read(files, "codes", [*CODE, "_line"]) == [["a", "I10", 2], ["a", "Q211", 2]]
     assert read(files, columns=["patient_id"], options={"note_codes": ["Q21"]}) == [["a"]]
+
+
+def test_one_column_for_each_procedure(read):
+    files = {
+        "codes/a.csv": "patient_id,DX1,DX2,PR1,PR2,PRDAY1\na,3552,.,3552,-,3\n",
+        "codes/b.csv": "patient_id,I10_PR1,CPT1\nb,02Q50ZZ,93580\n",
+    }
+    assert read(files, "codes", CODE) == [
+        ["a", "3552"],
+        ["a", "ICD9PROC:3552"],
+        ["b", "ICD10PCS:02Q50ZZ"],
+        ["b", "CPTHCPCS:93580"],
+    ]
 
 
 def test_what_was_not_read_is_listed(read, landed):
