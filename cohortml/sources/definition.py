@@ -103,7 +103,9 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
         return Layout(name, {}, native, (), False, filter_notes=True, attributes=attributes)
     shipped = Path(str(files("cohortml.sql"))) / "layouts"
     folder = (shipped if name in SHIPPED_LAYOUTS else project_dir) / name
-    selects = {path.stem.lower(): read_text(path) for path in sorted(folder.glob("*.sql"))}
+    selects = _queries(folder)
+    if name in ("mimic3", "mimic4"):
+        selects |= _queries(shipped / "mimic")
     if not selects:
         raise SettingsError(
             f"source.layout: '{name}' is neither a shipped layout nor a folder of .sql files; "
@@ -116,7 +118,7 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
         )
     path = folder / "layout.toml"
     manifest = read_toml(path, _Manifest) if path.exists() else _Manifest()
-    views = {path.stem.lower(): read_text(path) for path in sorted(folder.glob("views/*.sql"))}
+    views = _queries(folder / "views")
     tables = dict(manifest.tables or _undeclared(views | selects))
     tables |= {table: columns for table, columns in native.items() if table not in selects}
     return Layout(
@@ -131,6 +133,10 @@ def load_layout(name: str, project_dir: Path, attributes: tuple[str, ...] = ()) 
         views,
         manifest.skips,
     )
+
+
+def _queries(folder: Path) -> dict[str, str]:
+    return {path.stem.lower(): read_text(path) for path in sorted(folder.glob("*.sql"))}
 
 
 def _undeclared(selects: dict[str, str]) -> dict[str, SourceTable]:

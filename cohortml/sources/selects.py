@@ -13,6 +13,13 @@ from cohortml.runtime.errors import SettingsError
 from cohortml.sources.copying import FILE, LandedTable
 from cohortml.sources.landing import Landed
 from cohortml.sources.parts import LINE
+from cohortml.sources.versions import write_outdated
+
+# The id in Patient/1, urn:uuid:1 or a URL with a version. A pattern takes far longer.
+_FHIR_ID = re.compile(r"\bfhir_id\(([\w.]+)\)")
+_ID_OF_REFERENCE = (
+    r"substring_index(substring_index(substring_index(\1, '/_history/', 1), '/', -1), ':', -1)"
+)
 
 
 def read_landed(spark: SparkSession, table: LandedTable) -> DataFrame:
@@ -40,16 +47,18 @@ class Selects:
         for name, table in landed.tables.items():
             if re.search(rf"\b{name}\b", every_query, re.I):
                 rows, json = read_landed(spark, table), self._layout.tables[name].of_kind("json")
-                self._offer(name, _with_outdated(rows, json[0]) if json else rows)
+                self._offer(name, self._with_outdated(name, rows, json[0]) if json else rows)
         for name in self._layout.views:
-            self._offer(name, self.kept(f"views/{name}", self.rows(f"views/{name}")))
+            rows = self.kept(f"views/{name}", self.rows(f"views/{name}"))
+            # Spark plans away a join with a table that it knows to be empty.
+            self._offer(name, no_rows(spark, rows.dtypes) if rows.isEmpty() else rows)
 
     def file(self, name: str) -> str:
         return f"{self._layout.name}/{name}.sql"
 
     def rows(self, name: str) -> DataFrame:
         sql = re.sub(r";\s*(--.*\s*)*\Z", "", self._sql[name])
-        read = self._read_by(name)
+        sql, read = _FHIR_ID.sub(_ID_OF_REFERENCE, sql), self._read_by(name)
         sources = ", ".join(f"`{source}` AS (SELECT * FROM landed_{source})" for source in read)
         try:
             # All on the first line, so that Spark's line numbers are the file's.
@@ -72,6 +81,16 @@ class Selects:
         named = [self._landed.tables[s] for s in read if self._layout.tables[s].only_named]
         return bool(named) and not any(table.rows for table in named)
 
+    def _with_outdated(self, name: str, resources: DataFrame, column: str) -> DataFrame:
+        landed, places = self._landed.tables[name].path, kept_in(self._landed, f"{name}.outdated")
+        places.parent.mkdir(exist_ok=True)
+        if landed is None or not write_outdated(landed, column, places):
+            return resources.withColumn("_outdated", F.lit(False))
+        outdated = read_parquet(self._spark, places, f"{FILE} string, {LINE} bigint")
+        return resources.join(
+            outdated.withColumn("_outdated", F.lit(True)), [FILE, LINE], "left"
+        ).fillna({"_outdated": False})
+
     def _read_by(self, name: str) -> list[str]:
         return [s for s in self._sources if re.search(rf"\b{s}\b", self._sql[name], re.I)]
 
@@ -79,19 +98,3 @@ class Selects:
         # Under another name, so that a source's `patients` never meets the native one.
         rows.createOrReplaceTempView(f"landed_{name}")
         self._sources += [name] * (name not in self._sources)
-
-
-def _with_outdated(resources: DataFrame, column: str) -> DataFrame:
-    """Marks each FHIR resource of which the source also has a later version."""
-    head = f"from_json({column}, 'id STRING, meta STRUCT<lastUpdated STRING, versionId STRING>')"
-    # A resource without an id is the only one of its kind.
-    outdated = f"""row_number() OVER (
-        PARTITION BY coalesce(_head.id, concat({FILE}, ' ', {LINE}))
-        ORDER BY try_cast(_head.meta.lastUpdated AS TIMESTAMP) DESC,
-            try_cast(_head.meta.versionId AS BIGINT) DESC, {FILE} DESC, {LINE} DESC
-    ) > 1"""
-    return (
-        resources.withColumn("_head", F.expr(head))
-        .withColumn("_outdated", F.expr(outdated))
-        .drop("_head")
-    )

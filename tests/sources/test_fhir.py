@@ -56,13 +56,14 @@ def result(code, value, **fields):
     return {"code": coded((LOINC, code)), "valueQuantity": {"value": value, "code": "%"} | fields}
 
 
-def updated(day):
-    return {"lastUpdated": f"2021-01-0{day}T00:00:00Z"}
-
-
 RESOURCES = [
-    patient("p", gender="female", meta=updated(2), address=[{"district": "Fulton"}]),
-    patient("p", gender="male", meta=updated(1)),
+    patient(
+        "p",
+        gender="female",
+        meta={"lastUpdated": "2021-01-02T00:00:00Z"},
+        address=[{"district": "Fulton"}],
+    ),
+    patient("p", gender="male", meta={"lastUpdated": "2021-01-02T01:00:00+02:00"}),
     patient("oldest", ("replaced-by", "older"), deceasedDateTime="2022-03-04"),
     patient("older", ("replaced-by", "new")),
     patient("new", ("replaces", "not-exported")),
@@ -87,7 +88,9 @@ RESOURCES = [
             }
         },
     ),
-    encounter("type", {"code": "UNK"}, "oldest", type=[{"text": "Office Visit"}]),
+    encounter(
+        "type", {"code": "UNK"}, "oldest", type=[{"text": "Elective"}, {"text": "Office Visit"}]
+    ),
     encounter("observed", {"code": "OBSENC"}),
     encounter("letter", {"code": "I"}, type=[{"text": "Hospital Encounter"}]),
     encounter("booked", {"code": "AMB"}, status="planned"),
@@ -101,6 +104,8 @@ RESOURCES = [
     condition((ICD10, "Q21.0"), recordedDate="2020-12-31T23:30:00-05:00"),
     condition((ICD10, "Q21.3"), status="differential"),
     condition((ICD10, "Q21.3"), status="refuted"),
+    condition((ICD10, "Q21.3"), verificationStatus={"text": "Ruled out"}),
+    condition((ICD10, "Q21.3"), verificationStatus="refuted"),
     condition((ICD10, "Q21.3"), id="c", meta={"versionId": "9"}),
     condition((ICD10, "Q21.3"), id="c", meta={"versionId": "10"}, status="entered-in-error"),
     condition(("urn:x", "HOLE")),
@@ -224,7 +229,7 @@ def test_each_reason_for_skipping_has_its_count(fhir):
     assert skipped == {
         "patients": {"older_version": 1, "merged": 2},
         "encounters": {"not_done": 1, "no_period": 1},
-        "codes": {"unconfirmed": 2, "older_version": 1, "entered_in_error": 1, "no_code": 1},
+        "codes": {"unconfirmed": 4, "older_version": 1, "entered_in_error": 1, "no_code": 1},
         "notes": {
             "linked": 1,
             "not_text": 1,

@@ -16,6 +16,7 @@ VISITS = {
     "dead-in-hospice": ("9201, 8546,", "inpatient", False, "other"),
     "moved": ("262, 8717,", "inpatient", False, "transfer"),
     "left": ("9203, 4021968,", "emergency", False, "against_advice"),
+    "left-by-pcornet": ("9201, 44814692,", "inpatient", False, "against_advice"),
     "unmapped": ("0, ,", "other", None, "unknown"),
     "observed": ("581385, 0,", "other", False, "home"),
 }
@@ -61,6 +62,9 @@ SOURCE = {
         f,         2020-01-02,           3,                    0,                           Septal defect | Q21.19, ,
         g,         2020-01-02,           3,                    1,                           ,                       32899,
         g,         2020-01-02,           3,                    1,                           ,                       0,     Rule out
+        g,         2020-01-02,           3,                    1,                           ,                       0,     RULED_OUT
+        g,         2020-01-02,           3,                    0,                           R/O septal defect,      ,
+        g,         2020-01-02,           4167217,              1,                           ,                       ,
         h,         2020-01-02,           99,                   0,                           Hole in the heart,      ,
         h,         2020-01-02,           99,                   2000000001,                  745,                    ,
         j,         2020-01-02,           3,                    0,                           25000,                  ,
@@ -135,8 +139,8 @@ def test_the_billed_code_comes_before_a_standard_concept(omop):
 
 def test_each_reason_for_skipping_has_its_count(omop):
     assert omop.broken == {
-        ("codes", "skipped_unconfirmed"): 2,
-        ("codes", "skipped_family_history"): 1,
+        ("codes", "skipped_unconfirmed"): 4,
+        ("codes", "skipped_family_history"): 2,
         ("codes", "skipped_no_code"): 1,
         ("codes", "skipped_local_concept"): 1,
     }

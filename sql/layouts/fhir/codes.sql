@@ -11,7 +11,7 @@ parsed AS (
         * EXCEPT (resource),
         from_json(resource, '
             resourceType STRING, status STRING,
-            verificationStatus STRUCT<coding ARRAY<STRUCT<code STRING>>>,
+            verificationStatus STRING,
             code STRUCT<coding ARRAY<STRUCT<system STRING, code STRING>>>,
             subject STRUCT<reference STRING>, encounter STRUCT<reference STRING>,
             recordedDate STRING, onsetDateTime STRING, onsetPeriod STRUCT<start STRING>,
@@ -22,11 +22,15 @@ parsed AS (
 ranked AS (
     SELECT
         *,
-        regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$') AS subject,
-        regexp_extract(r.encounter.reference, '([^/:]+)(/_history/.*)?$') AS encounter_id,
-        array_append(coalesce(r.verificationStatus.coding.code, array()), r.status) AS statuses,
+        fhir_id(r.subject.reference) AS subject,
+        fhir_id(r.encounter.reference) AS encounter_id,
         filter(
             transform(r.code.coding, c -> struct(c.code, c.system, CASE
+                -- The usual names first, which need no pattern.
+                WHEN c.system = 'http://hl7.org/fhir/sid/icd-10-cm' THEN 1
+                WHEN c.system = 'http://hl7.org/fhir/sid/icd-9-cm' THEN 3
+                WHEN c.system = 'http://www.ama-assn.org/go/cpt' THEN 4
+                WHEN c.system = 'http://snomed.info/sct' THEN 5
                 WHEN c.system RLIKE '(?i)icd-?10-?(cm|pcs)|cms.gov/Medicare/Coding/ICD10|113883\\.6\\.(90|4)$' THEN 1
                 WHEN c.system RLIKE '(?i)icd-?10$|113883\\.6\\.3$' THEN 2
                 WHEN c.system RLIKE '(?i)icd-?9|113883\\.6\\.(2|103|104)$' THEN 3
@@ -60,9 +64,10 @@ SELECT
     ) AS coded_at,
     CASE
         WHEN _outdated THEN 'older_version'
-        WHEN array_contains(statuses, 'entered-in-error') THEN 'entered_in_error'
+        -- The status is left as JSON, since it may be a code, a display or only text.
+        WHEN r.status = 'entered-in-error' OR r.verificationStatus RLIKE '(?i)in.error|erroneous' THEN 'entered_in_error'
         WHEN r.status IN ('not-done', 'preparation') THEN 'not_done'
-        WHEN arrays_overlap(statuses, array('refuted', 'unconfirmed', 'provisional', 'differential')) THEN 'unconfirmed'
+        WHEN r.verificationStatus RLIKE '(?i)refuted|(un|not )confirmed|provisional|differential|ruled?.?out|suspected' THEN 'unconfirmed'
         WHEN coding IS NULL AND r.resourceType IS NOT NULL THEN 'no_code'
     END AS _skipped,
     _file,

@@ -23,10 +23,10 @@ WITH parsed AS (
 described AS (
     SELECT
         *,
-        regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$') AS subject,
+        fhir_id(r.subject.reference) AS subject,
         get(r.location, 0).location AS place,
         coalesce(r.class.display, r.class.code) AS class,
-        coalesce(get(r.type, 0).text, get(get(r.type, 0).coding, 0).display) AS type,
+        array_join(transform(r.type, t -> coalesce(t.text, get(t.coding, 0).display)), ', ') AS types,
         r.hospitalization.dischargeDisposition AS discharge,
         concat_ws(' ', r.priority.coding.code, r.priority.coding.display, r.priority.text) AS priority
     FROM parsed
@@ -55,10 +55,10 @@ SELECT
         WHEN r.class.code IN ('AMB', 'VR', 'HH') THEN 'outpatient'
         WHEN r.class.code = 'EMER' THEN 'emergency'
         WHEN r.class.code IN ('OBSENC', 'PRENC', 'FLD') THEN 'other'
-        -- A vendor's own class. Where its words name no setting, the type's may.
+        -- A vendor's own class. Where its words name no setting, a type's may.
         WHEN class RLIKE '(?i)patient|emergenc|ambulat|office|observ|newborn|\\b(ip|op|ed|er)\\b|^(i|o|e|imp|amb|emer)$' THEN class
-        WHEN class IS NULL OR class RLIKE '(?i)^(unk|unknown|ni|oth|other)$' THEN coalesce(type, 'other')
-        ELSE concat_ws(', ', class, type)
+        WHEN class IS NULL OR class RLIKE '(?i)^(unk|unknown|ni|oth|other)$' THEN coalesce(nullif(types, ''), 'other')
+        ELSE concat_ws(', ', class, nullif(types, ''))
     END AS encounter_type,
     -- FHIR's own codes and the US billing codes, or else a vendor's words.
     coalesce(
@@ -81,5 +81,5 @@ SELECT
     _line
 FROM described
 LEFT JOIN merges m ON m.old_id = subject
-LEFT JOIN organisations o ON o.id = regexp_extract(r.serviceProvider.reference, '([^/:]+)(/_history/.*)?$')
-LEFT JOIN locations l ON l.id = regexp_extract(place.reference, '([^/:]+)(/_history/.*)?$')
+LEFT JOIN organisations o ON o.id = fhir_id(r.serviceProvider.reference)
+LEFT JOIN locations l ON l.id = fhir_id(place.reference)

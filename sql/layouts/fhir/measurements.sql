@@ -15,13 +15,13 @@ WITH parsed AS (
     FROM observation
 )
 SELECT
-    coalesce(m.new_id, regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$')) AS patient_id,
+    coalesce(m.new_id, fhir_id(r.subject.reference)) AS patient_id,
     coding.code,
     if(coding.system RLIKE '(?i)loinc\\.org|113883\\.6\\.1$|snomed', coding.system, 'LOCAL') AS system,
     coalesce(part.valueQuantity.value, part.valueInteger) AS value,
     part.valueQuantity.comparator,
     coalesce(part.valueQuantity.code, part.valueQuantity.unit) AS unit,
-    regexp_extract(r.encounter.reference, '([^/:]+)(/_history/.*)?$') AS encounter_id,
+    fhir_id(r.encounter.reference) AS encounter_id,
     coalesce(r.effectiveDateTime, r.effectiveInstant, r.effectivePeriod.start, r.issued) AS measured_at,
     CASE
         WHEN _outdated THEN 'older_version'
@@ -31,6 +31,6 @@ SELECT
     _file,
     _line
 FROM parsed
-LEFT JOIN merges m ON m.old_id = regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$')
+LEFT JOIN merges m ON m.old_id = fhir_id(r.subject.reference)
 LATERAL VIEW explode(array_prepend(coalesce(r.component, array()), struct(r.code, r.valueQuantity, r.valueInteger))) AS part
 LATERAL VIEW explode(part.code.coding) AS coding

@@ -31,21 +31,21 @@ drugs AS (
 described AS (
     SELECT
         p.*,
-        regexp_extract(r.subject.reference, '([^/:]+)(/_history/.*)?$') AS subject,
+        fhir_id(r.subject.reference) AS subject,
         coalesce(
             r.medicationCodeableConcept,
             get(filter(r.contained, c -> concat('#', c.id) = r.medicationReference.reference), 0).code,
             d.code
         ) AS drug
     FROM parsed p
-    LEFT JOIN drugs ON d.id = regexp_extract(r.medicationReference.reference, '([^/:]+)(/_history/.*)?$')
+    LEFT JOIN drugs ON d.id = fhir_id(r.medicationReference.reference)
 )
 SELECT
     coalesce(m.new_id, subject) AS patient_id,
     coding.code,
     if(coding.system RLIKE '(?i)(rxnorm|/ndc|/atc|113883\\.6\\.(88|69|73))$|snomed', coding.system, 'LOCAL') AS system,
     coalesce(coding.display, drug.text, r.medicationReference.display) AS name,
-    regexp_extract(coalesce(r.encounter.reference, r.context.reference), '([^/:]+)(/_history/.*)?$') AS encounter_id,
+    coalesce(fhir_id(r.encounter.reference), fhir_id(r.context.reference)) AS encounter_id,
     coalesce(r.authoredOn, r.effectiveDateTime, r.effectivePeriod.start, r.dateAsserted) AS given_at,
     CASE
         WHEN _outdated THEN 'older_version'

@@ -54,12 +54,12 @@ linked AS (
     FROM (
         SELECT note_id, posexplode(attachments.url) AS (position, url) FROM written WHERE text IS NULL AND NOT _outdated
     ) w
-    JOIN `binary` b ON get_json_object(b.resource, '$.id') = regexp_extract(w.url, '([^/:]+)(/_history/.*)?$')
+    JOIN `binary` b ON get_json_object(b.resource, '$.id') = fhir_id(w.url)
     WHERE b.text IS NOT NULL AND NOT b._outdated
     GROUP BY 1
 ),
 replaced AS (
-    SELECT DISTINCT regexp_extract(relation.target.reference, '([^/:]+)(/_history/.*)?$') AS note_id
+    SELECT DISTINCT fhir_id(relation.target.reference) AS note_id
     FROM (
         SELECT from_json(resource, 'id STRING, status STRING, relatesTo ARRAY<STRUCT<code STRING, target STRUCT<reference STRING>>>') AS r
         FROM documentreference
@@ -69,14 +69,14 @@ replaced AS (
     LATERAL VIEW explode(r.relatesTo) AS relation
     WHERE relation.code = 'replaces' AND r.status IS DISTINCT FROM 'entered-in-error'
         -- A document may name its own earlier version.
-        AND regexp_extract(relation.target.reference, '([^/:]+)(/_history/.*)?$') IS DISTINCT FROM r.id
+        AND fhir_id(relation.target.reference) IS DISTINCT FROM r.id
 ),
 judged AS (
     SELECT /*+ BROADCAST(replaced, m) */
         w.* EXCEPT (text, subject, encounter),
         coalesce(w.text, linked.text, w.conclusion) AS text,
-        coalesce(m.new_id, regexp_extract(subject, '([^/:]+)(/_history/.*)?$')) AS patient_id,
-        regexp_extract(encounter, '([^/:]+)(/_history/.*)?$') AS encounter_id,
+        coalesce(m.new_id, fhir_id(subject)) AS patient_id,
+        fhir_id(encounter) AS encounter_id,
         coalesce(get(type.coding, 0).display, type.text, CASE get(type.coding, 0).code
             WHEN '11488-4' THEN 'consult'
             WHEN '18842-5' THEN 'discharge_summary'
@@ -96,7 +96,7 @@ judged AS (
     FROM written w
     LEFT JOIN linked ON linked.note_id = w.note_id
     LEFT JOIN replaced ON replaced.note_id = w.note_id
-    LEFT JOIN merges m ON m.old_id = regexp_extract(subject, '([^/:]+)(/_history/.*)?$')
+    LEFT JOIN merges m ON m.old_id = fhir_id(subject)
 )
 SELECT
     note_id,

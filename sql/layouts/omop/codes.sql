@@ -24,11 +24,7 @@ WITH events AS (
     SELECT
         'observation', person_id, visit_occurrence_id, if(left(observation_datetime, 4) = left(observation_date, 4), observation_datetime, coalesce(observation_date, observation_datetime)),
         NULL, observation_source_concept_id, observation_concept_id,
-        CASE
-            WHEN observation_concept_id IN ('4167217', '4210989') THEN 'family history'
-            WHEN observation_concept_id = '4219847' THEN 'suspected'
-        END,
-        _file, _line
+        NULL, _file, _line
     FROM observation
     WHERE observation_source_concept_id <> '0'
 ),
@@ -81,7 +77,14 @@ coded AS (
             WHEN s.vocabulary IS NOT NULL THEN struct(s.concept_code AS code, s.vocabulary AS system)
             WHEN c.vocabulary IS NOT NULL AND domain <> 'observation' THEN struct(c.concept_code AS code, c.vocabulary AS system)
         END AS chosen,
-        coalesce(status, if(domain = 'observation', c.concept_name, NULL)) AS context
+        -- A condition's own name may hold "suspected" further in, as a fetal abnormality's does.
+        concat_ws(
+            ' ',
+            replace(status, '_', ' '),
+            CASE WHEN standard_id IN ('4167217', '4210989') THEN 'family' WHEN standard_id = '4219847' THEN 'suspected' END,
+            if(domain = 'observation' OR c.concept_name RLIKE '^(Family history|FH:|Suspected)', c.concept_name, NULL),
+            if(written RLIKE '(?i)^(family h|fhx?\\b|r/o|ruled?.?out|suspected)', written, NULL)
+        ) AS context
     FROM read e
     LEFT JOIN concepts s ON s.concept_id = e.source_id
     LEFT JOIN concepts c ON c.concept_id = e.standard_id
@@ -95,9 +98,9 @@ SELECT
     CASE
         WHEN chosen IS NULL THEN if(id >= 2000000000, 'local_concept', 'no_code')
         -- A Z or V code says itself that it is a history or a suspicion.
-        WHEN chosen.code RLIKE '^[VZ]' THEN NULL
+        WHEN context = '' OR chosen.code RLIKE '(^|:)[VZ][0-9]' THEN NULL
         WHEN context RLIKE '(?i)\\b(family|fh|fhx)\\b' THEN 'family_history'
-        WHEN context RLIKE '(?i)\\b(ruled?[ -]?out|r/o|suspected|possible|differential|provisional|preliminary|excluded|refuted)\\b'
+        WHEN context RLIKE '(?i)\\b(ruled?[ -]?out|r/o|suspected|possible|differential|provisional|preliminary|excluded|refuted|unconfirmed|in error|erroneous)\\b'
             THEN 'unconfirmed'
     END AS _skipped,
     _file,

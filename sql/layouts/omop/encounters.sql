@@ -7,16 +7,16 @@ WITH visits AS (
         CASE
             WHEN discharged_to IN ('4216643', '32218') THEN 'died'
             WHEN discharged_to IN ('8536', '581476') THEN 'home'
-            WHEN discharged_to IN ('4021968', '44814693', '40482021') THEN 'against_advice'
-            WHEN discharged_to IN ('9201', '8717', '38004279') THEN 'transfer'
+            WHEN discharged_to IN ('4021968', '44814692', '44814693', '40482021') THEN 'against_advice'
+            WHEN discharged_to IN ('9201', '8717', '32211', '38004279') THEN 'transfer'
             -- Skilled nursing, custodial care, hospice, psychiatry, rehabilitation, long-term care.
             WHEN discharged_to IN ('8863', '8827', '8546', '8971', '38004285', '38004277') THEN 'other'
         END AS known_disposition,
         -- A site's numbers could mean anything, but its words can be read.
         nullif(regexp_extract(coalesce(discharged_to_source_value, discharge_to_source_value), '.*[A-Za-z]{3}.*', 0), '') AS words,
         CASE
-            -- Inpatient, emergency then inpatient, inpatient hospital, intensive care.
-            WHEN visit_concept_id IN ('9201', '262', '8717', '32037') THEN 'inpatient'
+            -- Inpatient, emergency then inpatient, inpatient hospital, intensive care, acute care hospital.
+            WHEN visit_concept_id IN ('9201', '262', '8717', '32037', '581379', '38004279') THEN 'inpatient'
             WHEN visit_concept_id IN ('9203', '8870') THEN 'emergency'
             -- Outpatient, outpatient hospital on and off campus, office, clinic, day surgery.
             WHEN visit_concept_id IN ('9202', '8756', '5084', '8940', '581477', '38004207', '8883') THEN 'outpatient'

@@ -24,7 +24,7 @@ authors AS (
             WHEN specialty_concept_id = '38004497' THEN 'cardiac_surgery'
             WHEN specialty_concept_id = '38004458' THEN 'neurology'
             WHEN specialty_concept_id = '38004477' THEN 'pediatrics'
-            WHEN specialty_concept_id IN ('38004446', '38004453', '38004456') THEN 'primary_care'
+            WHEN specialty_concept_id IN ('38004446', '38004453', '38004456', '38003851') THEN 'primary_care'
             ELSE coalesce(c.concept_name, specialty_source_value)
         END) AS specialty
     FROM provider p

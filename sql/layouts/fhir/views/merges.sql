@@ -1,13 +1,13 @@
 -- Each patient whose record was merged into another, with the one that stands in the end.
 -- Either side may say so. Records that point at each other, or at none, are left apart.
-WITH people AS (
+WITH linked AS (
     SELECT from_json(resource, 'id STRING, link ARRAY<STRUCT<type STRING, other STRUCT<reference STRING>>>') AS r
     FROM patient
-    WHERE NOT _outdated
+    WHERE NOT _outdated AND contains(resource, '"replace')
 ),
 links AS (
-    SELECT r.id, link.type, regexp_extract(link.other.reference, '([^/:]+)(/_history/.*)?$') AS other
-    FROM people
+    SELECT r.id, link.type, fhir_id(link.other.reference) AS other
+    FROM linked
     LATERAL VIEW explode(r.link) AS link
     WHERE link.type IN ('replaced-by', 'replaces')
 ),
@@ -26,4 +26,4 @@ chains AS (
 SELECT old_id, new_id
 FROM chains
 LEFT ANTI JOIN (SELECT old_id AS replaced FROM steps) ON replaced = new_id
-LEFT SEMI JOIN people ON r.id = new_id
+LEFT SEMI JOIN patient ON get_json_object(resource, '$.id') = new_id
