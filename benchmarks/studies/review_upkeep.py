@@ -4,6 +4,7 @@ python -m benchmarks.studies.review_upkeep
 """
 
 from datetime import date
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +12,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from cohortml.review.comparison import ChartComparer
+from cohortml.review.comparison import ChartComparer, Review
 from cohortml.review.fingerprints import Hasher
 from cohortml.simulation.hospital import simulate
 from tests.charts import chart_table, read_tables
@@ -50,18 +51,23 @@ def main():
     print(f"Recognised a year later: {recognised:,}")
     print(f"Strangers accepted: {sum(a.is_same_person(b) for a, b in pairs)} of {len(pairs):,}")
 
-    outdated = np.array(list(map(comparer.gained_evidence, charts, then, now)))
+    reviews = [Review(True, verdict=truth[chart["patient_id"]]) for chart in charts]
+    outdated = np.array(list(map(comparer.gained_evidence, charts, then, now, reviews)))
     grown = np.array([a["notes"] != b["notes"] for a, b in zip(then, now, strict=True)])
     print(f"Gained notes: {grown.sum()}. Outdated: {outdated.sum()} ({outdated.mean():.1%} of all)")
+    blind = sum(map(comparer.gained_evidence, charts, then, now, repeat(Review(True))))
+    print(f"Of those, only because a report overrules the answer: {outdated.sum() - blind}")
 
-    others = [at for at, chart in enumerate(charts) if truth[chart["patient_id"]] != "asd"]
+    others = [at for at, review in enumerate(reviews) if review.verdict != "asd"]
     for name, text in (("and its closure", CLOSURE), ("alone", FINDINGS["asd"])):
         echo = note(date(2025, 1, 1), text, specialist=True)
-        caught = [
-            comparer.gained_evidence({"notes": [*charts[at]["notes"], echo]}, now[at], now[at])
+        caught = sum(
+            comparer.gained_evidence(
+                {"notes": [*charts[at]["notes"], echo]}, now[at], now[at], reviews[at]
+            )
             for at in others
-        ]
-        print(f"Other classes outdated by an echo of an ASD {name}: {np.mean(caught):.1%}")
+        )
+        print(f"Other classes outdated by an echo of an ASD {name}: {caught} of {len(others)}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.earlier import Sighting
 from cohortml.review.evidence import EvidenceReader
 from cohortml.review.fingerprints import ChartRow, Fingerprint, Hasher
+from cohortml.review.ledger import Ledger
 from cohortml.review.samples import SUPPLIED, Key
 from cohortml.review.supplied import Row
 
@@ -28,6 +29,18 @@ class Review:
     # What a supplied label says, and when it was given.
     labels: frozenset[str] = frozenset()
     times: frozenset[str] = frozenset()
+    # The answer that stands: a class, or why there is none.
+    verdict: str | None = None
+
+
+def own_reviews(ledger: Ledger) -> dict[Key, Review]:
+    answered = {answer.key for answer in ledger.answers}
+    drawn_on = {s.sample_id: s.drawn_at and s.drawn_at.date() for s in ledger.samples}
+    verdicts = {patient: chart.verdict for patient, chart in ledger.charts.items()}
+    return {
+        key: Review(key in answered, drawn_on[key[0]], verdict=verdicts.get(key[1]))
+        for key in ledger.drawn.values()
+    }
 
 
 def supplied_reviews(rows: Sequence[Row]) -> dict[Key, Review]:
@@ -42,6 +55,7 @@ def supplied_reviews(rows: Sequence[Row]) -> dict[Key, Review]:
             read_on=max(times).date() if all(times) else None,
             labels=frozenset(row["label"] for row in own),
             times=frozenset(str(time) for time in times if time),
+            verdict=own[-1]["label"],
         )
     return reviews
 
@@ -80,7 +94,9 @@ class ChartComparer:
         days, sex, labels = [sighting.index_date], [sighting.sex], [sighting.label]
         return self.hasher.fingerprint(coded_days=days, index_date=days, sex=sex, labels=labels)
 
-    def gained_evidence(self, chart: ChartRow, then: Fingerprint, now: Fingerprint) -> bool:
+    def gained_evidence(
+        self, chart: ChartRow, then: Fingerprint, now: Fingerprint, review: Review
+    ) -> bool:
         rule_moved = then["rule"] != now["rule"] and bool(then["rule"] and now["rule"])
         if rule_moved and then["definition"] == now["definition"]:
             return True
@@ -88,10 +104,13 @@ class ChartComparer:
         seen = [self.hasher.one(note["text"]) in known for note in chart["notes"]]
         # Today's finder reads the old notes too, so that a change of software is no news; and the
         # stored findings count, so that neither are the old notes in a new format.
-        return bool(self._news(chart, seen) - then["findings"])
+        if self._news(chart, seen) - then["findings"]:
+            return True
+        return self._is_overruled(chart, seen, review, len(then["notes"] - now["notes"]))
 
-    def gained_evidence_since(self, chart: ChartRow, day: date | None, notes: int | None) -> bool:
+    def gained_evidence_since(self, chart: ChartRow, review: Review, notes: int | None) -> bool:
         """For a review that was never tied: all that is known is its date, or how many notes."""
+        day = review.read_on
         # A chart that was read before it began shows that the source's dates are shifted.
         if day is None or (chart["index_date"] or day) > day:
             day = date.max
@@ -99,7 +118,15 @@ class ChartComparer:
             (note["written_on"] or day) <= day and (notes is None or at < notes)
             for at, note in enumerate(chart["notes"])
         ]
-        return bool(self._news(chart, seen))
+        return bool(self._news(chart, seen)) or self._is_overruled(chart, seen, review)
+
+    def _is_overruled(
+        self, chart: ChartRow, seen: Sequence[bool], review: Review, rewritten: int = 0
+    ) -> bool:
+        """Of the unseen notes, the earliest `rewritten` may be old ones in a new form."""
+        unseen = {n["text"]: n for n, was in zip(chart["notes"], seen, strict=True) if not was}
+        new = list(unseen.values())[rewritten:]
+        return bool(new) and self._reader.overrules(new, review.verdict)
 
     def _news(self, chart: ChartRow, seen: Sequence[bool]) -> frozenset[int]:
         if all(seen):

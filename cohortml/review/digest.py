@@ -119,7 +119,7 @@ def _distinct(notes: Iterable[tuple[Note, Sequence[Span]]], most: int = -1) -> l
     """In time order. A specialist's words are never hidden as a copy of someone else's."""
     passages: dict[tuple[str, ...], Passage] = {}
     for note, spans in notes:
-        for excerpt in excerpts(note.text, spans):
+        for excerpt in excerpts(note.text, spans, note.terms):
             text = " ".join(re.findall(r"\w+|[?+<>]", "".join(excerpt.pieces).casefold()))
             key = excerpt.heading.casefold(), text
             own = (*key, "specialist") if note.is_specialists else key

@@ -1,11 +1,13 @@
 """Whether a chart has gained evidence that its reviewer did not see.
 
-The rule reads the notes alone. If it looked at the reviewer's answer, it would take out of the
-sample just those charts on which the model is wrong, and the corrected count would be biased.
+The main rule reads the notes alone. If it dropped only the reviews that new notes contradict, it
+would take out of the sample the charts on which the model is wrong, and bias the corrected count.
+So the answer matters only where a new report would overrule it by the definition's precedence.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -58,6 +60,18 @@ class EvidenceReader:
                         name + where: side for name, side in self._leanings(pairs).items()
                     }
         return found | {f"{side} {label}" for label, side in last_word.items()}
+
+    def overrules(self, notes: Sequence[Note], answer: str | None) -> bool:
+        """Whether a report among the notes finds a class that takes precedence over `answer`."""
+        if answer not in self._phenotype.classes:
+            return False
+        winners = list(takewhile(lambda label: label != answer, self._phenotype.precedence))
+        reports = [n for n in notes if n["note_type"] in self._phenotype.specialists.note_types]
+        said = self.findings(reports) if winners and reports else set()
+        return any(
+            f"repaired {label}" in said or {f"stated {label}", f"for {label}"} <= said
+            for label in winners
+        )
 
     def _statements(self, pairs: Iterable[tuple[int, int]]) -> Iterable[str]:
         for index, status in pairs:

@@ -36,8 +36,8 @@ def split_at(text: str, spans: Iterable[Span], start: int = 0, end: int | None =
     return [text[first:last] for first, last in zip(cuts, [*cuts[1:], end], strict=True)]
 
 
-def excerpts(text: str, spans: Sequence[Span]) -> Iterable[Excerpt]:
-    """One for each sentence that holds any of the sorted `spans`."""
+def excerpts(text: str, spans: Sequence[Span], terms: Sequence[Span] = ()) -> Iterable[Excerpt]:
+    """One for each sentence that holds any of the sorted `spans`. `terms` are the definition's."""
     at = 0
     while at < len(spans):
         start, end, cut_before, cut_after = _sentence(text, *spans[at])
@@ -47,7 +47,7 @@ def excerpts(text: str, spans: Sequence[Span]) -> Iterable[Excerpt]:
         pieces = [re.sub(r"\s+", " ", p) for p in split_at(text, spans[first:at], start, end)]
         pieces[0] = "… " * cut_before + pieces[0].lstrip()
         pieces[-1] = pieces[-1].rstrip() + " …" * cut_after
-        yield Excerpt(spans[first][0], _heading(text, start), pieces)
+        yield Excerpt(spans[first][0], _heading(text, start, terms), pieces)
 
 
 def _sentence(text: str, first: int, last: int) -> tuple[int, int, bool, bool]:
@@ -76,16 +76,20 @@ def _is_wrap(text: str, gap: re.Match[str]) -> bool:
     return len(line) >= _WRAPPED_LINE or text[gap.end() : gap.end() + 1].islower()
 
 
-def _heading(text: str, start: int) -> str:
+def _heading(text: str, start: int, terms: Sequence[Span]) -> str:
     """The one that opens the sentence's line, or the one that has a line of its own above it."""
     *above, line = text[max(start - 3 * REACH, 0) : start].split("\n")
     if found := _HEADING.match(line):
         return found[1]
-    in_list = re.match(_BULLET, line + text[start : start + 8])
+    in_list, at = re.match(_BULLET, line + text[start : start + 8]), start - len(line)
     for line in reversed(above):
+        at -= len(line) + 1
         if not re.match(_BULLET, line):
             title = line.strip()
-            is_title = len(title) <= 40 and (in_list or title.endswith(":") or title.isupper())
+            # A line such as "PMH PFO" says something itself, unless a list or a colon follows it.
+            has_term = any(at <= first < at + len(line) for first, _ in terms)
+            is_bare_title = title.isupper() and not has_term
+            is_title = len(title) <= 40 and (in_list or title.endswith(":") or is_bare_title)
             if is_title or not title or _HEADING.match(line):
                 return title.rstrip(":") if is_title else ""
     return ""

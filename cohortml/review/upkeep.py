@@ -11,7 +11,7 @@ import pyarrow as pa
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.answers import PENDING
 from cohortml.review.chart_files import ChartFiles
-from cohortml.review.comparison import ChartComparer, Review, supplied_reviews
+from cohortml.review.comparison import ChartComparer, Review, own_reviews, supplied_reviews
 from cohortml.review.earlier import Sighting, sightings_of_samples, sightings_of_supplied
 from cohortml.review.fingerprints import Fingerprint, Hasher
 from cohortml.review.folder import ReviewFolder
@@ -131,9 +131,7 @@ class Upkeep:
         self, supplied: pa.Table, ledger: Ledger, warehouse: Warehouse, as_of: bool
     ) -> Verification:
         name, comparer = self.phenotype.name, self._comparer()
-        answered = {answer.key for answer in ledger.answers}
-        drawn_on = {s.sample_id: s.drawn_at and s.drawn_at.date() for s in ledger.samples}
-        reviews = {key: Review(key in answered, drawn_on[key[0]]) for key in ledger.drawn.values()}
+        reviews = own_reviews(ledger)
         untied = {key[0] for key in reviews if key not in ledger.ties}
         sightings: dict[Key, Sighting] = sightings_of_samples(
             [s for s in ledger.samples if s.sample_id in untied],

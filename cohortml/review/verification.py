@@ -102,14 +102,13 @@ class Verification:
                     )
                 if not (check.review.read and check.tie.version and self.whole_source):
                     continue
-                if check.then["definition"]:
-                    check.gained_evidence = self.comparer.gained_evidence(chart, check.then, now)
-                else:
-                    notes = (
-                        self.sightings[key].notes if check.then and key in self.sightings else None
-                    )
-                    day = check.review.read_on
-                    check.gained_evidence = self.comparer.gained_evidence_since(chart, day, notes)
+                check.gained_evidence = self._gained_evidence(key, check, chart, now)
+
+    def _gained_evidence(self, key: Key, check: Checked, chart: ChartRow, now: Fingerprint) -> bool:
+        if check.then["definition"]:
+            return self.comparer.gained_evidence(chart, check.then, now, check.review)
+        notes = self.sightings[key].notes if check.then and key in self.sightings else None
+        return self.comparer.gained_evidence_since(chart, check.review, notes)
 
     def _follow_supplied_labels(self, checks: Mapping[Key, Checked]) -> None:
         """A `labels` table whose ids moved along with the extract's labels the right people."""

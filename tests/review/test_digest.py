@@ -43,6 +43,12 @@ def test_a_passage_is_a_whole_sentence_under_its_heading(text, heading, sentence
     assert shown(view(note(None, text)).digest) == [(heading, sentence)]
 
 
+def test_a_line_in_capitals_that_holds_a_term_is_no_heading():
+    chart = view(note(None, "Seen today.\nPMH PFO\nEcho shows no VSD."))
+    assert shown(chart.digest) == [("", "PMH PFO"), ("", "Echo shows no VSD.")]
+    assert shown(chart.search("echo")) == [("", "Echo shows no VSD.")]
+
+
 @given(st.text(" .\n:-aAé😀", max_size=600), st.data())
 def test_an_excerpt_always_marks_the_span_that_it_was_cut_around(text, data):
     start = data.draw(st.integers(0, len(text)))

@@ -53,7 +53,8 @@ def test_routine_notes_outdate_nothing(clinic, labels):
 
 
 def test_follow_up_after_a_repair_outdates_nothing(clinic):
-    for patient in clinic.people:
+    for patient, person in clinic.people.items():
+        person["truth"] = "asd"
         clinic.add_note(patient, CLOSURE, day=date(2023, 1, 1))
     labels = clinic.answer(clinic.draw(20))
     for patient in labels:
@@ -61,16 +62,32 @@ def test_follow_up_after_a_repair_outdates_nothing(clinic):
     assert clinic.run() == labels
 
 
-def test_which_charts_are_outdated_does_not_depend_on_the_answers(tmp_path):
+def test_which_charts_a_clinics_note_outdates_does_not_depend_on_the_answers(tmp_path):
     """Otherwise the sample would lose just the charts on which the model is wrong."""
     outdated = []
     for answer in CHD.classes:
         clinic = Clinic(tmp_path / answer, 12)
         clinic.people = {p: one | {"truth": answer} for p, one in clinic.people.items()}
         for patient in clinic.answer(clinic.draw(12)):
-            clinic.add_note(patient, FINDINGS["asd"])
+            clinic.add_note(patient, FINDINGS["asd"], specialist=False)
         outdated.append(clinic.outdated())
     assert outdated[0] == outdated[1] == outdated[2] and 0 < len(outdated[0]) < 12
+
+
+@pytest.mark.parametrize("supplied", [False, True])
+def test_a_report_that_overrules_the_answer_is_news_whatever_earlier_ones_said(clinic, supplied):
+    for patient in clinic.people:
+        clinic.add_note(patient, f"{CLOSURE} {FINDINGS['asd']}", day=date(2023, 1, 1))
+    rows = [{"patient_id": p, "label": one["truth"]} for p, one in clinic.people.items()]
+    clinic.supplied = rows if supplied else []
+    labels = clinic.run() if supplied else clinic.answer(clinic.draw(20))
+    # The same reports in a new format are no new ones.
+    for person in clinic.people.values():
+        person["notes"] = [note | {"text": note["text"] + " "} for note in person["notes"]]
+    assert clinic.outdated() == set()
+    for patient in labels:
+        clinic.add_note(patient, FINDINGS["asd"])
+    assert clinic.outdated() == {patient for patient in labels if labels[patient] != "asd"}
 
 
 def test_evidence_that_came_while_the_packet_was_out_counts(clinic):
