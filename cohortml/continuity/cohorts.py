@@ -1,10 +1,14 @@
 """Losses that show only patient by patient: ids that have moved, and candidates' notes."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cohortml.continuity.losses import FORGIVEN_BUCKETS, Loss, is_gross
+from cohortml.continuity.accepted import Accepted, Profile
+from cohortml.continuity.losses import BUCKETS, CELL, FORGIVEN_BUCKETS, ROWS, Loss, is_gross
 
 FEWEST_GONE, LEAST_SHARE_GONE = 20, 0.1
 
@@ -30,3 +34,17 @@ def cohort_losses(name: str, before: pa.Table, now: pa.Table) -> list[Loss]:
             if site is None:
                 break
     return losses
+
+
+def cohort_profile(name: str, digest: str, rows: pa.Table) -> Profile:
+    """Not by site or period, since a late record can move a candidate's index encounter."""
+    buckets = pd.util.hash_array(np.asarray(rows["patient_id"], object)) % BUCKETS
+    measures = {ROWS: 1, "candidates' notes": rows["note_count"].to_numpy()}
+    cells = {"table": name, "site": "", "month": "", "bucket": buckets.astype(int)}
+    return Profile(pd.DataFrame(cells | measures).groupby(CELL).sum().reset_index(), {name: digest})
+
+
+def fewer_candidates(accepted: Accepted, profile: Profile) -> list[Loss]:
+    """With twice a table's limits, since a new record can exclude a candidate."""
+    losses = accepted.losses(profile, least_leeway=2)
+    return [replace(loss, what="candidates") if loss.what == ROWS else loss for loss in losses]

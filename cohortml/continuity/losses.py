@@ -36,61 +36,74 @@ class Loss:
     now: int
     site: str | None = None
     period: str | None = None
+    # Whether it built up over several runs. `before` is then a lower bound.
+    gradual: bool = False
 
     def __str__(self) -> str:
         at = f" at {self.site}" if self.site else ""
         during = f" in {self.period}" if self.period else ""
+        where, share = f"{self.name}{at}{during}", f"{1 - self.now / self.before:.0%}"
+        if self.gradual:
+            return (
+                f"{where}: at least {share} of the {self.what} have gone over several runs "
+                f"({self.now:,} are left)"
+            )
         return (
-            f"{self.name}{at}{during}: {1 - self.now / self.before:.0%} of the {self.what} are "
-            f"gone ({self.before:,} then, {self.now:,} now)"
+            f"{where}: {share} of the {self.what} are gone ({self.before:,} then, {self.now:,} now)"
         )
 
 
-def is_gross(before: float, now: float) -> bool:
-    return before - now >= max(MOST_SHARE * before, FEWEST_ROWS_OF_ALL)
+def is_gross(before: float, now: float, leeway: int = 1) -> bool:
+    return before - now >= leeway * max(MOST_SHARE * before, FEWEST_ROWS_OF_ALL)
 
 
-def find_losses(before: pd.DataFrame, now: pd.DataFrame) -> list[Loss]:
-    """The losses beyond ordinary corrections, in each table of `before`."""
-    losses: list[Loss] = []
-    for name, was in before.groupby("table"):
-        measures = [column for column in was.dropna(axis=1, how="all") if column not in CELL]
-        # A column that is no longer counted was taken out of the settings.
-        measures = sorted((m for m in measures if m in now), key=lambda measure: measure != ROWS)
-        # New months must not make up for old ones.
-        kept = now[(now["table"] == name) & now["month"].isin(was["month"])]
-        counts = [rows.set_index(CELL[1:])[measures] for rows in (was, kept)]
-        both = pd.concat(counts, axis=1, keys=["before", "now"]).fillna(0)
-        for measure in measures:
-            found = list(_losses(str(name), measure, both))
-            losses += found
-            if found and measure == ROWS:
-                break
-    return losses
+def find_losses(name: str, before: pd.DataFrame, now: pd.DataFrame, leeway: int = 1) -> list[Loss]:
+    """One table's losses beyond ordinary corrections, with every limit multiplied by `leeway`.
+
+    Both have a column for each measure, and are indexed by site, month and bucket.
+    """
+    # New months must not make up for old ones.
+    now = now[now.index.isin(before.index.unique("month"), "month")]
+    before, now = (counts.fillna(0) for counts in before.align(now))
+    if not (before > now).any(axis=None):
+        return []
+    cells = before.index.to_frame().assign(whole="", year=lambda cell: cell["month"].str[:4])
+    both = pd.concat({"before": before, "lost": before - now}, axis=1)
+    both.index = pd.MultiIndex.from_frame(cells)
+    found: dict[str, list[Loss]] = {}
+    for grain in TOLERANCE:
+        settled = set() if grain == ("site",) else set(found)
+        for loss in _losses_at(grain, name, both, leeway, settled):
+            found.setdefault(loss.what, []).append(loss)
+    # Rows take all else with them.
+    return found.get(ROWS) or [loss for losses in found.values() for loss in losses]
 
 
-def _losses(name: str, measure: str, both: pd.DataFrame) -> Iterator[Loss]:
-    cells = both.xs(measure, axis=1, level=1).reset_index()
-    if cells["before"].sum() == 0 or (cells["before"] <= cells["now"]).all():
-        return
-    cells = cells.assign(year=cells["month"].str[:4], whole="")
-    row = cells["before"].sum() / both["before", ROWS].sum() if measure == TEXT else 1
-    found = False
-    for grain, tolerance in TOLERANCE.items():
-        if found and grain != ("site",):
-            return
-        keys = ["whole", *grain]
-        buckets = cells.groupby([*keys, "bucket"])[["before", "now"]].sum()
-        lost = buckets["before"] - buckets["now"]
-        worst = lost.groupby(keys).rank(method="first", ascending=False) <= FORGIVEN_BUCKETS
-        totals = buckets.groupby(keys).sum()
-        unforgiven = lost.mask(worst & (lost > 0), 0).groupby(keys).sum()
-        damaged = (unforgiven > tolerance * totals["before"]) & (unforgiven >= FEWEST_ROWS * row)
+def _losses_at(
+    grain: tuple[str, ...], name: str, both: pd.DataFrame, leeway: int, settled: set[str]
+) -> Iterator[Loss]:
+    keys = ["whole", *grain]
+    totals = both.groupby(keys).sum()
+    had, lost = (totals.xs(side, axis=1) for side in ("before", "lost"))
+    fewest = pd.Series(float(FEWEST_ROWS), had.columns)
+    if TEXT in had:
+        fewest[TEXT] *= had[TEXT].sum() / had[ROWS].sum()
+    limits = leeway * (TOLERANCE[grain] * had).clip(fewest, axis=1)
+    # Forgiving only lowers a loss, so most measures need no look at their buckets.
+    suspects = [measure for measure, is_over in (lost >= limits).any().items() if is_over]
+    for measure in dict.fromkeys([ROWS] * (not grain) + suspects):
+        if measure in settled:
+            continue
+        by_bucket = both["lost", measure].groupby([*keys, "bucket"]).sum()
+        worst = by_bucket.groupby(keys).rank(method="first", ascending=False) <= FORGIVEN_BUCKETS
+        unforgiven = by_bucket.mask(worst & (by_bucket > 0), 0).groupby(keys).sum()
+        counts = pd.DataFrame({"before": had[measure], "now": had[measure] - lost[measure]})
+        damaged = unforgiven >= limits[measure]
         if not grain and measure == ROWS:
-            damaged |= is_gross(*totals.iloc[0])
-        for cell in totals[damaged].reset_index().to_dict("records"):
+            damaged |= is_gross(counts["before"].sum(), counts["now"].sum(), leeway)
+        for cell in counts[damaged].reset_index().to_dict("records"):
             # Records without a site or a date often gain one.
             if all(cell[key] for key in grain):
-                found, period = True, cell.get("year") or cell.get("month")
-                counts = round(cell["before"]), round(cell["now"])
-                yield Loss(name, measure, *counts, cell.get("site"), period)
+                sizes = round(cell["before"]), round(cell["now"])
+                period = cell.get("year") or cell.get("month")
+                yield Loss(name, str(measure), *sizes, cell.get("site"), period)

@@ -1,13 +1,15 @@
 """Stopping when the source has lost what the last accepted run saw."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import pyarrow.compute as pc
 
-from cohortml.continuity.accepted import Profile
-from cohortml.continuity.cohorts import cohort_losses
-from cohortml.continuity.losses import ROWS, Loss, find_losses, is_gross
+from cohortml.continuity.accepted import Accepted, Profile
+from cohortml.continuity.cohorts import cohort_losses, cohort_profile, fewer_candidates
+from cohortml.continuity.losses import ROWS, Loss, is_gross
+from cohortml.continuity.passages import lost_passages
 from cohortml.continuity.profile import profile_of
 from cohortml.databases.sql import read_sql
 from cohortml.pipeline.candidates import Candidates
@@ -27,26 +29,31 @@ _MOST_LINES = 12
 @stage("Comparing the source with the last accepted run")
 def compare_source(
     extract: Extract, state: Path, warehouse: Warehouse, accept: bool = False, counts: bool = False
-) -> tuple[Profile, list[Loss]]:
-    """The source's profile, and the losses that `accept` let through.
+) -> tuple[Accepted, list[Loss]]:
+    """What to keep if the run is published, and the losses that `accept` let through.
 
     `counts` says that the job will publish corrected counts.
     """
     profile = Profile(profile_of(extract.whole), extract.filters)
-    if accepted := Profile.load(state / ACCEPTED):
-        losses = find_losses(accepted.comparable_with(profile), profile.counts)
+    accepted = Accepted.load(state / ACCEPTED)
+    if accepted.marks:
+        losses = accepted.losses(profile)
     else:
         losses = _losses_of_totals(extract.findings, extract.filters, warehouse)
-    return profile, _stop_unless(accept, _unexcused(losses, profile, state, counts))
+    if not accepted.can_judge("notes", profile.filters) and warehouse.has_results():
+        quoted = warehouse.query(read_sql("continuity/passages")).read_all()
+        losses += lost_passages(quoted, extract.whole)
+    let_through = _stop_unless(accept, _unexcused(losses, profile, state, counts))
+    return accepted.after(profile, {loss.name for loss in losses}), let_through
 
 
 def foreseen_losses(records: Records, filters: dict[str, str], state: Path) -> list[str]:
     """For `check`, which asks no warehouse: the lines of the error that a run would give."""
-    if not (accepted := Profile.load(state / ACCEPTED)):
+    if not (accepted := Accepted.load(state / ACCEPTED)).marks:
         return []
     profile = Profile(profile_of(records), filters)
-    losses = find_losses(accepted.comparable_with(profile), profile.counts)
-    return _lines(losses) if (losses := _unexcused(losses, profile, state, True)) else []
+    losses = _unexcused(accepted.losses(profile), profile, state, True)
+    return _lines(losses) if losses else []
 
 
 def _unexcused(losses: list[Loss], profile: Profile, state: Path, counts: bool) -> list[Loss]:
@@ -59,7 +66,20 @@ def _unexcused(losses: list[Loss], profile: Profile, state: Path, counts: bool) 
 
 
 @stage("{candidates.phenotype.name}: comparing the candidates with the last run's")
-def compare_candidates(candidates: Candidates, warehouse: Warehouse, accept: bool) -> list[Loss]:
+def compare_candidates(
+    candidates: Candidates, state: Path, warehouse: Warehouse, accept: bool
+) -> tuple[Callable[[], None], list[Loss]]:
+    """What to do if the run is published, and the losses that `accept` let through."""
+    phenotype = candidates.phenotype
+    path = state / f"accepted-candidates-{phenotype.name}.parquet"
+    accepted = Accepted.load(path)
+    profile = cohort_profile(phenotype.name, phenotype.digest, candidates.rows)
+    losses = _losses_since_last_run(candidates, warehouse) or fewer_candidates(accepted, profile)
+    kept = accepted.after(profile, {loss.name for loss in losses})
+    return partial(kept.save, path), _stop_unless(accept, losses)
+
+
+def _losses_since_last_run(candidates: Candidates, warehouse: Warehouse) -> list[Loss]:
     phenotype = candidates.phenotype
     query = "select patient_id, site, note_count, definition_hash from cohort where phenotype = $1"
     before = warehouse.has_results() and warehouse.query(query, [phenotype.name]).read_all()
@@ -72,7 +92,7 @@ def compare_candidates(candidates: Candidates, warehouse: Warehouse, accept: boo
         left = ~pc.field("patient_id").isin(candidates.rows["patient_id"].combine_chunks())
         explained = known.toArrow().filter(left)["patient_id"].combine_chunks()
         before = before.filter(~pc.field("patient_id").isin(explained))
-    return _stop_unless(accept, cohort_losses(phenotype.name, before, candidates.rows))
+    return cohort_losses(phenotype.name, before, candidates.rows)
 
 
 def accepted_alarms(losses: Sequence[Loss]) -> Result:

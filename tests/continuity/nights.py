@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 TABLES = ("patients", "encounters", "codes", "notes", "labels", "denominators")
+ORDERS = ("medications", "measurements")
 
 
-def read(source):
-    return {name: pd.read_csv(source / f"{name}.csv", dtype=str) for name in TABLES}
+def read(source, names=TABLES):
+    return {name: pd.read_csv(source / f"{name}.csv", dtype=str) for name in names}
 
 
 def write(tables, folder):
@@ -51,16 +52,3 @@ def nights(tables, count, seed=0):
             else rows
             for name, rows in tables.items()
         }
-
-
-def damaged(tables, rng):
-    """Each way of losing records that must stop a run, by name."""
-    for name, rows in tables.items():
-        yield f"a random fifth of {name}", tables | {name: rows.sample(frac=0.8, random_state=rng)}
-        yield f"the last fifth of {name}", tables | {name: rows[: int(0.8 * len(rows))]}
-    notes = tables["notes"]
-    sites = notes["encounter_id"].map(tables["encounters"].set_index("encounter_id")["site"])
-    for site in sites.dropna().unique():
-        yield f"the notes of {site}", tables | {"notes": notes[sites != site]}
-    yield "the ends of notes", tables | {"notes": notes.assign(text=notes["text"].str[:255])}
-    yield "birth dates", tables | {"patients": tables["patients"].drop(columns="birth_date")}

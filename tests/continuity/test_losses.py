@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cohortml.continuity.accepted import Profile
-from cohortml.continuity.cohorts import cohort_losses
-from cohortml.continuity.losses import BUCKETS, CELL, ROWS, find_losses
+from cohortml.continuity.accepted import Accepted, Profile
+from cohortml.continuity.cohorts import cohort_losses, cohort_profile, fewer_candidates
+from cohortml.continuity.losses import BUCKETS, CELL, ROWS, TEXT
 
 MONTHS = [f"{year}-{month:02}" for year in (2019, 2020, 2021) for month in range(1, 13)]
 
@@ -22,9 +22,23 @@ def notes(size=30_000, seed=0):
     return pd.DataFrame({"table": "notes", "site": site, "month": month, "patient": patient})
 
 
-def profile(rows):
-    rows = rows.assign(bucket=rows["patient"] // 5 % BUCKETS)
-    return rows.groupby(CELL).size().reset_index(name=ROWS)
+def profile(rows, **filters):
+    rows = rows.assign(bucket=rows["patient"] // 5 % BUCKETS, **{ROWS: 1}).drop(columns="patient")
+    return Profile(rows.groupby(CELL).sum().reset_index(), filters)
+
+
+def find_losses(before, now):
+    return Accepted().after(before).losses(now)
+
+
+def first_stop(nights):
+    """The first night with a loss, and its losses."""
+    accepted = Accepted()
+    for night, rows in enumerate(nights):
+        if losses := accepted.losses(now := profile(rows)):
+            return night, losses
+        accepted = accepted.after(now)
+    return None
 
 
 @settings(max_examples=10)
@@ -62,11 +76,42 @@ def test_a_table_that_is_gone_is_a_loss():
 
 
 def test_rows_that_another_definition_no_longer_reads_are_no_loss(tmp_path):
-    Profile(profile(notes()), {"notes": "a"}).save(path := tmp_path / "profile")
-    assert len(Profile.load(path).comparable_with(Profile(None, {"notes": "a"}))) > 0
-    assert len(Profile.load(path).comparable_with(Profile(None, {"notes": "b"}))) == 0
+    Accepted().after(profile(notes(), notes="a")).save(path := tmp_path / "accepted")
+    assert Accepted.load(path).losses(profile(notes()[:9000], notes="a"))
+    assert Accepted.load(path).losses(profile(notes()[:9000], notes="b")) == []
     path.write_bytes(path.read_bytes()[:-20])
-    assert Profile.load(path) is None
+    assert not Accepted.load(path).marks
+
+
+@pytest.mark.parametrize(("nightly", "most_lost"), [(0.04, 0.2), (0.01, 0.36)])
+def test_a_loss_within_each_nights_limits_is_stopped_as_it_adds_up(nightly, most_lost):
+    rows = notes().query("month < '2019-07'")
+    night, (loss, *_) = first_stop(rows[: int(len(rows) * (1 - nightly) ** n)] for n in range(50))
+    assert night > 1 and 1 - (1 - nightly) ** night < most_lost
+    assert "of the rows have gone over several runs" in str(loss)
+
+
+def test_notes_that_shorten_night_by_night_at_one_site_are_stopped():
+    rows = notes(6000)
+    lengths = (np.where(rows["site"] == "east", 900 * 0.94**n, 900) for n in range(8))
+    _, losses = first_stop(rows.assign(**{TEXT: length}) for length in lengths)
+    assert losses[0].gradual
+    assert [(loss.what, loss.site) for loss in losses] == [(TEXT, "east")]
+
+
+def test_records_that_move_between_sites_raise_no_mark():
+    rows, rng = notes(6000), np.random.default_rng(0)
+    accepted = Accepted()
+    for _ in range(3):
+        accepted = accepted.after(profile(rows.assign(site=rng.permutation(rows["site"]))))
+    assert accepted.marks["notes", "highest"][ROWS].sum() == len(rows)
+
+
+def test_an_accepted_loss_lowers_the_marks_of_its_table_alone(tmp_path):
+    rows = pd.concat([notes(3000), notes(3000).assign(table="codes")])
+    halved = profile(rows[::2])
+    Accepted().after(profile(rows)).after(halved, {"codes"}).save(tmp_path / "accepted")
+    assert {loss.name for loss in Accepted.load(tmp_path / "accepted").losses(halved)} == {"notes"}
 
 
 def cohort(ids, note_count):
@@ -92,3 +137,19 @@ def test_a_small_sites_notes_are_missed_without_a_profile():
 def test_losses_among_the_candidates(ids, note_count, lost):
     losses = cohort_losses("a", cohort(range(400), 10), cohort(ids, note_count))
     assert [loss.what for loss in losses] == lost
+
+
+def test_candidates_who_leave_a_few_at_a_time_are_missed_unless_the_definition_changed():
+    first, second, third = (cohort(range(size), 10) for size in (400, 368, 336))
+    accepted = Accepted().after(cohort_profile("a", "x", first))
+    assert fewer_candidates(accepted, cohort_profile("a", "x", second)) == []
+    accepted = accepted.after(cohort_profile("a", "x", second))
+    (loss,) = fewer_candidates(accepted, cohort_profile("a", "x", third))
+    assert "at least 15% of the candidates have gone" in str(loss)
+    assert fewer_candidates(accepted, cohort_profile("a", "y", third)) == []
+
+
+def test_a_cohort_without_candidates_is_kept_too(tmp_path):
+    nobody = cohort_profile("a", "x", cohort(range(1), 10).slice(0, 0))
+    Accepted().after(nobody).save(tmp_path / "accepted")
+    assert fewer_candidates(Accepted.load(tmp_path / "accepted"), nobody) == []

@@ -26,9 +26,13 @@ def test_a_loss_stops_every_run_until_it_is_accepted(surveilled, simulated, tmp_
     assert "A later run was stopped" in (project.release() / "report.html").read_text()
 
     tables["codes"] = tables["codes"].sample(frac=0.8, random_state=0)
-    write(tables, folder / "source")
+    # Too few to be missed among all notes.
+    others = tables["notes"].query("note_type != 'EEG'")
+    write(tables | {"notes": others}, folder / "source")
     checked = project.check()
     assert not checked.passed and "codes: 20% of the rows are gone" in " ".join(checked.problems)
+    assert "notes: 100% of the eeg notes are gone" in " ".join(checked.problems)
+    write(tables, folder / "source")
     # Without the profile, the warehouse's totals still show a loss of rows.
     (folder / "state" / ACCEPTED).write_text("damaged")
     with pytest.raises(DataError, match="codes: 20% of the rows are gone"):

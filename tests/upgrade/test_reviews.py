@@ -102,3 +102,10 @@ def test_ids_that_moved_just_before_the_first_run_stop_it(spark, released):
     assert released.query(REVIEWED).empty
     assert released.query("select distinct status from reviews").values.tolist() == [["set_aside"]]
     assert released.query("select * from alarms where message like '%set aside%'").shape[0] == 1
+
+
+@pytest.mark.slow
+def test_notes_that_were_cut_just_before_the_first_run_stop_it(spark, released):
+    edit(released, "notes", lambda notes: notes.assign(text=notes["text"].str[:255]))
+    with pytest.raises(DataError, match="of the passages that the last run quoted are gone"):
+        released.run()

@@ -56,9 +56,11 @@ def _classify_phenotypes(
             project.phenotype(name), records, scratch, project.settings.stratifiers
         )
         if is_current:
-            run.add(
-                [accepted_alarms(compare_candidates(candidates, run.warehouse, accept_changes))]
+            keep, losses = compare_candidates(
+                candidates, project.state, run.warehouse, accept_changes
             )
+            run.add([accepted_alarms(losses)])
+            run.once_published.append(keep)
         cohort = with_labels(project, candidates, accept_changes, is_current)
         version = current_model(cohort, registry_of(project), may_train=is_current)
         classified = classify(cohort, version, project.state / "scores", is_current)
