@@ -17,6 +17,9 @@ from cohortml.records.schema import Table
 # More than all systems hold together. What lies beyond is quarantined, for want of a system.
 _MOST_DISTINCT = 1_000_000
 
+# HL7's and PCORnet's ways of saying that a code's system was not recorded.
+_NOT_STATED = ("", "NI", "UN", "UNK", "UNKNOWN")
+
 _TEXTS = ("stated", "written", "normalised", "in_any_era", "in_icd9_era", "in_icd10_era")
 _GUIDE = pa.schema(dict.fromkeys(_TEXTS, pa.string()) | {"well_formed": pa.bool_()})
 
@@ -74,7 +77,8 @@ def _entries(stated: str | None, cell: str, table: Table) -> Iterator[dict[str, 
             yield _of_stated(written, prefixed or named)
         else:
             # A system that is not known settles nothing.
-            yield _of_unstated(written, () if stated else table.systems)
+            is_stated = (stated or "").upper() not in _NOT_STATED
+            yield _of_unstated(written, () if is_stated else table.systems)
 
 
 def _of_stated(written: str, stated: Systems) -> dict[str, object]:

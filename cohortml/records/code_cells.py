@@ -47,6 +47,9 @@ def systems_named(name: str) -> Systems:
 def system_of(code: str, stated: Systems) -> System:
     """The first of the stated systems, unless only another one can have the code."""
     first, *others = stated
+    # New procedures come twice a year, so the list need not know one of the full length.
+    if others and len(code) == 7 and possible_systems(code, stated) == ["ICD10PCS"]:
+        return "ICD10PCS"
     for other in others:
         listed = normalise(code) in titles(other) if titles(other) else True
         if listed and is_well_formed(other, code) and not possible_systems(code, [first]):

@@ -108,4 +108,7 @@ def possible_systems(written: str, among: Sequence[System]) -> list[System]:
     padded = [system for system in fitting if "." in written and unpadded(system, code) != code]
     # Level I of HCPCS is CPT.
     new = [system for system in new if system != "HCPCS" or "CPT" not in new]
+    # A new diagnosis of seven characters extends a subcategory that exists.
+    if "ICD10PCS" in new and code[:4] not in _inner_nodes("ICD10CM"):
+        new = [system for system in new if system != "ICD10CM"]
     return known or cut_short or new or padded or [s for s in fitting if s == "LOCAL"]

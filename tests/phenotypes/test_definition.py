@@ -33,12 +33,13 @@ def passes_verhoeff(digits):
     return (turn, flip) == (0, 0)
 
 
-@pytest.mark.parametrize("name", ["chd-asd", "epilepsy"])
-def test_every_shipped_code_set_has_snomed_concepts_without_a_typo(name):
+@pytest.mark.parametrize("name", phenotype_files())
+def test_every_shipped_set_of_diagnoses_has_snomed_concepts_without_a_typo(name):
     assert not passes_verhoeff("70142080")
     for ranges in load_phenotype(name).code_sets.values():
         concepts = [code for codes in ranges if codes.system == "SNOMED" for code in codes.codes]
-        assert concepts and all(map(passes_verhoeff, concepts))
+        assert bool(concepts) == any(codes.system == "ICD10CM" for codes in ranges)
+        assert all(map(passes_verhoeff, concepts))
 
 
 def test_a_projects_own_definition_takes_the_place_of_a_shipped_one(tmp_path):

@@ -52,6 +52,7 @@ UNTIDY = {
         p1,         e1,           ,          V27.0,  ,           ok
         p2,         e2,           ,          V27.0,  ,           ok
         p2,         e2,           ,          93580,  ,           ok
+        p2,         e2,           NI,        Q24.9,  ,           ok
         p2,         e2,           ICD10CM,   U99.9Z, ,           ok
         p1,         e1,           ,          4019,   ,           ambiguous_system
         p1,         ,             ,          V27.0,  ,           ambiguous_system undated
@@ -215,6 +216,7 @@ def test_kept_rows_are_typed_and_documented(inspected):
         ("p2", "ICD10CM", "U999Z", "South", False),
         ("p2", "ICD10CM", "I10", "South", True),
         ("p2", "CPT", "93580", "South", False),
+        ("p2", "ICD10CM", "Q249", "South", False),
     }
     events = records.events.where("table_name <> 'codes'")
     assert rows_of(events, "system", "code", "name", "value", "site") == {

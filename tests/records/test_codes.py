@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cohortml.records.code_cells import system_of, systems_named
 from cohortml.records.code_lists import possible_systems, titles, unpadded
 from cohortml.records.codes import FORMS, dotted, normalise
 from cohortml.records.schema import TABLES
@@ -24,6 +25,15 @@ def test_the_diagnoses_are_those_of_fy2026(public_data):
         official = {line.split()[0] for line in archive.read(name).decode().splitlines()}
     assert official <= titles("ICD10CM").keys()
     assert titles("ICD10CM")["Q2381"] == "Bicuspid aortic valve"
+
+
+def test_procedures_newer_than_the_list_are_read_as_procedures(public_data):
+    with ZipFile(public_data / "icd-code-lists" / "cms_2026_pr.zip") as archive:
+        lines = archive.read("icd10pcs_order_2026.txt").decode("latin-1").splitlines()
+    added = {line[6:13] for line in lines if line[14] == "1"} - titles("ICD10PCS").keys()
+    assert {system_of(code, systems_named("ICD-10")) for code in added} == {"ICD10PCS"}
+    among = TABLES["codes"].systems
+    assert {system for code in added for system in possible_systems(code, among)} == {"ICD10PCS"}
 
 
 @given(st.data(), st.sampled_from(LISTED))

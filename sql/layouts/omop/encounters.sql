@@ -5,7 +5,7 @@ WITH visits AS (
         *,
         coalesce(discharged_to_concept_id, discharge_to_concept_id) AS discharged_to,
         CASE
-            WHEN discharged_to IN ('4216643', '32218') THEN 'died'
+            WHEN discharged_to IN ('4216643', '32218', '44814694') THEN 'died'
             WHEN discharged_to IN ('8536', '581476') THEN 'home'
             WHEN discharged_to IN ('4021968', '44814692', '44814693', '40482021') THEN 'against_advice'
             WHEN discharged_to IN ('9201', '8717', '32211', '38004279') THEN 'transfer'
