@@ -11,9 +11,10 @@ import numpy as np
 
 from benchmarks.studies.hospital import MEMBERS, PHENOTYPE, Hospital, hospital, trained
 from cohortml.estimation.cases import Cases
+from cohortml.estimation.counts import checked
 from cohortml.estimation.small_area import indicator
 from cohortml.estimation.strata import groups
-from cohortml.estimation.totals import Corrector, Review
+from cohortml.estimation.totals import Corrector, Review, Totals
 from cohortml.phenotypes.model import Labels
 
 ORDINARY = {"undecided": 0.1, "growth": 0.06}
@@ -40,16 +41,24 @@ def headline(replicate: Replicate, repeats: int) -> str:
     return f"{np.mean(value - cases):+.0f} | {widths}"
 
 
+def errors(site: Hospital, review: Review, members: list[np.ndarray]) -> np.ndarray:
+    """Each cell's count and limits as `case_counts` gives them, less its true cases."""
+    cases, found = Cases(PHENOTYPE, site.cohort, site.probabilities, review), []
+    assert cases.corrected is not None
+    modelled = cases.corrected.counts(indicator(members, len(site.truth)))
+    for at, rows in enumerate(members):
+        totals, direct = Totals._make(part[at] for part in modelled), cases.direct.totals(rows)
+        totals = checked(totals, direct) if direct else totals
+        found.append([part[0] - (site.truth[rows] == 0).sum() for part in totals[:3]])
+    return np.transpose(found)
+
+
 def cells(replicate: Replicate, repeats: int) -> str:
     rng, found = np.random.default_rng(0), []
     for _ in range(repeats):
         site, review = replicate(rng)
         years = [np.flatnonzero(site.years == year) for year in np.unique(site.years)]
-        members = indicator([*years, *groups(site.cohort["site"]).values()], len(site.truth))
-        risks = Cases(PHENOTYPE, site.cohort, site.probabilities, review).corrected
-        assert risks is not None
-        cases = members @ (site.truth == 0)
-        found.append([part[:, 0] - cases for part in risks.counts(members)[:3]])
+        found.append(errors(site, review, [*years, *groups(site.cohort["site"]).values()]))
     figures = []
     for error, low, high in np.split(np.swapaxes(found, 0, 1), [len(years)], axis=2):
         covered = ((low <= 1e-9) & (high >= -1e-9)).mean(axis=0)

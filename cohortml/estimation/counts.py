@@ -48,7 +48,7 @@ def count_rows(
             direct = cases.direct.totals(rows)
             if direct:
                 whole = len(rows) == len(cases.cohort)
-                totals = direct if whole else _checked(totals, direct, stratifier == "found_by")
+                totals = direct if whole else checked(totals, direct, stratifier == "found_by")
                 figures = dict(zip(("direct", "direct_low", "direct_high"), direct, strict=False))
             elif stratifier == "found_by":
                 fewest = calls["confirmed"][at]
@@ -82,7 +82,7 @@ def count_rows(
     return result
 
 
-def _checked(modelled: Totals, direct: Totals, always: bool) -> Totals:
+def checked(modelled: Totals, direct: Totals, always: bool = False) -> Totals:
     """Where a cell's own charts rule out the model's count, its limits take in their interval.
 
     So they `always` do for `found_by`: coded patients say little of those who were never coded.

@@ -61,7 +61,13 @@ def trend(
     """
     if len(years) < FEWEST_YEARS:
         return {"reason": TOO_FEW_YEARS}
-    counts, _, variances = (part[:, side] for part in cases.sums(yearly))
+
+    def summed(weights: sparse.csr_array) -> tuple[Floats, Floats]:
+        # A slope rests on no single year, and would lose power by the caution for one.
+        sums = cases.sums(weights)
+        return sums.value[:, side], (sums.rate_variance - sums.year_caution)[:, side]
+
+    counts, variances = summed(yearly)
     if counts.sum() < FEWEST_CASES or (counts >= 0.5).sum() < FEWEST_YEARS:
         return {"reason": TOO_FEW_CASES}
     # Imported here, since it takes a second and most commands never come this far.
@@ -73,7 +79,7 @@ def trend(
     # Newton's method, since IRLS takes a perfect fit for separation.
     fit = model.fit(method="newton", max_start_irls=0, disp=False)
     influence = np.linalg.solve(design.T * fit.mu @ design, design.T)[1:]
-    variance = cases.sums(sparse.csr_array(influence) @ yearly).rate_variance[0, side]
+    variance = summed(sparse.csr_array(influence) @ yearly)[1][0]
     # Years that scatter more than chance explains widen the interval.
     expected = fit.mu * variances.sum() / counts.sum()
     dispersion = ((counts - fit.mu) ** 2 / expected).sum() / (len(years) - 2)

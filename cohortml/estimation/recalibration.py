@@ -18,7 +18,10 @@ from cohortml.estimation.intervals import Floats, Mask
 INTERCEPT_SD, SLOPE_SD = 3.0, 0.7
 # An effect's SD is estimated, but few charts cannot show that it is smaller than this.
 LEAST_EFFECT_SD, LEAST_YEAR_SD = 0.5, 0.2
-# The prior probability of a break: at any site, in any year, and again at a change of coding.
+# Nor can a dozen charts a year rule out years that differ by this much, so intervals allow for it.
+POSSIBLE_YEAR_SD = 0.7
+# The prior probability of a break: at any site, in any year, again at a change of coding, and
+# again where all candidates' scores shift.
 BREAK_PRIOR = 0.3
 # Intervals take a break's posterior probability to the power of 1 less this.
 TEMPERING = 0.15
@@ -44,10 +47,17 @@ class Fit(NamedTuple):
     logits: Floats
     # The coefficients' posterior covariance.
     covariance: Floats
+    # What shrinkage adds to their error if years differ by POSSIBLE_YEAR_SD: a column per year.
+    year_bias: Floats
 
 
 def clipped_logit(probabilities: Floats) -> Floats:
     return np.asarray(special.logit(probabilities.clip(0, 1)).clip(-MOST_LOGIT, MOST_LOGIT))
+
+
+def scale_rows(matrix: sparse.csr_array, by: Floats) -> sparse.csr_array:
+    values = matrix.data * np.repeat(by, np.diff(matrix.indptr))
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 class Recalibration:
@@ -71,6 +81,7 @@ class Recalibration:
         in_time, at_sites = (_log_bayes(seen @ b, logits[rows], truth) for b in (eras, sites))
         new_era = np.tile(by.new_era[1:], 2)
         prior = BREAK_PRIOR * (1 / max(len(new_era), 1) + new_era / max(new_era.sum(), 1))
+        prior += BREAK_PRIOR * np.tile(_score_shifts(by.years, logits), 2) / 2
         in_time = special.softmax(np.append(np.log(1 - prior.sum()), in_time + np.log(prior)))[1:]
         at_sites = special.expit(at_sites + special.logit(BREAK_PRIOR / levels[1]))
         support = np.concatenate([[1], in_time, at_sites])
@@ -80,14 +91,16 @@ class Recalibration:
 
     def fit(self, logits: Floats, rows: Indices, truth: Mask) -> Fit:
         """One side's scores, recalibrated on the reviewed `rows`."""
-        slopes = sparse.diags_array(logits) @ self._blocks
+        slopes = scale_rows(self._blocks, logits)
         design = sparse.hstack([self._effects, self._blocks, slopes], format="csr")
         seen, count = design[rows].toarray(), len(self._factor)
         of_blocks = np.outer([INTERCEPT_SD**2, SLOPE_SD**2], self._support).ravel()
-        variances = self._least
+        variances, coefficients = self._least, None
         for _ in range(5):
             prior = np.append(variances[self._factor], of_blocks)
-            coefficients, covariance, _ = _posterior(seen[None], logits[rows], truth, prior)
+            coefficients, covariance, _ = _posterior(
+                seen[None], logits[rows], truth, prior, coefficients
+            )
             # MacKay's update, with one effect's worth of weight on the least variance.
             informed = 1 - covariance[0].diagonal()[:count] / prior[:count]
             spread = np.bincount(self._factor, coefficients[0, :count] ** 2) + self._least
@@ -97,8 +110,25 @@ class Recalibration:
             variances = updated
         # Few charts can hide a break, so the error is judged as if breaks were somewhat likelier.
         doubt = np.append(0 * self._factor, np.tile(self._support**-TEMPERING - 1, 2)) / prior
-        covariance = covariance[0] + (covariance[0] * doubt) @ covariance[0]
-        return Fit(design, logits + design @ coefficients[0], covariance)
+        widened = covariance[0] + (covariance[0] * doubt) @ covariance[0]
+        years = np.flatnonzero(self._factor == 0)
+        unseen = np.sqrt(np.maximum(POSSIBLE_YEAR_SD**2 - prior[years], 0))
+        year_bias = covariance[0][:, years] / prior[years] * unseen
+        return Fit(design, logits + design @ coefficients[0], widened, year_bias)
+
+
+def _score_shifts(years: Indices, logits: Floats) -> Floats:
+    """For each year but the first: the probability that the mean scores change there.
+
+    It needs no label, so it sees a break that the few charts of those years happen to hide.
+    """
+    size, spread = len(years), logits.var(axis=0).clip(1e-9)
+    before = np.cumsum(np.bincount(years))[:-1, None]
+    sums = np.column_stack([np.bincount(years, column - column.mean()) for column in logits.T])
+    chi_square = np.cumsum(sums, axis=0)[:-1] ** 2 * size / (before * (size - before) * spread)
+    # Schwarz's approximation to the Bayes factor, against even odds of no change anywhere.
+    log_odds = (chi_square.max(axis=1) - np.log(size)) / 2 - np.log(max(len(before), 1))
+    return np.asarray(special.softmax(np.append(0, log_odds))[1:])
 
 
 def _log_bayes(blocks: Floats, logits: Floats, truth: Mask) -> Floats:
@@ -114,7 +144,7 @@ def _log_bayes(blocks: Floats, logits: Floats, truth: Mask) -> Floats:
 
 
 def _posterior(
-    designs: Floats, offset: Floats, truth: Mask, prior: Floats
+    designs: Floats, offset: Floats, truth: Mask, prior: Floats, start: Floats | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """Laplace's approximation for a stack of regressions: modes, covariances and log evidence."""
 
@@ -123,14 +153,14 @@ def _posterior(
         fit = (truth * logits - np.logaddexp(0, logits)).sum(axis=1)
         return np.asarray(fit - (coefficients**2 / prior).sum(axis=1) / 2)
 
-    modes = np.zeros((len(designs), len(prior)))
+    modes = np.zeros((len(designs), len(prior))) if start is None else start
     density = log_density(modes)
     for _ in range(100):
         risks = special.expit(offset + np.matvec(designs, modes))
         gradient = np.vecmat(truth - risks, designs) - modes / prior
         precision = (designs.mT * (risks * (1 - risks))[:, None]) @ designs + np.diag(1 / prior)
         step = np.linalg.solve(precision, gradient[..., None])[..., 0]
-        if np.vecdot(step, gradient).max() < 1e-8:
+        if np.vecdot(step, gradient).max() < 1e-6:
             break
         # Newton's step overshoots where a confident classifier is wrong.
         while (worse := (reached := log_density(modes + step)) < density - 1e-9).any():

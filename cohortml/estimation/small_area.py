@@ -14,7 +14,7 @@ from scipy import sparse, special
 from cohortml.estimation.classes import Indices
 from cohortml.estimation.intervals import Floats, Mask, Z
 from cohortml.estimation.precision import allowance
-from cohortml.estimation.recalibration import Covariates, Recalibration, clipped_logit
+from cohortml.estimation.recalibration import Covariates, Recalibration, clipped_logit, scale_rows
 from cohortml.estimation.totals import Review, Totals, score_bands
 
 # Sums whose variances are worked out at once. Each takes a number for every coefficient.
@@ -29,6 +29,8 @@ class Sums(NamedTuple):
     variance: Floats
     # About the rate at which cases arise, so with Poisson variation and with the allowance.
     rate_variance: Floats
+    # The part of both that guards each single year against a model that fits it badly.
+    year_caution: Floats
 
 
 def indicator(groups: Sequence[Indices], size: int) -> sparse.csr_array:
@@ -46,7 +48,7 @@ class KnownCases:
 
     def sums(self, weights: sparse.csr_array) -> Sums:
         value = weights @ self.risks
-        return Sums(value, 0 * value, weights.power(2) @ self.risks)
+        return Sums(value, 0 * value, weights.power(2) @ self.risks, 0 * value)
 
 
 class CaseRisks:
@@ -74,10 +76,8 @@ class CaseRisks:
         self.risks: Floats = (risks @ members).clip(0, 1)
         self._doubt = self.risks * (1 - self.risks)
         # For each side: how the risks and their total move with each coefficient, and its error.
-        slopes = [
-            sparse.diags_array(d) @ f.design for d, f in zip(self._doubt.T, fits, strict=True)
-        ]
-        self._moves = [(s, s.sum(axis=0), f.covariance) for s, f in zip(slopes, fits, strict=True)]
+        slopes = [scale_rows(f.design, d) for d, f in zip(self._doubt.T, fits, strict=True)]
+        self._moves = [(s, s.sum(axis=0), f) for s, f in zip(slopes, fits, strict=True)]
 
         # Each patient's chance of being one whom a reviewer cannot decide.
         self._undecided = np.zeros(len(known))
@@ -96,21 +96,25 @@ class CaseRisks:
         share = own / np.maximum(all_doubt, 1e-12)
         whole = self._whole
         variance = (share * (whole.sampling_high - whole.sampling_low) / (2 * Z)) ** 2
+        caution = np.zeros_like(variance)
         for start in range(0, len(own), BATCH):
             batch = weights[part := slice(start, start + BATCH)]
-            for side, (slopes, of_total, covariance) in enumerate(self._moves):
+            for side, (slopes, of_total, fit) in enumerate(self._moves):
                 gradient = (batch @ slopes).toarray() - np.outer(share[part, side], of_total)
-                variance[part, side] += np.vecdot(gradient @ covariance, gradient)
-        variance += self._contradiction(weights)
+                variance[part, side] += np.vecdot(gradient @ fit.covariance, gradient)
+                caution[part, side] = ((gradient @ fit.year_bias) ** 2).sum(axis=1)
+        variance += caution + self._contradiction(weights)
         bernoulli = np.maximum(squares @ doubt - share * own, 0)
         # The risks' own Poisson variation, and what the sample's cases add to it.
         poisson = squares @ self.risks**2 + share * own
         allowed = (self.allowance(weights) / Z) ** 2
-        return Sums(weights @ self.risks, variance + bernoulli, variance + poisson + allowed)
+        return Sums(
+            weights @ self.risks, variance + bernoulli, variance + poisson + allowed, caution
+        )
 
     def counts(self, groups: sparse.csr_array) -> Totals:
         """A row for each row of `groups`, which is from `indicator`."""
-        value, variance, _ = self.sums(groups)
+        value, variance, *_ = self.sums(groups)
         fewest = groups @ self._labelled
         most = fewest + (groups @ (1.0 * ~self._known))[:, None]
         # Half a patient more, since a small count is a whole number.

@@ -80,7 +80,7 @@ def test_a_corrected_rate_has_poisson_variation_and_is_case_counts_too():
     assert row["rate"] == pytest.approx(same["corrected"] / 5)
     assert [same[name] for name in ("rate", "rate_low")] == [row["rate"], row["rate_low"]]
     plain = np.ptp(confint_poisson(row["corrected"], 5, "exact-c"))
-    assert plain < row["rate_high"] - row["rate_low"] < 1.5 * plain
+    assert plain < row["rate_high"] - row["rate_low"] < 1.75 * plain
     assert first(found["case_counts"], year=2015, stratifier="all")["reason"] == measures.WASHOUT
     pooled = rate(found, (2017, 2021))
     assert pooled["corrected"] == pytest.approx(
