@@ -10,6 +10,7 @@ from cohortml.pipeline.stage import stage
 from cohortml.review.answers import SECOND
 from cohortml.review.planning import Forecast
 from cohortml.review.sampling import Sampler
+from cohortml.review.second_readings import batch_second_readings
 from cohortml.review.store import ReviewStore
 from cohortml.review.table import review_rows
 from cohortml.runtime.progress import note
@@ -55,3 +56,4 @@ def note_predictions(store: ReviewStore, cohort: "CandidateCohort", modelled: pa
     with store.transaction() as reviews:
         keys = reviews.ledger(name).drawn.values()
         reviews.set_predictions(name, {key: predicted.get(key[1]) for key in keys})
+        batch_second_readings(reviews, name)

@@ -21,6 +21,8 @@ class Ledger:
     # Every answer ever given, oldest first.
     answers: Sequence[Answer] = ()
     ties: Mapping[Key, Tie] = field(default_factory=dict)
+    # The charts of every batch of second readings, with the agreeing ones that were mixed in.
+    batched: frozenset[str] = frozenset()
 
     def tie(self, key: Key) -> Tie:
         return self.ties.get(key) or Tie()
@@ -48,7 +50,7 @@ class Ledger:
     @cached_property
     def due(self) -> dict[str, str]:
         """The reading that each chart of `asked` waits for next, if any."""
-        readings = {chart: self._next_reading(key) for chart, key in self.asked.items()}
+        readings = {chart: self._next_reading(chart) for chart in self.asked}
         return {chart: reading for chart, reading in readings.items() if reading}
 
     def waiting_for(self, reading: str) -> dict[str, Key]:
@@ -70,7 +72,8 @@ class Ledger:
         }
         return (c.independent_labels for patient, c in charts.items() if patient not in chosen)
 
-    def _next_reading(self, key: Key) -> str | None:
+    def _next_reading(self, chart_id: str) -> str | None:
+        key = self.asked[chart_id]
         chart = self.charts.get(key[1])
         if chart is None:
             return FIRST
@@ -83,7 +86,7 @@ class Ledger:
             return FIRST
         if prediction and answer.label != "unavailable":
             differs = answer.label not in (prediction, *UNDECIDED)
-            if differs or key in self._spot_checks:
+            if differs or key in self._spot_checks or chart_id in self.batched:
                 return SECOND
         return SECOND if key in self.doubled else None
 

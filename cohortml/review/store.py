@@ -79,7 +79,17 @@ class Reviews:
     def ledger(self, phenotype: str, *, frames: bool = False) -> Ledger:
         """Without `frames`, it also lacks the ties of supplied labels. Only estimates need them."""
         samples = self.samples(phenotype, frames=frames)
-        return Ledger(samples, self.answers(phenotype), self.ties(phenotype, supplied=frames))
+        batched = frozenset().union(*self.batches(phenotype).values())
+        ties = self.ties(phenotype, supplied=frames)
+        return Ledger(samples, self.answers(phenotype), ties, batched)
+
+    def batches(self, phenotype: str) -> dict[str, list[str]]:
+        """The charts in each batch of second readings."""
+        return dict(json.loads(self.get(f"second_readings {phenotype}") or "{}"))
+
+    def add_batch(self, phenotype: str, name: str, charts: list[str]) -> None:
+        batches = self.batches(phenotype) | {name: charts}
+        self.set(f"second_readings {phenotype}", json.dumps(batches))
 
     def samples(self, phenotype: str | None = None, *, frames: bool = False) -> list[Sample]:
         """Without `frames`, the members are only those drawn, which is much quicker."""

@@ -1,8 +1,13 @@
 """Charts on which reviewer and model differ are read again, blind, and then adjudicated."""
 
+from types import SimpleNamespace
+
+import pyarrow as pa
 import pytest
 
 from cohortml.pipeline.jobs.answers import import_answers, progress
+from cohortml.pipeline.reviews import note_predictions
+from cohortml.review.answers import SECOND
 from tests.cohorts import CHD
 from tests.review.clinic import Clinic
 from tests.review.desk import fill, rows_of
@@ -51,3 +56,19 @@ def test_a_later_model_adds_a_worksheet_that_is_mixed_too_and_repeats_no_chart(c
     again, second = progress(clinic.project, CHD.name).second_readings
     patients = {row[1] for row in rows_of(second)[1:]}
     assert again == first and not patients & issued and set(later) < patients and len(patients) == 6
+
+
+def test_after_retraining_agreeing_charts_fall_due_too_without_any_worksheet(clinic):
+    labels = clinic.answer(clinic.draw(50))
+    cohort = SimpleNamespace(phenotype=CHD, settings=SimpleNamespace(second_reading=True))
+
+    def due_after(classes):
+        modelled = pa.table({"patient_id": list(classes), "model_label": list(classes.values())})
+        note_predictions(clinic.store, cohort, modelled)
+        return {patient for _, patient in clinic.ledger.waiting_for(SECOND).values()}
+
+    spot_checks = due_after(labels)
+    later = [patient for patient in labels if patient not in spot_checks][:4]
+    added = due_after(differ(labels, later)) - spot_checks
+    assert set(later) < added and len(added) == 6
+    assert due_after(differ(labels, later)) == spot_checks | added
