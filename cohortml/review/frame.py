@@ -20,6 +20,16 @@ FEWEST_LABELS = 20
 # the sample. An interval must allow for errors where the model is sure and few charts were read,
 # so plain Neyman allocation widens it when the sample is small or the model very good.
 CAUTION, UNSEEN_ERRORS = 0.25, 15
+# A model that no label has checked errs about this much more than its probabilities claim.
+OVERCONFIDENCE = 2
+
+
+def claimed_errors(probabilities: Floats) -> Floats | None:
+    """As `expected_errors`, from the scores alone. None for a rule, which claims never to err."""
+    if np.mean(probabilities.max(axis=1) == 1) > 0.5:
+        return None
+    errors = OVERCONFIDENCE * probabilities * (1 - probabilities)
+    return np.where(probabilities.max(axis=1, keepdims=True) == 1, 0.25, errors.clip(1e-3, 0.25))
 
 
 def expected_errors(probabilities: Floats, classes: Indices, weights: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Drawing charts for review."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from cohortml.estimation.intervals import Floats, Mask
 from cohortml.estimation.precision import predicted_margins
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.review.answers import PENDING
-from cohortml.review.frame import Frame, expected_errors
+from cohortml.review.frame import FEWEST_LABELS, Frame, claimed_errors, expected_errors
 from cohortml.review.labels import ReferenceLabels
 from cohortml.review.samples import MEMBERS, Sample, name_sample
 from cohortml.runtime.errors import SettingsError
@@ -43,6 +44,9 @@ class Sampler:
         rows = np.arange(len(cohort)) if within is None else np.flatnonzero(within)
         cohort, labels = cohort.take(rows), labels.take(rows)
         self._phenotype, self._cohort, self._probabilities = phenotype, cohort, probabilities[rows]
+        # Until labels show how good the model is, only the forecast takes it at its word.
+        is_unchecked = (~undecided).sum() < FEWEST_LABELS
+        self._claimed = claimed_errors(self._probabilities) if is_unchecked else None
         self._asked_before = np.asarray(found.is_valid())[rows]
         self.frame = Frame(
             errors=errors[rows],
@@ -60,7 +64,15 @@ class Sampler:
 
     def margins(self, charts: int) -> dict[str, float]:
         """How far each class's interval to quote should reach with this many more charts."""
-        sampling = self.frame.margins(self.frame.allocate(charts))
+        frame = self.frame if self._claimed is None else replace(self.frame, errors=self._claimed)
+        return self._margins(frame, charts)
+
+    def worst_margin(self, charts: int) -> float | None:
+        """With a useless model. None unless `margins` has to take the model at its word."""
+        return None if self._claimed is None else max(self._margins(self.frame, charts).values())
+
+    def _margins(self, frame: Frame, charts: int) -> dict[str, float]:
+        sampling = frame.margins(self.frame.allocate(charts))
         margins = predicted_margins(sampling, len(self), self._undecided_share)
         return dict(zip(self._phenotype.classes, margins.tolist(), strict=True))
 

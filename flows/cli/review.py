@@ -127,7 +127,9 @@ def _print_precision(plan: "Plan", in_subgroup: bool) -> None:
     print(f"Expected 95% margin of {whose}, allowing for undecided charts:")
     for size, margins in plan.margins.items():
         shown = (f"{name} ±{m:,.0f} ({m / plan.candidates:.1%})" for name, m in margins.items())
-        print(f"  {size:,} charts: {', '.join(shown)}")
+        worst = plan.at_worst[size]
+        risk = f"; up to ±{worst:,.0f} if the unchecked model is poor" if worst else ""
+        print(f"  {size:,} charts: {', '.join(shown)}{risk}")
 
 
 def _print_progress(name: str, progress: "Progress") -> None:

@@ -43,16 +43,18 @@ def test_doubtful_charts_are_favoured_and_no_kind_is_left_out(tmp_path):
     assert min(int(row["patient_id"]) for row in drawn) >= 200
 
 
-@pytest.mark.parametrize("labelled", [0, 150])
-def test_the_promised_margin_is_about_what_the_review_gives(tmp_path, labelled):
-    cohort = COHORT
-    if not labelled:
+@pytest.mark.parametrize(("labelled", "has_model"), [(0, False), (0, True), (150, True)])
+def test_the_promised_margin_is_about_what_the_review_gives(tmp_path, labelled, has_model):
+    cohort = COHORT if labelled else make_cohort(1500, signal=9)
+    if not has_model:
         cohort = pa.table(COHORT.to_pydict() | {"probabilities": [[1.0, 0.0, 0.0]] * 1500})
     desk = Desk(tmp_path, cohort, labels_of(cohort, range(labelled)))
     promised = desk.sampler().margins(200)["asd"]
+    assert (desk.sampler().worst_margin(200) is None) == bool(labelled or not has_model)
     desk.review(200)
     row = counts(cohort, desk.store.path.parent, desk.supplied)[ASD]
-    assert (row["corrected_high"] - row["corrected_low"]) / 2 == pytest.approx(promised, rel=0.2)
+    reached = (row["corrected_high"] - row["corrected_low"]) / 2
+    assert reached == pytest.approx(promised, rel=0.35 if has_model and not labelled else 0.2)
 
 
 def test_a_targeted_draw_takes_close_calls_and_narrows_the_estimate(tmp_path):

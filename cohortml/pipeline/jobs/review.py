@@ -1,7 +1,7 @@
 """Drawing charts for review, and writing what reviewers are given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +36,8 @@ class Plan:
     candidates: int
     # By the number of further charts, each class's expected 95% margin in patients.
     margins: dict[int, dict[str, float]]
+    # The same if the model proves useless. None once labels have shown how good it is.
+    at_worst: dict[int, float | None]
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ def draw(
             replace(forecast, top_up=0).write(reviews, name)
         files = ReviewFolder(project.folder, cohort.phenotype).sample(sample)
     asked = len(sample.charts())
-    margins = {} if targeted else {asked: sampler.margins(asked)}
-    return Draw(len(sampler), margins, sample.sample_id, asked, len(sample.drawn) - asked, files)
+    expected = _expected(sampler, [] if targeted else [asked])
+    return Draw(*astuple(expected), sample.sample_id, asked, len(sample.drawn) - asked, files)
 
 
 def plan(project: Project, name: str, charts: int, where: Sequence[str]) -> Plan:
@@ -86,7 +88,12 @@ def plan(project: Project, name: str, charts: int, where: Sequence[str]) -> Plan
     if not (most := len(sampler.frame.unread)):
         raise SettingsError(f"No {name} candidate is left to read.")
     sizes = {min(size, most) for size in ((charts + 1) // 2, charts, 2 * charts, 4 * charts)}
-    return Plan(len(sampler), {size: sampler.margins(size) for size in sorted(sizes)})
+    return _expected(sampler, sorted(sizes))
+
+
+def _expected(sampler: Sampler, sizes: Sequence[int]) -> Plan:
+    margins = {size: sampler.margins(size) for size in sizes}
+    return Plan(len(sampler), margins, {size: sampler.worst_margin(size) for size in sizes})
 
 
 def reprint(project: Project, sample_id: str) -> list[Path]:
