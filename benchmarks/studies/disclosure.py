@@ -7,8 +7,8 @@ import sys
 from collections import Counter
 
 from cohortml.runtime.progress import track
-from tests.published import release_of, results_of
-from tests.reference.solving_reader import pinned, read, simple_patients
+from tests.published import release_of
+from tests.reference.solving_reader import census, pinned, read, results, simple_patients
 
 SIZES = (60, 150, 400)
 ADDED = (1, 4, 8, 20)
@@ -19,13 +19,14 @@ def main(cohorts: int = 60) -> None:
     for seed in track(range(cohorts), "Solving"):
         size = SIZES[seed % len(SIZES)]
         patients = simple_patients(size + ADDED[seed % len(ADDED)], seed)
-        runs = results_of(patients.slice(0, size)), results_of(patients)
+        runs = results(patients.slice(0, size)), results(patients)
+        truth = census(patients.slice(0, size))
         schemes = {
             "redact 1-10, round to the nearest 5": [read(tables) for tables in runs],
             "cohortml release": [read(tables, release_of(tables, seed)) for tables in runs],
         }
         for scheme, (first, second) in schemes.items():
-            solved[f"{scheme}, one release"] += pinned(first) is not None
+            solved[f"{scheme}, one release"] += pinned(first, truth=truth) is not None
             solved[f"{scheme}, two in a row"] += pinned(first, second) is not None
     print(f"Of {cohorts} simulated cohorts, those in which a count of 1-10 was pinned down:")
     for case, count in solved.items():

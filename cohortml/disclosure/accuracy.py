@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cohortml.disclosure.counts import ENDS, HIDDEN, Corrections
-from cohortml.disclosure.rounding import BASE, Estimate, Rounding, most_hidden
+from cohortml.disclosure.rounding import BASE, REACH, Estimate, Rounding, most_hidden
 from cohortml.models.names import CODE_RULE
 from cohortml.report.results import Row, Tables, first, where
 
@@ -14,8 +14,8 @@ _SHARES = {
     "specificity": ("tn", "fp"),
     "npv": ("tn", "fn"),
 }
-# The middle of a wider range would be quoted as a kappa that it is far from.
-WIDEST_KAPPA_RANGE = 0.2
+# The middle of a wider range would be quoted as a figure that it is far from.
+WIDEST_KAPPA_RANGE, WIDEST_SHARE_RANGE = 0.2, 0.1
 
 
 def ppv_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
@@ -54,24 +54,39 @@ def ppv_report(tables: Tables, rounding: Rounding) -> Iterator[Row]:
 
 
 def _smoothed(tables: Tables, row: Row, name: str, rounding: Rounding) -> Estimate | None:
-    """The small-area model's figure for the whole cohort, unless it would count charts after all.
+    """The small-area model's figure for the whole cohort, from its rounded estimates of patients.
 
-    It would without a model's probabilities, or if most of the cohort was reviewed.
+    Not without a model's probabilities, since it would then count charts after all.
     """
     is_rule = row["model"] == CODE_RULE
     if (row["stratifier"], row["reference"]) != ("all", "review") or is_rule == row["is_current"]:
         return None
-    whole = first(tables["case_counts"], label=row["label"], stratifier="all", year=None)
     column = "rule_label" if is_rule else "model_label"
     found = first(tables["smoothed_accuracy"], label=row["label"], classified_by=column)
     if found.get(name) is None or Corrections(tables, rounding).are_scaled:
         return None
     hits, misses = (rounding.show(found[cell]) for cell in _SHARES[name])
-    if not hits or not misses or whole["reviewed"] > whole["candidates"] / 2:
+    if not hits:
         return None
-    value = round(hits / (hits + misses), 2)
-    low, high = math.floor(100 * found[f"{name}_low"]), math.ceil(100 * found[f"{name}_high"])
-    return Estimate(value, min(low / 100, value), max(high / 100, value))
+    fewest, most = rounding.bounds(misses)
+    # In points. A fine limit would tell a hidden number of errors.
+    step = 1 if misses else BASE
+    low = min(found[f"{name}_low"], (hits - REACH) / (hits - REACH + most))
+    high = max(found[f"{name}_high"], (hits + REACH) / (hits + REACH + fewest))
+    limits = step * math.floor(100 * low / step) / 100, step * math.ceil(100 * high / step) / 100
+    if not misses:
+        whole = first(tables["case_counts"], label=row["label"], stratifier="all", year=None)
+        fewest, most = _hidden_half(found[_SHARES[name][1]], rounding)
+        # With most of the cohort reviewed, the estimate is nearly a count.
+        if whole["reviewed"] > whole["candidates"] / 2 or most - fewest > WIDEST_SHARE_RANGE * hits:
+            return Estimate(None, *limits)
+    return Estimate(round(hits / (hits + (fewest + most) / 2), 2), *limits)
+
+
+def _hidden_half(count: float, rounding: Rounding) -> tuple[int, int]:
+    """The half of the hidden range in which a count lies."""
+    most = most_hidden(rounding.redact_up_to)
+    return (0, most // 2) if round(count) <= most // 2 else (most // 2 + 1, most)
 
 
 def _harmonic_mean(one: float | None, other: float | None) -> float | None:
@@ -156,17 +171,15 @@ def review_agreement(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             chance = (
                 round((1 - row["agreement"]) / (1 - row["kappa"]), 1) if row["kappa"] < 1 else 0.5
             )
-            most = most_hidden(rounding.redact_up_to)
-            few = round(row["charts"] - agreed) <= most // 2
-            ends = (most // 2, 0) if few else (most, most // 2 + 1)
+            fewest, most = _hidden_half(row["charts"] - agreed, rounding)
             if different:
                 released["agreement"] = round(same / (same + different), 2)
                 released["kappa"] = _kappa(different / (same + different), chance)
             else:
-                if ends[0] - ends[1] <= WIDEST_KAPPA_RANGE * charts * chance:
-                    released["kappa"] = _kappa(sum(ends) / 2 / charts, chance)
-                released["kappa_least"] = _kappa(ends[0] / charts, chance)
-                released["kappa_most"] = _kappa(ends[1] / charts, chance)
+                if most - fewest <= WIDEST_KAPPA_RANGE * charts * chance:
+                    released["kappa"] = _kappa((fewest + most) / 2 / charts, chance)
+                released["kappa_least"] = _kappa(most / charts, chance)
+                released["kappa_most"] = _kappa(fewest / charts, chance)
         yield released
 
 

@@ -66,6 +66,8 @@ def case_counts(tables: Tables, rounding: Rounding, rates: list[Row]) -> Iterato
             released[f"rate{end}"] = rate[f"rate{end}"] if is_same else None
         # Not the row's own reason: "too few charts" is a count.
         released["reason"] = public_reason(row["reason"])
+        if row["rate"] is not None and released["rate"] is None:
+            released["reason"] = rate.get("reason") or HIDDEN
         if corrected.value is None:
             released["reason"] = HIDDEN if sampled else NO_SAMPLE
         yield released
@@ -154,4 +156,6 @@ def _is_scaled_count(row: Row) -> bool:
     """
     fraction = row["reviewed"] / row["candidates"]
     charts = [(row["corrected"] - offset) * fraction for offset in (0, row["classified"])]
-    return fraction < 1 and any(abs(count - round(count)) < 1e-6 for count in charts)
+    is_whole = any(abs(count - round(count)) < 1e-6 for count in charts)
+    # A class without a case is 0 with a model too, and says nothing of the other classes.
+    return is_whole and fraction < 1 and row["corrected"] > 0

@@ -75,7 +75,7 @@ class Rounding:
         rest = self.show(misses) and self.show((1 - exact.value) * (hits + misses))
         if some is None and rest is None:
             return Estimate()
-        (fewest, most), (least_rest, most_rest) = self._bounds(some), self._bounds(rest)
+        (fewest, most), (least_rest, most_rest) = self.bounds(some), self.bounds(rest)
         low, high, worth = 1.0, 0.0, 1.0
         while low > max(exact.low, 0) or high < min(exact.high, 1):
             low = math.floor(100 * _wilson_low(fewest * worth, most_rest * worth)) / 100
@@ -83,7 +83,8 @@ class Rounding:
             worth /= 1.5
         return Estimate(round(some / (some + rest), 2) if some and rest else None, low, high)
 
-    def _bounds(self, shown: int | None) -> tuple[int, int]:
+    def bounds(self, shown: int | None) -> tuple[int, int]:
+        """The least and the most that a count can be."""
         return (shown - REACH, shown + REACH) if shown else (0, most_hidden(self.redact_up_to))
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from cohortml.estimation.cases import Cases
 from cohortml.estimation.classes import class_indices
@@ -35,10 +35,12 @@ def smoothed_rows(cases: Cases) -> list[dict[str, Any]]:
 def _share(
     name: str, value: float, influence: Floats, risks: CaseRisks, side: int
 ) -> dict[str, float]:
-    """With limits by the delta method on the logit scale."""
+    """With Wilson's limits for as many charts as would give this variance."""
     weights = sparse.csr_array(influence[None])
     margin = np.hypot(Z * risks.sums(weights).variance[0, side] ** 0.5, risks.allowance(weights))
     inner = np.clip(value, 1e-3, 1 - 1e-3)
-    reach = np.array([-1, 1]) * margin.item() / (inner * (1 - inner))
-    low, high = special.expit(special.logit(inner) + reach)
+    # Z squared over that number of charts.
+    pull = margin.item() ** 2 / (inner * (1 - inner))
+    reach = np.sqrt(pull * inner * (1 - inner) + pull**2 / 4)
+    low, high = ((inner + pull / 2 + sign * reach) / (1 + pull) for sign in (-1, 1))
     return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}

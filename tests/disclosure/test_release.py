@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 from statsmodels.stats.rates import confint_poisson
 
+from cohortml.disclosure.accuracy import ppv_report
+from cohortml.disclosure.rates import FEW_FOR_RATE, FEW_FOR_TREND, rates
 from cohortml.disclosure.release import RELEASED
+from cohortml.disclosure.rounding import Rounding
+from cohortml.estimation.intervals import Z
 from cohortml.phenotypes.definition import load_phenotype
+from cohortml.report.page import render
 from cohortml.report.results import first, where
 from cohortml.warehouse.schema import declared_tables
-from tests.published import make_patients, release_of, results_of, with_values
+from tests.published import make_patients, make_project, release_of, results_of, with_values
 
 WHOLE = {"label": "asd", "stratifier": "all", "year": None}
 BIRTHS = [{"year": year, "kind": "population", "persons": 20_001} for year in (2018, 2019)]
@@ -211,20 +216,66 @@ def test_yearly_counts_and_the_headline_accuracy_survive_few_charts(annual):
 
 
 def test_a_released_rate_follows_from_its_rounded_count_alone(annual):
-    plain = [row | {"reference": "codes"} for row in annual["rates"]]
-    limits = {}
-    for count in range(100, 110):
-        exact = zip(
-            ("rate", "rate_low", "rate_high"),
-            (count, *confint_poisson(count, 1, "exact-c")),
-            strict=True,
+    figures = {}
+    for count in range(8, 40):
+        ratio = {"ratio_to": "west", "rate_ratio": count / 100}
+        ratio["rate_ratio_high"] = count / 100 * np.exp(Z * (1 / count + 1 / 100) ** 0.5)
+        rows = [coded_rate(annual, count, "east") | ratio, coded_rate(annual, 100, "west")]
+        shown, _ = rates({"rates": rows, "case_counts": []}, Rounding(10, b"key"))
+        figures.setdefault(shown["coded"], set()).add(
+            tuple(shown[name] for name in RELEASED["rates"]["derived"])
         )
-        row = first(plain, label="asd", measure="incidence") | {"coded": count}
-        row |= {name: value / 50 for name, value in exact}
-        (shown,) = release_of(annual | {"rates": [row]})["rates"]
-        assert shown["rate"] == shown["coded"] / 50
-        limits.setdefault(shown["coded"], set()).add((shown["rate_low"], shown["rate_high"]))
-    assert {len(found) for found in limits.values()} == {1}
+        if (shown["coded"] or 0) >= 25:
+            assert shown["rate"] == shown["coded"] / 50 == pytest.approx(count / 50, rel=0.2)
+            assert shown["rate_ratio_low"] < count / 100 < shown["rate_ratio_high"]
+        elif shown["coded"]:
+            assert (shown["rate"], shown["reason"]) == (None, FEW_FOR_RATE)
+    assert {None, 15, 20, 25} < figures.keys()
+    assert {len(found) for found in figures.values()} == {1}
+
+
+def coded_rate(annual, count, site):
+    exact = np.array([count, *confint_poisson(count, 1, "exact-c")]) / 50
+    row = first(annual["rates"], label="asd", measure="incidence") | {"coded": count}
+    row |= {"reference": "codes", "stratifier": "site", "stratum": site}
+    return row | dict(zip(("rate", "rate_low", "rate_high"), exact, strict=True))
+
+
+def test_rounding_does_not_pass_for_an_effect_of_age(annual):
+    for count in range(30, 60):
+        row = coded_rate(annual, count, "east")
+        row |= {f"standardised{end}": 1.03 * row[f"rate{end}"] for end in ("", "_low", "_high")}
+        (shown,) = rates({"rates": [row], "case_counts": []}, Rounding(10, b"key"))
+        assert shown["standardised"] == shown["rate"]
+
+
+def test_a_trend_that_is_withheld_says_why(annual, tmp_path):
+    few = [row | {"corrected": row["corrected"] and 12} for row in annual["rates"]]
+    release = release_of(annual | {"rates": few})
+    shown = where(release["trends"], label="asd")
+    assert first(shown, measure="incidence")["p_value"] is not None
+    prevalence = first(shown, measure="period_prevalence")
+    assert (prevalence["p_value"], prevalence["reason"]) == (None, FEW_FOR_TREND)
+    assert FEW_FOR_TREND in render(make_project(tmp_path), release)
+
+
+def test_a_few_missed_cases_leave_a_sensitivity_that_does_not_count_them(annual):
+    def released(missed):
+        own = {"tp": 200, "fn": missed, "sensitivity": 200 / (200 + missed)}
+        own |= {"sensitivity_low": 0.91, "sensitivity_high": 0.999}
+        smoothed = [row | own for row in annual["smoothed_accuracy"]]
+        rows = ppv_report(annual | {"smoothed_accuracy": smoothed}, Rounding(10, b"key"))
+        row = first(list(rows), model="default", label="asd", stratifier="all")
+        return row["sensitivity"], row["sensitivity_low"], row["sensitivity_high"]
+
+    assert {released(missed) for missed in range(1, 8)} == {(0.98, 0.9, 1)}
+    assert {released(missed) for missed in range(8, 11)} == {(0.95, 0.9, 1)}
+
+
+def test_a_class_without_a_case_does_not_cost_the_others_their_figures(annual):
+    empty = first(annual["case_counts"], **WHOLE | {"label": "other_chd"}) | {"corrected": 0.0}
+    release = release_of(annual | {"case_counts": [empty, first(annual["case_counts"], **WHOLE)]})
+    assert first(release["ppv_report"], model="default", label="asd", stratifier="all")["ppv"]
 
 
 def test_cells_do_not_add_up_to_a_weighted_count_of_charts():

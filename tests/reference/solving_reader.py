@@ -1,8 +1,10 @@
 """A reader who tries to solve a release for its hidden counts, by linear and integer programming.
 
 Its unknowns are the numbers of patients of every kind, so it uses every relation between the tables.
+Rates add the counts behind incidence and prevalence. A rate times its denominator is that count again.
 """
 
+from datetime import date
 from itertools import product
 
 import numpy as np
@@ -10,17 +12,20 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
 from tests.cohorts import CHD
-from tests.published import SITES, make_patients, with_values
+from tests.published import SITES, make_patients, results_of, with_values
 
 _VARIED = {
     "site": list(SITES),
     "sex": ["female", "male"],
-    "year": ["2018", "2019"],
+    # The years of the first code, of the index date and of the last visit.
+    "course": ["2018 2018 2018", "2018 2018 2019", "2018 2019 2019", "2019 2019 2019"],
     "codes": ["asd", "no_chd"],
     "default": CHD.classes,
     "truth": ["unreviewed", *CHD.classes],
 }
 _KINDS = dict(zip(_VARIED, np.array(list(product(*_VARIED.values()))).T, strict=True))
+_DAYS = ("first_date", "index_date", "last_seen")
+_FIRST, _INDEX, _LAST = np.array([course.split() for course in _KINDS["course"]], int).T
 _REVIEWED = _KINDS["truth"] != "unreviewed"
 _KINDS["label"] = np.where(_REVIEWED, _KINDS["truth"], _KINDS["default"])
 _KEYS = {
@@ -29,14 +34,26 @@ _KEYS = {
     "confusion_matrix": ("model", "true_label", "predicted_label"),
     "cohort_characteristics": ("compared_by", "group_name", "variable", "level"),
     "attrition": ("step",),
+    "rates": ("label", "measure", "first_year", "last_year", "stratifier", "stratum"),
 }
+PERSONS = [
+    {"year": year, "kind": "population", "persons": 20_001, "site": site, "sex": sex}
+    for year, site, sex in product((2018, 2019), SITES, _VARIED["sex"])
+]
 
 
 def simple_patients(size, seed, **options):
     """Patients who differ only in what the reader's unknowns tell apart."""
     same = {"race": "white", "age_group": "<1", "isolated": True, "note_count": 1}
     patients = make_patients(size, seed, **options)
-    return with_values(patients, **{name: [value] * size for name, value in same.items()})
+    columns = {name: [value] * size for name, value in same.items()}
+    courses = np.random.default_rng([seed, 2]).choice(
+        _VARIED["course"], size, p=[0.3, 0.2, 0.05, 0.45]
+    )
+    for at, name in enumerate(_DAYS):
+        columns[name] = [date(int(course.split()[at]), 6, 1) for course in courses]
+    # Babies in every year, so that no age band tells more.
+    return with_values(patients, **columns, birth_date=[date(2019, 1, 1)] * size)
 
 
 def _is(attribute, *values):
@@ -57,6 +74,16 @@ def _counted(table, row):
             "n": _is(row["compared_by"], row["group_name"]) & _is(row["variable"], row["level"])
         }
     group, side = _is(row["stratifier"], row["stratum"]), CHD.sides[row["label"]]
+    if table == "rates":
+        if row["coded"] is None:
+            return {}
+        years = np.arange(row["first_year"], row["last_year"] + 1)[:, None]
+        times = {
+            "incidence": (years == _FIRST) & (years == _INDEX),
+            "period_prevalence": (years >= _FIRST) & (years <= _LAST),
+            "birth_prevalence": np.zeros((1, len(group))),
+        }[row["measure"]].sum(axis=0)
+        return {"coded": (times * (group & _is("codes", *side))).astype(np.int8)}
     true = _is("truth", *side)
     if table == "ppv_report":
         group, called = group & _REVIEWED, _is(row["model"], *side)
@@ -67,7 +94,7 @@ def _counted(table, row):
             "tn": ~true & ~called,
         }
         return {"n": group} | {name: group & cell for name, cell in cells.items()}
-    group = group & _is("year", str(row["year"])) if row["year"] else group
+    group = group & (row["year"] == _INDEX) if row["year"] else group
     return {
         "candidates": group,
         "coded": group & _is("codes", *side),
@@ -75,6 +102,10 @@ def _counted(table, row):
         "reviewed": group & _REVIEWED,
         "confirmed": group & true,
     }
+
+
+def results(patients):
+    return results_of(patients, denominators=PERSONS)
 
 
 def read(tables, release=None):
@@ -90,7 +121,9 @@ def read(tables, release=None):
                 n = shown.get(tuple(map(row.get, keys)), {}).get(column)
                 if release:
                     # A row left out says only that its group is hidden, and so are its parts.
-                    least, most = (0, 14) if n is None else (n - 4, n + 4)
+                    least, most = (
+                        (0, 15 * int(max(kinds.max(), 1)) - 1) if n is None else (n - 4, n + 4)
+                    )
                 elif n > 10:
                     least, most = max(5 * round(n / 5) - 2, 11), 5 * round(n / 5) + 2
                 else:
@@ -100,10 +133,40 @@ def read(tables, release=None):
     return facts
 
 
-def pinned(first, second=None):
+def census(patients):
+    """The true number of each kind."""
+    number = {kind: at for at, kind in enumerate(product(*_VARIED.values()))}
+    kinds = [
+        (
+            *(row["site"], row["sex"]),
+            " ".join(str(row[day].year) for day in _DAYS),
+            *(row["rule_label"], row["model_label"]),
+            row["truth"] if row["sampled"] else "unreviewed",
+        )
+        for row in patients.to_pylist()
+    ]
+    return np.bincount([number[kind] for kind in kinds], minlength=len(number))
+
+
+def _one_patient_apart(rows, least, most, solution):
+    """Every count's values in the solutions that add, drop or change one patient of this one."""
+    counts = rows @ solution
+    assert ((least <= counts) & (counts <= most)).all(), "a release must be true"
+    # The last kind is nobody.
+    kinds = np.vstack([rows.T, 0 * counts]).astype(np.int8)
+    tight = np.minimum(counts - least, most - counts) < kinds.max()
+    down, up, at_limits = (least - counts)[tight], (most - counts)[tight], kinds[:, tight]
+    for dropped in np.flatnonzero(np.append(solution, 1)):
+        change = at_limits - at_limits[dropped]
+        allowed = kinds[((down <= change) & (change <= up)).all(axis=1)]
+        yield from (counts + end(allowed, axis=0) - kinds[dropped] for end in (np.min, np.max))
+
+
+def pinned(first, second=None, truth=None):
     """A value from 1 to 10 that a hidden count, or a gain between two releases, must have; or None.
 
     The reader knows that patients were only added, and that a figure which changed gained some.
+    One release's `truth`, from `census`, only saves time: its neighbours are solutions too.
     """
     none = bytes(len(_REVIEWED))
     facts = {kinds + none: (least, most) for kinds, (least, most, _) in first.items()}
@@ -112,7 +175,7 @@ def pinned(first, second=None):
         *limits, true_before = first.get(kinds, (least, most, true))
         # A figure that was capped at its total can change by itself. The reader is told which.
         facts[none + kinds] = (int(limits != [least, most] and true != true_before), np.inf)
-    rows = np.array([np.frombuffer(kinds, bool) for kinds in facts], float)
+    rows = np.array([np.frombuffer(kinds, np.int8) for kinds in facts], float)
     rows = rows if second else rows[:, : len(none)]
     known = LinearConstraint(sparse.csr_array(rows), *np.transpose(list(facts.values())))
 
@@ -131,7 +194,11 @@ def pinned(first, second=None):
         return (least >= most) & (least >= 1) & (most <= 10)
 
     free = np.zeros(rows.shape[1])
-    assert solve(free), "a release must not contradict itself"
+    if truth is None:
+        assert solve(free), "a release must not contradict itself"
+    else:
+        nearby = np.array(list(_one_patient_apart(rows, known.lb, known.ub, truth)))
+        least[:], most[:] = nearby.min(axis=0), nearby.max(axis=0)
     for at, row in enumerate(rows):
         while suspects()[at]:
             # Moving the other suspects too saves solutions.
