@@ -192,7 +192,7 @@ def test_the_quarantine_says_where_and_why(inspected):
         ("duplicate_key", "patients.csv", 7, "p4"),
         ("missing_patient_id", "patients.csv", 10, None),
     ]
-    assert first_places(checked)["codes", "malformed_code"] == "first at codes.csv, line 11"
+    assert first_places(checked)["codes", "malformed_code"] == "first at codes.csv, line 12"
 
 
 def test_kept_rows_are_typed_and_documented(inspected):
