@@ -105,19 +105,18 @@ def study_nights(whole: Tables, folder: Path) -> None:
 
 
 def counted(tables: Tables) -> Profile:
-    visits, parts = tables["encounters"].set_index("encounter_id"), []
+    visits, parts = tables["encounters"].set_index("encounter_id"), {}
     for name in ("patients", "encounters", "codes", "notes"):
         rows = tables[name]
         visit = visits.reindex(rows.get("encounter_id", rows["patient_id"]))
         cells = {
-            "table": name,
             "site": visit["site"].fillna("").to_numpy(),
             "month": visit["started_at"].str[:7].fillna("").to_numpy(),
             "bucket": pd.util.hash_array(rows["patient_id"].to_numpy(object)) % BUCKETS,
         }
         text = {TEXT: rows["text"].str.len().to_numpy()} if "text" in rows else {}
-        parts.append(pd.DataFrame(cells | {ROWS: 1} | text).groupby(CELL).sum().reset_index())
-    return Profile(pd.concat(parts), {})
+        parts[name] = pd.DataFrame(cells | {ROWS: 1} | text).groupby(CELL).sum()
+    return Profile(parts, {})
 
 
 def first_stop(extracts: Iterable[Tables]) -> int | None:

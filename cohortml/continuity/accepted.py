@@ -4,15 +4,18 @@ If each run were compared with the last alone, a loss just within the limits cou
 nothing was left. So it is also compared with high-water marks, which fade slowly or never.
 """
 
+import json
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple, Self
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
-import pyarrow as pa
 
-from cohortml.continuity.losses import CELL, ROWS, Loss, find_losses
+from cohortml.continuity.losses import Loss, find_losses
 
 
 class Mark(NamedTuple):
@@ -23,81 +26,76 @@ class Mark(NamedTuple):
 
 LAST = "last"
 MARKS = {LAST: Mark(1, 1), "recent": Mark(0.01, 2), "highest": Mark(0, 5)}
+_CONTENTS = "contents.json"
 
 
 @dataclass(frozen=True)
 class Profile:
-    # The columns of CELL, and one for each measure. A measure of another table is NaN.
-    counts: pd.DataFrame
+    # By table: a column for each measure, indexed by `losses.CELL`.
+    counts: Mapping[str, pd.DataFrame]
     # For each table of which only some rows are read: a hash of what chose them.
     filters: dict[str, str]
-
-    def of(self, table: str) -> pd.DataFrame:
-        return self.counts[self.counts["table"] == table].set_index(CELL[1:]).drop(columns="table")
 
 
 @dataclass(frozen=True)
 class Accepted:
-    # By table and mark: the measures, indexed by site, month and bucket.
-    marks: Mapping[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
+    # Counts by table, and then by the mark's name.
+    marks: Mapping[str, Mapping[str, pd.DataFrame]] = field(default_factory=dict)
     filters: dict[str, str] = field(default_factory=dict)
 
-    def can_judge(self, table: str, filters: Mapping[str, str]) -> bool:
+    def can_judge(self, table: str, profile: Profile) -> bool:
         """Not if another definition now chooses other rows of the table."""
-        return (table, LAST) in self.marks and self.filters.get(table) == filters.get(table)
+        return table in self.marks and self.filters.get(table) == profile.filters.get(table)
 
     def losses(self, profile: Profile, least_leeway: int = 1) -> list[Loss]:
         """For each table, those against the nearest mark that shows any."""
-        found: dict[str, list[Loss]] = {}
-        for table, mark, before, now in self._beside(profile):
-            if not found.get(table):
-                losses = find_losses(table, before, now, max(MARKS[mark].leeway, least_leeway))
-                found[table] = [replace(loss, gradual=mark != LAST) for loss in losses]
-        return [loss for losses in found.values() for loss in losses]
+        found: list[Loss] = []
+        for table, now in profile.counts.items():
+            for name, before in self._marks_of(table, profile):
+                leeway = max(MARKS[name].leeway, least_leeway)
+                if losses := find_losses(table, before, now[before.columns], leeway):
+                    found += [replace(loss, gradual=name != LAST) for loss in losses]
+                    break
+        return found
 
     def after(self, profile: Profile, afresh: Collection[str] = ()) -> "Accepted":
         """Once `profile` is accepted too. The tables in `afresh` forget their earlier marks."""
-        tables = {table: profile.of(table) for table in profile.counts["table"].unique()}
-        marks = {(t, mark): _own(counts) for t, counts in tables.items() for mark in MARKS}
-        for table, mark, before, _ in self._beside(profile):
-            if mark != LAST and table in tables and table not in afresh:
-                marks[table, mark] = _higher(before * (1 - MARKS[mark].fade), marks[table, mark])
+        marks = {table: dict.fromkeys(MARKS, now) for table, now in profile.counts.items()}
+        for table in marks.keys() - afresh:
+            for name, before in self._marks_of(table, profile):
+                if name != LAST:
+                    marks[table][name] = _higher(
+                        before * (1 - MARKS[name].fade), marks[table][name]
+                    )
         return Accepted(marks, profile.filters)
 
-    def _beside(self, profile: Profile) -> Iterator[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
-        for table in dict.fromkeys(table for table, _ in self.marks):
-            now = profile.of(table)
-            for mark in MARKS if self.can_judge(table, profile.filters) else ():
-                # A column that is no longer counted was taken out of the settings.
-                measures = self.marks[table, mark].columns.intersection(now.columns)
-                yield table, mark, self.marks[table, mark][measures], now[measures]
+    def _marks_of(self, table: str, profile: Profile) -> Iterator[tuple[str, pd.DataFrame]]:
+        for name, counts in self.marks[table].items() if self.can_judge(table, profile) else ():
+            # A column that is no longer counted was taken out of the settings.
+            yield name, counts[counts.columns.intersection(profile.counts[table].columns)]
 
     def save(self, path: Path) -> None:
-        # An empty source has no marks, and must still replace the ones before.
-        empty = pd.DataFrame(columns=["mark", *CELL, ROWS])
-        counts = (
-            pd.concat(self.marks, names=["table", "mark"]).reset_index() if self.marks else empty
-        )
-        counts.attrs = {"filters": self.filters}
         draft = path.with_suffix(".draft")
-        counts.to_parquet(draft, write_page_checksum=True)
+        with ZipFile(draft, "w") as archive:
+            archive.writestr(_CONTENTS, json.dumps([list(self.marks), self.filters]))
+            for table, marks in self.marks.items():
+                for name, counts in marks.items():
+                    archive.writestr(f"{table}/{name}.parquet", counts.to_parquet())
         draft.replace(path)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Without any mark if the file is missing or damaged."""
+        """Without any mark if the file is missing, or if its checksums show damage."""
+
+        def read(table: str, name: str) -> pd.DataFrame:
+            return pd.read_parquet(BytesIO(archive.read(f"{table}/{name}.parquet")))
+
         try:
-            counts = pd.read_parquet(path, page_checksum_verification=True)
-            filters = counts.attrs.pop("filters")
-            groups = counts.set_index(["mark", *CELL]).groupby(["table", "mark"])
-        except (OSError, KeyError, ValueError, pa.ArrowException):
+            with ZipFile(path) as archive:
+                tables, filters = json.loads(archive.read(_CONTENTS))
+                return cls({t: {name: read(t, name) for name in MARKS} for t in tables}, filters)
+        except (OSError, EOFError, KeyError, ValueError, RuntimeError, BadZipFile, zlib.error):
             return cls()
-        marks = {(str(t), str(m)): _own(rows.droplevel([0, 1])) for (t, m), rows in groups}
-        return cls(marks, filters)
-
-
-def _own(counts: pd.DataFrame) -> pd.DataFrame:
-    return counts.dropna(axis=1, how="all")
 
 
 def _higher(mark: pd.DataFrame, now: pd.DataFrame) -> pd.DataFrame:

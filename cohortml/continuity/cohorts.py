@@ -40,8 +40,8 @@ def cohort_profile(name: str, digest: str, rows: pa.Table) -> Profile:
     """Not by site or period, since a late record can move a candidate's index encounter."""
     buckets = pd.util.hash_array(np.asarray(rows["patient_id"], object)) % BUCKETS
     measures = {ROWS: 1, "candidates' notes": rows["note_count"].to_numpy()}
-    cells = {"table": name, "site": "", "month": "", "bucket": buckets.astype(int)}
-    return Profile(pd.DataFrame(cells | measures).groupby(CELL).sum().reset_index(), {name: digest})
+    cells = {"site": "", "month": "", "bucket": buckets.astype(int)}
+    return Profile({name: pd.DataFrame(cells | measures).groupby(CELL).sum()}, {name: digest})
 
 
 def fewer_candidates(accepted: Accepted, profile: Profile) -> list[Loss]:

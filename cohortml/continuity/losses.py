@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-CELL = ["table", "site", "month", "bucket"]
+CELL = ["site", "month", "bucket"]
 ROWS, TEXT = "rows", "bytes of text"
 BUCKETS, FORGIVEN_BUCKETS = 32, 5
 # The share that may go, besides the forgiven buckets, at each grain. Later ones only add detail.
@@ -60,7 +60,7 @@ def is_gross(before: float, now: float, leeway: int = 1) -> bool:
 def find_losses(name: str, before: pd.DataFrame, now: pd.DataFrame, leeway: int = 1) -> list[Loss]:
     """One table's losses beyond ordinary corrections, with every limit multiplied by `leeway`.
 
-    Both have a column for each measure, and are indexed by site, month and bucket.
+    Both have a column for each measure, and are indexed by CELL.
     """
     # New months must not make up for old ones.
     now = now[now.index.isin(before.index.unique("month"), "month")]

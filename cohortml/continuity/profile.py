@@ -3,10 +3,11 @@
 from functools import reduce
 
 import pandas as pd
-from pyspark.sql import DataFrame
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.continuity.losses import BUCKETS, ROWS, TEXT
+from cohortml.continuity.losses import BUCKETS, CELL, ROWS, TEXT
 from cohortml.quality.validated import Records
 from cohortml.records.schema import TABLES, Table
 from cohortml.records.values import OTHER, SPELLINGS, UNKNOWN
@@ -18,14 +19,34 @@ _KINDS = {
 }
 
 
-def profile_of(records: Records) -> pd.DataFrame:
-    """Rows, those of each kind, and each optional column's filled cells, by `losses.CELL`."""
-    parts = [_counted(records, table) for table in TABLES.values()]
-    counts = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), parts)
-    return counts.toArrow().to_pandas()
+def profile_of(records: Records) -> dict[str, pd.DataFrame]:
+    """For each table, its measures by `losses.CELL`."""
+    measures = {name: _measures(table, records) for name, table in TABLES.items()}
+    parts = [_counted(records, TABLES[name], own) for name, own in measures.items()]
+    counted = reduce(lambda left, right: left.union(right), parts).toArrow()
+    profile = {}
+    for name, own in measures.items():
+        rows = counted.filter(pc.field("table") == name)
+        counts = pc.list_flatten(rows["counts"]).to_numpy().reshape(-1, len(own))
+        cells = pd.MultiIndex.from_frame(rows.select(CELL).to_pandas())
+        profile[name] = pd.DataFrame(counts, cells, list(own))
+    return profile
 
 
-def _counted(records: Records, table: Table) -> DataFrame:
+def _measures(table: Table, records: Records) -> dict[str, Column]:
+    """Rows, the filled cells of each optional column, and the rows of each kind."""
+    optional = [column.name for column in table.columns if not column.required]
+    optional += records.attributes if table.has_attributes else []
+    column, kinds = _KINDS.get(table.name, ("", ()))
+    return {
+        ROWS: F.count("*"),
+        **({TEXT: F.sum("text_bytes")} if table.name == "notes" else {}),
+        **{f"values of {c}": F.count_if(F.col(c).cast("string") != UNKNOWN) for c in optional},
+        **{f"{kind} {table.name}": F.count_if(F.col(column) == kind) for kind in kinds},
+    }
+
+
+def _counted(records: Records, table: Table, measures: dict[str, Column]) -> DataFrame:
     rows, month = records.table(table.name), "null"
     if "year" in rows.columns:
         month = "string(year)"
@@ -34,18 +55,9 @@ def _counted(records: Records, table: Table) -> DataFrame:
         # Appointments that lie ahead are often cancelled.
         rows = rows.where(f"({table.time} >= current_date()) is not true")
     owner = "patient_id" if "patient_id" in rows.columns else ", ".join(table.key)
-    optional = [column.name for column in table.columns if not column.required]
-    optional += records.attributes if table.has_attributes else []
-    filled = [
-        F.count_if(F.col(name).cast("string") != UNKNOWN).alias(f"values of {name}")
-        for name in optional
-    ]
-    text = [F.sum("text_bytes").alias(TEXT)] if table.name == "notes" else []
-    column, kinds = _KINDS.get(table.name, ("", ()))
-    each = [F.count_if(F.col(column) == kind).alias(f"{kind} {table.name}") for kind in kinds]
     return rows.groupBy(
         F.lit(table.name).alias("table"),
         F.expr("coalesce(site, '')" if "site" in rows.columns else "''").alias("site"),
         F.expr(f"coalesce({month}, '')").alias("month"),
         F.expr(f"pmod(xxhash64({owner}), {BUCKETS})").alias("bucket"),
-    ).agg(F.count("*").alias(ROWS), *text, *filled, *each)
+    ).agg(F.array(*measures.values()).alias("counts"))

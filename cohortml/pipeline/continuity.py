@@ -22,7 +22,7 @@ from cohortml.review.store import ReviewStore
 from cohortml.runtime.errors import DataError
 from cohortml.warehouse.connect import Result, Warehouse
 
-ACCEPTED = "accepted-source.parquet"
+ACCEPTED = "accepted-source.zip"
 _MOST_LINES = 12
 
 
@@ -40,7 +40,7 @@ def compare_source(
         losses = accepted.losses(profile)
     else:
         losses = _losses_of_totals(extract.findings, extract.filters, warehouse)
-    if not accepted.can_judge("notes", profile.filters) and warehouse.has_results():
+    if not accepted.can_judge("notes", profile) and warehouse.has_results():
         quoted = warehouse.query(read_sql("continuity/passages")).read_all()
         losses += lost_passages(quoted, extract.whole)
     let_through = _stop_unless(accept, _unexcused(losses, profile, state, counts))
@@ -58,7 +58,7 @@ def foreseen_losses(records: Records, filters: dict[str, str], state: Path) -> l
 
 def _unexcused(losses: list[Loss], profile: Profile, state: Path, counts: bool) -> list[Loss]:
     """A supplied sample may give way, as a whole, to the project's own review."""
-    if "labels" not in set(profile.counts["table"]) and (
+    if profile.counts["labels"].empty and (
         not counts or ReviewStore(state / "reviews").replaces_supplied_labels()
     ):
         return [loss for loss in losses if loss.name != "labels"]
@@ -71,7 +71,7 @@ def compare_candidates(
 ) -> tuple[Callable[[], None], list[Loss]]:
     """What to do if the run is published, and the losses that `accept` let through."""
     phenotype = candidates.phenotype
-    path = state / f"accepted-candidates-{phenotype.name}.parquet"
+    path = state / f"accepted-candidates-{phenotype.name}.zip"
     accepted = Accepted.load(path)
     profile = cohort_profile(phenotype.name, phenotype.digest, candidates.rows)
     losses = _losses_since_last_run(candidates, warehouse) or fewer_candidates(accepted, profile)

@@ -8,7 +8,7 @@ from cohortml.databases.sql import read_sql
 from cohortml.pipeline.stage import stage
 from cohortml.runtime.errors import SettingsError
 from cohortml.runtime.progress import note
-from cohortml.warehouse.connect import Warehouse, open_warehouse
+from cohortml.warehouse.connect import Result, Warehouse, open_warehouse
 
 if TYPE_CHECKING:
     from cohortml.registry.versions import Registry, Version
@@ -52,9 +52,12 @@ def model_rows(project: Project) -> list[list[object]]:
 
 
 @stage("Opening the models")
-def check_stored_models(project: Project, warehouse: Warehouse) -> None:
-    """A run must not quietly train or use another model in place of one that was lost."""
-    registry, query = registry_of(project), read_sql("warehouse/modelled")
+def check_stored_models(project: Project, warehouse: Warehouse, accept: bool) -> Result:
+    """A run must not quietly train or use another model in place of one that was lost.
+
+    It gives an alarm for each lost model that `accept` let through.
+    """
+    registry, query, lost = registry_of(project), read_sql("warehouse/modelled"), []
     for name in project.settings.phenotypes + project.settings.outcomes:
         used = warehouse.query(query, [name]).read_all()[0] if warehouse.has_results() else None
         if version := registry.current(name):
@@ -69,8 +72,14 @@ def check_stored_models(project: Project, warehouse: Warehouse) -> None:
                     f"The last run used {name} {last}, and the record of its promotion is gone. "
                     f"Choose again with `cohortml models promote {name} {last}`."
                 )
+        elif used and accept:
+            message = f"The models of {name} are lost, and the run went on without them."
+            lost.append({"name": name, "message": message})
         elif used:
+            # Not `train`, which would stop in turn if reviews or records were lost too.
             raise SettingsError(
                 f"The last run used a model for {name}, and {project.state / 'models' / name} "
-                f"is gone. Restore it from a backup, or start anew with `cohortml train {name}`."
+                "is gone. Restore it from a backup. If it is lost for good, "
+                "`cohortml run --accept-changes` trains another."
             )
+    return Result.of("alarms", lost, kind="accepted_change")

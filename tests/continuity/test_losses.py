@@ -24,7 +24,8 @@ def notes(size=30_000, seed=0):
 
 def profile(rows, **filters):
     rows = rows.assign(bucket=rows["patient"] // 5 % BUCKETS, **{ROWS: 1}).drop(columns="patient")
-    return Profile(rows.groupby(CELL).sum().reset_index(), filters)
+    own = {name: rows[rows["table"] == name].drop(columns="table") for name in ("notes", "codes")}
+    return Profile({name: part.groupby(CELL).sum() for name, part in own.items()}, filters)
 
 
 def find_losses(before, now):
@@ -104,7 +105,7 @@ def test_records_that_move_between_sites_raise_no_mark():
     accepted = Accepted()
     for _ in range(3):
         accepted = accepted.after(profile(rows.assign(site=rng.permutation(rows["site"]))))
-    assert accepted.marks["notes", "highest"][ROWS].sum() == len(rows)
+    assert accepted.marks["notes"]["highest"][ROWS].sum() == len(rows)
 
 
 def test_an_accepted_loss_lowers_the_marks_of_its_table_alone(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from cohortml import SettingsError, UnavailableError
 from cohortml.config.project import Settings
-from cohortml.pipeline.stores import registry_of, warehouse_of
+from cohortml.pipeline.stores import check_stored_models, registry_of, warehouse_of
 from cohortml.registry import versions
 from cohortml.warehouse import store
 from cohortml.warehouse.connect import Result
@@ -65,6 +65,13 @@ def test_lost_models_are_not_quietly_trained_again(released):
     shutil.rmtree(released.folder / "state" / "models")
     with pytest.raises(SettingsError, match="Restore it from a backup"):
         released.run()
+
+
+def test_lost_models_can_be_given_up_by_the_run_that_gives_up_lost_reviews(released):
+    """`train` would ask for that run first."""
+    shutil.rmtree(released.folder / "state" / "models")
+    alarms = check_stored_models(released.config, warehouse_of(released.config), accept=True)
+    assert alarms.rows["name"].to_pylist() == ["chd-asd", "mortality"]
 
 
 def test_a_lost_promotion_does_not_bring_the_first_model_back(released):

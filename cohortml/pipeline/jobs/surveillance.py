@@ -18,7 +18,7 @@ def surveil(project: Project, as_of: date | None = None, accept_changes: bool = 
     """Classify every listed phenotype, score every listed outcome, and publish the results."""
     project.check_models()
     with start_run(project, "surveillance", as_of) as run:
-        check_stored_models(project, run.warehouse)
+        run.add([check_stored_models(project, run.warehouse, accept_changes)])
         run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
 
