@@ -20,14 +20,17 @@ def main(cohorts: int = 60) -> None:
         size = SIZES[seed % len(SIZES)]
         patients = simple_patients(size + ADDED[seed % len(ADDED)], seed)
         runs = results(patients.slice(0, size)), results(patients)
-        truth = census(patients.slice(0, size))
+        groups = patients.slice(0, size), patients.slice(size)
         schemes = {
             "redact 1-10, round to the nearest 5": [read(tables) for tables in runs],
             "cohortml release": [read(tables, release_of(tables, seed)) for tables in runs],
         }
         for scheme, (first, second) in schemes.items():
-            solved[f"{scheme}, one release"] += pinned(first, truth=truth) is not None
-            solved[f"{scheme}, two in a row"] += pinned(first, second) is not None
+            by_one = pinned(first, truth=census(groups[0])) is not None
+            solved[f"{scheme}, one release"] += by_one
+            solved[f"{scheme}, two in a row"] += by_one or bool(
+                pinned(first, second, census(*groups))
+            )
     print(f"Of {cohorts} simulated cohorts, those in which a count of 1-10 was pinned down:")
     for case, count in solved.items():
         print(f"{count:4}  {case}")

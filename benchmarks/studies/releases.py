@@ -115,7 +115,7 @@ def main(repeats: int = 500) -> None:
     fifths = [site.take(rows) for rows in np.array_split(order, HOSPITALS)]
     shares = "PPV: released | Width (coverage) | Sensitivity: released | Width (coverage)"
     print(f"| Candidates | Charts | Years kept | {shares} | False positives guessed (blind) |")
-    for part, charts in ((site, CHARTS), (site, 150), (fifths[0], CHARTS), (fifths[0], 150)):
+    for part, charts in ((site, CHARTS), (fifths[0], CHARTS), (fifths[0], 150)):
         print(f"| {one_hospital(part, repeats, charts)} |", flush=True)
     print("\n| Five hospitals | Cases | Width | Coverage |\n|---|--:|--:|--:|")
     print(f"| A fifth, and 40 charts each | {pooled(fifths, repeats, CHARTS // HOSPITALS)} |")

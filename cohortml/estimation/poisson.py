@@ -47,43 +47,53 @@ def ratio_interval(figures: Figures, against: Indices, of_difference: Floats) ->
     return np.array([np.ones_like(factor), 1 / factor, factor]) * value / value[against]
 
 
-def trend(
-    cases: CaseRisks | KnownCases,
-    yearly: sparse.csr_array,
-    side: int,
-    years: Indices,
-    persons: Floats,
-) -> dict[str, Any]:
-    """The annual percent change, from a Poisson regression of the `yearly` sums on the year.
+def trends(
+    cases: CaseRisks | KnownCases, yearly: sparse.csr_array, years: Indices, persons: Floats
+) -> list[dict[str, Any]]:
+    """Each side's annual percent change, from a Poisson regression of `yearly` sums on the year.
 
     The years are not independent: they share a correction, and prevalent cases. So the slope's
     variance is a sandwich estimate, from each patient's influence on it.
     """
+    sides = cases.risks.shape[1]
     if len(years) < FEWEST_YEARS:
-        return {"reason": TOO_FEW_YEARS}
+        return [{"reason": TOO_FEW_YEARS}] * sides
 
-    def summed(weights: sparse.csr_array) -> tuple[Floats, Floats]:
+    def summed(weights: sparse.csr_array) -> Figures:
         # A slope rests on no single year, and would lose power by the caution for one.
         sums = cases.sums(weights)
-        return sums.value[:, side], (sums.rate_variance - sums.year_caution)[:, side]
+        return Figures(sums.value.T, (sums.rate_variance - sums.year_caution).T)
 
-    counts, variances = summed(yearly)
-    if counts.sum() < FEWEST_CASES or (counts >= 0.5).sum() < FEWEST_YEARS:
-        return {"reason": TOO_FEW_CASES}
+    design = np.column_stack([np.ones(len(years)), years - years.mean()])
+    slopes, dispersions = np.full((2, sides), np.nan)
+    influences = np.zeros((sides, len(years)))
+    for side, (counts, variances) in enumerate(zip(*summed(yearly), strict=True)):
+        if counts.sum() >= FEWEST_CASES and (counts >= 0.5).sum() >= FEWEST_YEARS:
+            slopes[side], fitted = _regression(counts, design, persons)
+            influences[side] = np.linalg.solve(design.T * fitted @ design, design.T)[1]
+            expected = fitted * variances.sum() / counts.sum()
+            dispersions[side] = ((counts - fitted) ** 2 / expected).sum() / (len(years) - 2)
+    variances = summed(sparse.csr_array(influences) @ yearly).variance.diagonal()
+    # Years that scatter more than chance explains widen the interval.
+    errors = np.sqrt((variances * dispersions.clip(1)).clip(1e-18))
+    return list(map(_annual_change, slopes, errors))
+
+
+def _regression(counts: Floats, design: Floats, persons: Floats) -> tuple[float, Floats]:
+    """The slope, and the fitted counts."""
     # Imported here, since it takes a second and most commands never come this far.
     from statsmodels.genmod.families import Poisson
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    design = np.column_stack([np.ones(len(years)), years - years.mean()])
     model = GLM(counts, design, Poisson(), exposure=persons)
     # Newton's method, since IRLS takes a perfect fit for separation.
     fit = model.fit(method="newton", max_start_irls=0, disp=False)
-    influence = np.linalg.solve(design.T * fit.mu @ design, design.T)[1:]
-    variance = summed(sparse.csr_array(influence) @ yearly)[1][0]
-    # Years that scatter more than chance explains widen the interval.
-    expected = fit.mu * variances.sum() / counts.sum()
-    dispersion = ((counts - fit.mu) ** 2 / expected).sum() / (len(years) - 2)
-    slope, error = fit.params[1], np.sqrt(max(variance * max(dispersion, 1), 1e-18))
+    return fit.params[1], fit.mu
+
+
+def _annual_change(slope: float, error: float) -> dict[str, Any]:
+    if np.isnan(slope):
+        return {"reason": TOO_FEW_CASES}
     change = 100 * np.expm1(slope + Z * error * np.array([0, -1, 1]))
     names = [f"annual_percent_change{end}" for end in ("", "_low", "_high")]
     p_value = float(2 * stats.norm.sf(abs(slope) / error))

@@ -13,7 +13,7 @@ from cohortml.estimation.denominators import Denominators
 from cohortml.estimation.intervals import Floats
 from cohortml.estimation.measures import measures
 from cohortml.estimation.observed import Observed
-from cohortml.estimation.poisson import Figures, gamma_interval, ratio_interval, trend
+from cohortml.estimation.poisson import Figures, gamma_interval, ratio_interval, trends
 from cohortml.estimation.rate_cells import PER, RateCells
 from cohortml.estimation.settings import EstimateSettings
 from cohortml.estimation.strata import ALL, strata
@@ -30,7 +30,7 @@ def rate_rows(
 ) -> tuple[list[Row], list[Row]]:
     """The rows of `rates`, and of `trends`."""
     rates: list[Row] = []
-    trends: list[Row] = []
+    changes: list[Row] = []
     cut: dict[str, dict[str, Indices]] = {}
     for stratifier, stratum, rows in strata(cases.cohort, stratifiers):
         cut.setdefault(stratifier, {})[stratum] = rows
@@ -41,8 +41,8 @@ def rate_rows(
             if stratifier == ALL or (persons.are_given and not at_birth):
                 table = RateCells(cases, measure, persons, settings, stratifier, members)
                 rates += _rates(table)
-                trends += _trends(table) if stratifier == ALL else []
-    return rates, trends
+                changes += _trends(table) if stratifier == ALL else []
+    return rates, changes
 
 
 def _rates(table: RateCells) -> Iterator[Row]:
@@ -132,7 +132,8 @@ def _trends(table: RateCells) -> Iterator[Row]:
     if standardised:
         weights = sparse.diags_array(persons / PER) @ weights
     years = [cell.years[0] for cell in cells]
-    for side, label in enumerate(table.cases.phenotype.sides):
+    changes = trends(table.cases.corrected or table.cases.coded, weights, np.array(years), persons)
+    for label, change in zip(table.cases.phenotype.sides, changes, strict=True):
         yield {
             "label": label,
             "is_class": label in table.cases.phenotype.classes,
@@ -141,6 +142,4 @@ def _trends(table: RateCells) -> Iterator[Row]:
             "last_year": max(years, default=None),
             "reference": "review" if table.cases.corrected else "codes",
             "is_standardised": standardised,
-        } | trend(
-            table.cases.corrected or table.cases.coded, weights, side, np.array(years), persons
-        )
+        } | change

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from cohortml.estimation.classes import UNDECIDED_CLASS, Indices
 from cohortml.estimation.intervals import Floats, Mask, Z
-from cohortml.estimation.strata import groups
 from cohortml.estimation.totals import power
 
 Names = NDArray[np.str_]
@@ -109,19 +107,20 @@ class Frame:
         """By as many traits, in this order, as leave about three charts to a stratum."""
         rows = self.unread
         doubt = self.errors[rows].sum(axis=1) / self.errors.sum(axis=1).mean()
+        classes, predicted = np.unique(self.predicted[rows], return_inverse=True)
         traits = [
-            np.where(self.in_frame[rows], "in an earlier frame", "in no earlier frame"),
-            np.char.add("classified ", self.predicted[rows]),
-            np.where(self.has_notes[rows], "notes", "no notes"),
-            np.array(["sure", "fairly sure", "unsure"])[np.digitize(doubt, [0.5, 1.5])],
+            (self.in_frame[rows], ["in no earlier frame", "in an earlier frame"]),
+            (predicted, [f"classified {name}" for name in classes]),
+            (self.has_notes[rows], ["no notes", "notes"]),
+            (np.digitize(doubt, [0.5, 1.5]), ["sure", "fairly sure", "unsure"]),
         ]
-        names = np.full(len(rows), "")
-        for trait in traits:
-            finer = np.char.add(np.char.add(names, trait), ", ")
-            if len(set(trait)) > 1 and len(set(finer)) <= charts / 3:
-                names = finer
-        found = groups(pa.chunked_array([names], pa.string()))
-        return {name.removesuffix(", ") or "all": rows[at] for name, at in found.items()}
+        strata, names = np.zeros(len(rows), np.intp), [""]
+        for trait, words in traits:
+            finer = strata * len(words) + trait
+            if len(np.unique(trait)) > 1 and len(np.unique(finer)) <= charts / 3:
+                strata, names = finer, [f"{name}{word}, " for name in names for word in words]
+        found = sorted(np.unique(strata), key=lambda number: names[number])
+        return {names[at].removesuffix(", ") or "all": rows[strata == at] for at in found}
 
     def margins(self, strata: list[Stratum]) -> Floats:
         """About how far each class's 95% interval will reach on either side, in patients."""

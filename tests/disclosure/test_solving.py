@@ -23,4 +23,5 @@ def test_one_release_pins_no_hidden_count(size, seed):
 def test_two_releases_in_a_row_pin_no_hidden_count_and_no_gain(size, added, seed):
     patients = simple_patients(size + added, seed)
     runs = results(patients.slice(0, size)), results(patients)
-    assert pinned(*(read(tables, release_of(tables, seed)) for tables in runs)) is None
+    truth = census(patients.slice(0, size), patients.slice(size))
+    assert pinned(*(read(tables, release_of(tables, seed)) for tables in runs), truth) is None

@@ -133,8 +133,12 @@ def read(tables, release=None):
     return facts
 
 
-def census(patients):
-    """The true number of each kind."""
+def census(*groups):
+    """The true number of each kind, among the first release's patients and then those added."""
+    return np.concatenate([*map(_census, groups)])
+
+
+def _census(patients):
     number = {kind: at for at, kind in enumerate(product(*_VARIED.values()))}
     kinds = [
         (
@@ -166,7 +170,7 @@ def pinned(first, second=None, truth=None):
     """A value from 1 to 10 that a hidden count, or a gain between two releases, must have; or None.
 
     The reader knows that patients were only added, and that a figure which changed gained some.
-    One release's `truth`, from `census`, only saves time: its neighbours are solutions too.
+    The `truth`, from `census`, only saves time: its neighbours are solutions too.
     """
     none = bytes(len(_REVIEWED))
     facts = {kinds + none: (least, most) for kinds, (least, most, _) in first.items()}
