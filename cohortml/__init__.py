@@ -14,6 +14,7 @@ from cohortml.runtime.home import stand_in_for_home as _stand_in_for_home
 
 if TYPE_CHECKING:
     from cohortml.api.project import Project, init_project, open_project
+    from cohortml.api.sharing import pool
     from cohortml.phenotypes.classifier import PhenotypeClassifier
     from cohortml.pipeline.jobs.checking import CheckResult
     from cohortml.pipeline.publishing import RunResult
@@ -38,11 +39,13 @@ __all__ = [
     "UnavailableError",
     "init_project",
     "open_project",
+    "pool",
 ]
 # Searched in this order, so that a light name imports nothing heavy.
 _HOMES = (
     "runtime.errors",
     "api.project",
+    "api.sharing",
     "pipeline.publishing",
     "pipeline.jobs.checking",
     "phenotypes.classifier",

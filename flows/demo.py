@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from cohortml.api.project import init_project
 from cohortml.config.project import SETTINGS_FILE
-from cohortml.config.scaffold import create_project
 from cohortml.flows.cli.launch import launch
 from cohortml.phenotypes.definition import phenotype_files
 from cohortml.runtime.errors import SettingsError
@@ -18,9 +18,9 @@ def run_demo(folder: Path) -> None:
     if not (folder / SETTINGS_FILE).exists():
         with step("Simulating a health system"):
             simulate(folder / _EXTRACT)
-        create_project(
+        init_project(
             folder,
-            str(folder / _EXTRACT),
+            folder / _EXTRACT,
             phenotypes=list(phenotype_files()),
             outcomes=["mortality"],
             source_name="Simulated health system",

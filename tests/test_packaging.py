@@ -3,6 +3,7 @@
 import ast
 import shutil
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -32,17 +33,28 @@ def test_a_wheel_holds_every_file_of_the_source(tmp_path):
     assert {name for name in names if ".dist-info" not in name} == expected
 
 
-def importers(module):
-    """The library's files that import `module`, or anything in it."""
+@cache
+def imports(folder):
+    """Pairs of a file in the folder, and a name that it imports."""
     found = set()
-    for path in (ROOT / "cohortml").rglob("*.py"):
+    for path in (ROOT / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             if isinstance(node, ast.ImportFrom):
                 names = [f"{node.module}.{alias.name}" for alias in node.names]
-            if any(f"{name}.".startswith(f"{module}.") for name in names):
-                found.add(str(path.relative_to(ROOT / "cohortml")))
+            found.update((str(path.relative_to(ROOT / folder)), name) for name in names)
     return found
+
+
+def importers(module):
+    """The library's files that import `module`, or anything in it."""
+    return {path for path, name in imports("cohortml") if f"{name}.".startswith(f"{module}.")}
+
+
+def test_commands_and_flows_reach_the_pipeline_only_through_the_api():
+    direct = {name for _, name in imports("flows") if name.startswith("cohortml.pipeline")}
+    # These are the types of the API's results.
+    assert {name.rpartition(".")[2] for name in direct} <= {"Plan", "Progress", "RunResult"}
 
 
 @pytest.mark.parametrize(

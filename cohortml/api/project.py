@@ -16,6 +16,7 @@ from cohortml.runtime.redaction import redacting
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
     from cohortml.pipeline.jobs.checking import CheckResult
     from cohortml.pipeline.publishing import RunResult
@@ -134,9 +135,37 @@ class Project(ReviewMethods, SharingMethods):
           phenotype
         0   chd-asd
         """
+        import pyarrow as pa
+
+        rows = self.query_arrow(sql, parameters)
+        # A sum of whole numbers is a decimal, which pandas would hold as Python objects.
+        for place, field in enumerate(rows.schema):
+            if pa.types.is_decimal(field.type):
+                numbers = rows.column(place).cast(pa.float64() if field.type.scale else pa.int64())
+                rows = rows.set_column(place, field.name, numbers)
+        return rows.to_pandas()
+
+    @redacting
+    def query_arrow(self, sql: str, parameters: Sequence[Any] = ()) -> "pa.Table":
+        """The same rows as `query`, as an Arrow table in the warehouse's own types.
+
+        >>> project.query_arrow("select patient_id from cohort limit 3").num_rows
+        3
+        """
         from cohortml.pipeline.stores import warehouse_of
 
-        return warehouse_of(self.config).query(sql, parameters).read_all().to_pandas()
+        return warehouse_of(self.config).query(sql, parameters).read_all()
+
+    @redacting
+    def summary(self) -> str:
+        """The current counts and accuracy, as Markdown. Unlike a run's, it shows small counts.
+
+        >>> "candidates" in project.summary()
+        True
+        """
+        from cohortml.pipeline.report import summary
+
+        return summary(self.config, redact_up_to=0)
 
     @redacting
     def charts(self, name: str) -> "pd.DataFrame":
@@ -162,7 +191,9 @@ class Project(ReviewMethods, SharingMethods):
 
         from cohortml.pipeline.stores import MODEL_COLUMNS, model_rows
 
-        return pd.DataFrame(model_rows(self.config), columns=MODEL_COLUMNS)
+        return pd.DataFrame(model_rows(self.config), columns=MODEL_COLUMNS).astype(
+            {"current": bool, "labels": "Int64"}
+        )
 
     @redacting
     def promote(self, name: str, version: str) -> "Version":
@@ -191,16 +222,18 @@ def init_project(
     warehouse: str | None = None,
     phenotypes: Sequence[str] | str = defaults.PHENOTYPES,
     outcomes: Sequence[str] | str = (),
+    source_name: str | None = None,
 ) -> Project:
     """Make a project: a folder with a commented cohortml.toml.
 
     `source` is a folder of tables or a database's URL, and `warehouse` a PostgreSQL URL.
+    `source_name` names the institution in reports and releases.
 
     >>> other = cohortml.init_project("other", "extract", phenotypes=["chd-asd", "epilepsy"])
     """
     from cohortml.config.scaffold import create_project
 
-    names = _each(phenotypes), _each(outcomes)
+    names = _each(phenotypes), _each(outcomes), source_name
     return Project(create_project(Path(folder), str(source), str(layout), warehouse, *names).folder)
 
 

@@ -1,14 +1,17 @@
 """The Python API's methods for chart review."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cohortml.config.project import Project as ProjectConfig
+from cohortml.review.page.address import HOST, PORT, Address
 from cohortml.runtime.redaction import redacting
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cohortml.pipeline.jobs.answers import Progress
     from cohortml.pipeline.jobs.review import Draw, Plan
     from cohortml.review.importing import Imported
@@ -109,6 +112,39 @@ class ReviewMethods(ABC):
         from cohortml.pipeline.jobs.review_page import revoke
 
         revoke(self.config, who)
+
+    @redacting
+    def serve_review(
+        self,
+        port: int = PORT,
+        host: str = HOST,
+        url: str | None = None,
+        certificate: Path | str | None = None,
+        key: Path | str | None = None,
+        behind_proxy: bool = False,
+        on_ready: Callable[[str], None] = print,
+    ) -> None:
+        """Serve the review page until it is interrupted. `on_ready` is given its address.
+
+        Any `host` but loopback needs a TLS `certificate`, or a proxy that serves `url` over TLS.
+
+        >>> project.serve_review(port=8765)  # doctest: +SKIP
+        """
+        from cohortml.pipeline.jobs.review_page import serve
+
+        certificate, key = (Path(file) if file else None for file in (certificate, key))
+        serve(self.config, Address(host, port, url, certificate, key, behind_proxy), on_ready)
+
+    @redacting
+    def review_audit(self) -> "pd.DataFrame":
+        """The audit trail: who opened which chart in the review page, and when.
+
+        >>> project.review_audit().columns.tolist()
+        ['opened_at', 'reviewer', 'chart', 'patient_id', 'reading']
+        """
+        from cohortml.pipeline.jobs.review_page import audit_trail
+
+        return audit_trail(self.config).to_pandas()
 
 
 def _conditions(where: Sequence[str] | str) -> Sequence[str]:

@@ -32,19 +32,6 @@ class SharingMethods(ABC):
         return release(self.config, name, new_key)
 
     @redacting
-    def pool(self, releases: Sequence[Path | str], out: Path | str | None = None) -> Path:
-        """Combine the folders of several institutions' releases, and give the report's path.
-
-        It is written with its tables to `out`, by default the project's folder `pooled`.
-
-        >>> project.pool([project.release(), "from-north/release"])  # doctest: +SKIP
-        """
-        from cohortml.pipeline.jobs.sharing import pool_releases
-
-        folders = [releases] if isinstance(releases, str | Path) else releases
-        return pool_releases([*map(Path, folders)], Path(out or self.config.folder / "pooled"))
-
-    @redacting
     def export_model(self, name: str, version: str, file: Path | str) -> Path:
         """Write a `default` model to a new file, without patients' rows or rare wording.
 
@@ -64,3 +51,17 @@ class SharingMethods(ABC):
         from cohortml.pipeline.jobs.sharing import import_model
 
         return import_model(self.config, Path(file))
+
+
+@redacting
+def pool(releases: Sequence[Path | str], out: Path | str = "pooled") -> Path:
+    """Combine the folders of several institutions' releases, and give the report's path.
+
+    The report and its tables are written to the folder `out`. No project is needed.
+
+    >>> cohortml.pool([project.release(), "from-north/release"])  # doctest: +SKIP
+    """
+    from cohortml.pipeline.jobs.sharing import pool_releases
+
+    folders = [releases] if isinstance(releases, str | Path) else releases
+    return pool_releases([*map(Path, folders)], Path(out))

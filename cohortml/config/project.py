@@ -75,7 +75,7 @@ class Settings(Versioned):
         for name in set(self.phenotype) - set(self.phenotypes):
             raise ValueError(
                 f"there is a [phenotype.{name}], but phenotypes = {list(self.phenotypes)}. "
-                "Mend whichever is misspelt, or remove the table"
+                "Correct whichever is misspelt, or remove the table"
             )
         return self
 

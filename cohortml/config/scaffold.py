@@ -38,8 +38,8 @@ def create_project(
         load_outcome(name, folder)
     if layout not in SHIPPED_LAYOUTS:
         if not Path(layout).expanduser().is_dir():
-            mend = suggestion(layout, SHIPPED_LAYOUTS)
-            raise SettingsError(f"'{layout}' is no shipped layout and no folder of SELECTs: {mend}")
+            hint = suggestion(layout, SHIPPED_LAYOUTS)
+            raise SettingsError(f"'{layout}' is no shipped layout and no folder of SELECTs: {hint}")
         layout = _seen_from(folder, layout)
 
     environment = jinja2.Environment(autoescape=False)

@@ -60,12 +60,15 @@ def _verdict(left_out: dict[str, Scores]) -> tuple[str, str]:
     )
     if scores.p_away >= LEVEL:
         if scores.p_home >= LEVEL:
-            return "unknown", f"It does not clearly beat guessing even at home. {figures}"
+            return (
+                "unknown",
+                f"It does not clearly beat guessing even where it was trained. {figures}",
+            )
         return (
             "no",
-            f"It does not travel: at a new site it does not clearly beat guessing. {figures}",
+            f"It does not generalise: at a new site it does not clearly beat guessing. {figures}",
         )
     everywhere = all(each.p_away < LEVEL for each in left_out.values())
     if everywhere and home - away <= SMALL_LOSS and home - lowest <= SMALL_WORST_LOSS:
-        return "yes", f"It travels: it does about as well at a new site. {figures}"
-    return "partly", f"It travels only in part: check it on a new site's own charts. {figures}"
+        return "yes", f"It generalises: it does about as well at a new site. {figures}"
+    return "partly", f"It generalises only in part: check it on a new site's own charts. {figures}"

@@ -169,8 +169,8 @@ class Registry:
     def find(self, name: str, version: str) -> Version:
         names = list(dict.fromkeys(found.name for found in self.versions()))
         if name not in names:
-            mend = suggestion(name, names) if names else "run `cohortml train` first"
-            raise SettingsError(f"There is no model for '{name}': {mend}")
+            hint = suggestion(name, names) if names else "run `cohortml train` first"
+            raise SettingsError(f"There is no model for '{name}': {hint}")
         known = {found.version: found for found in self.versions(name)}
         wanted = "v" + version.lower().removeprefix("v")
         if wanted not in known:

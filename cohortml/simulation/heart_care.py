@@ -15,7 +15,7 @@ from cohortml.simulation.world import pick, sites, table, tertiary_site
 NO_NOTES = 0.02
 NEVER_SETTLED = 0.04  # of the unrepaired ASDs, PFOs and intact septa
 SEEN_ELSEWHERE = 0.14  # the specialists' notes are at a practice outside the system
-HISTORY_UPDATED = 0.45  # how often the copied line is mended when the diagnosis changes
+HISTORY_UPDATED = 0.45  # how often the copied line is corrected when the diagnosis changes
 AUTISM = {"child": 0.12, "adult": 0.03}
 
 Step = Callable[[datetime], None]

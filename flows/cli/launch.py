@@ -25,9 +25,7 @@ def launch(job: str, folder: Path, **arguments: Any) -> None:
     summary = result.summary
     if job == "run" and result.report and sys.stdout.isatty():
         # The owner's own terminal may show small counts. Logs and Prefect may not.
-        from cohortml.pipeline.report import summary as exact_summary
-
-        summary = exact_summary(project.config, redact_up_to=0)
+        summary = project.summary()
     for part in filter(None, [summary, *(f"Alarm: {a}" for a in result.alarms), report]):
         print(f"\n{part}")
 

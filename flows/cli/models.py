@@ -48,13 +48,13 @@ def list_models(context: typer.Context) -> None:
     """List every version."""
     from cohortml.api.project import open_project
     from cohortml.flows.cli.tables import print_table
-    from cohortml.pipeline.stores import MODEL_COLUMNS, model_rows
 
-    rows = model_rows(open_project(context.obj).config)
-    if not rows:
+    models = open_project(context.obj).models()
+    if models.empty:
         print("No models yet. `cohortml run` or `cohortml train` makes one from enough labels.")
         return
-    print_table(MODEL_COLUMNS, [[*row[:2], "yes" if row[2] else "", *row[3:]] for row in rows])
+    models["current"] = models["current"].map({True: "yes", False: ""})
+    print_table(list(models), models.to_numpy(object, na_value=None).tolist())
 
 
 @registry.command()

@@ -26,19 +26,17 @@ def query(
     output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
 ) -> None:
     """Read the warehouse with SQL."""
-    from cohortml.config.project import Project
+    from cohortml.api.project import open_project
     from cohortml.flows.cli.tables import print_table
-    from cohortml.pipeline.stores import warehouse_of
     from cohortml.report.spreadsheet import write_csv
 
-    result = warehouse_of(Project.open(context.obj)).query(sys.stdin.read() if sql == "-" else sql)
+    result = open_project(context.obj).query_arrow(sys.stdin.read() if sql == "-" else sql)
     if output is Format.CSV:
         write_csv(result, sys.stdout)
         return
     names = result.schema.names
-    rows = (
-        row for batch in result for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
-    )
+    batches = ([c.to_pylist() for c in batch.columns] for batch in result.to_batches(10_000))
+    rows = (row for columns in batches for row in zip(*columns, strict=True))
     if output is Format.TABLE:
         print_table(names, list(rows))
         return

@@ -35,6 +35,6 @@ def pool(
     out: Annotated[Path | None, typer.Option(help="Where to write. By default, pooled/.")] = None,
 ) -> None:
     """Combine several institutions' releases into one report. Needs no project."""
-    from cohortml.pipeline.jobs.sharing import pool_releases
+    from cohortml.api import sharing
 
-    print(f"Report: {pool_releases(releases, out or context.obj / 'pooled')}")
+    print(f"Report: {sharing.pool(releases, out or context.obj / 'pooled')}")

@@ -30,16 +30,14 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the review page, until it is interrupted."""
-    from cohortml.config.project import Project
-    from cohortml.pipeline.jobs import review_page
-    from cohortml.review.page.address import Address
+    from cohortml.api.project import open_project
 
     def announce(origin: str) -> None:
         print(f"The review page is at {origin}", flush=True)
         print("`cohortml review invite WHO` prints a reviewer's link. Ctrl+C stops.", flush=True)
 
-    address = Address(host, port, url, certificate, key, behind_proxy)
-    review_page.serve(Project.open(context.obj), address, announce)
+    project = open_project(context.obj)
+    project.serve_review(port, host, url, certificate, key, behind_proxy, announce)
 
 
 @app.command()
@@ -71,8 +69,9 @@ def revoke(context: typer.Context, who: Who) -> None:
 @app.command()
 def audit(context: typer.Context) -> None:
     """Print, as CSV, who opened which chart in the review page, and when."""
-    from cohortml.config.project import Project
-    from cohortml.pipeline.jobs.review_page import audit_trail
+    import pyarrow as pa
+
+    from cohortml.api.project import open_project
     from cohortml.report.spreadsheet import write_csv
 
-    write_csv(audit_trail(Project.open(context.obj)), sys.stdout)
+    write_csv(pa.Table.from_pandas(open_project(context.obj).review_audit()), sys.stdout)

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from cohortml import open_project
+from cohortml import open_project, pool
 from cohortml.estimation.pooling import Part, heterogeneity, total
 from cohortml.runtime.errors import SettingsError
 from tests.cohorts import true_count
@@ -32,7 +32,7 @@ def rows(report, name):
 
 
 def test_releases_pool_to_totals_a_forest_plot_and_heterogeneity(folders):
-    report = open_project(folders[0].parent).pool(folders)
+    report = pool(folders, folders[0].parent / "pooled")
     cases = sum(map(true_count, PATIENTS.values()))
     (whole,) = (r for r in rows(report, "pooled_counts") if (r["label"], r["year"]) == ("asd", ""))
     assert int(whole["corrected_low"]) < cases < int(whole["corrected_high"]) < cases + 150
@@ -66,7 +66,7 @@ def test_what_cannot_be_pooled_is_refused(folders, tmp_path, file, change, messa
     else:
         path.unlink()
     with pytest.raises(SettingsError, match=message):
-        open_project(folders[0].parent).pool([folders[0], path.parent], tmp_path / "out")
+        pool([folders[0], path.parent], tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

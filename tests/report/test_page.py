@@ -83,7 +83,7 @@ def test_the_headline_is_the_corrected_count(project, tables):
 def test_a_run_is_marked_internal_and_a_release_is_not(project, tables):
     internal, released = words(project, tables), words(project, release_of(tables))
     assert internal.startswith("Internal.") and released.startswith("For release.")
-    assert "It fails elsewhere." in internal and "It does not travel." in released
+    assert "It fails elsewhere." in internal and "It does not generalise" in released
     assert "dr jones" in internal and "dr jones" not in released
     assert "left to right" in released
 
