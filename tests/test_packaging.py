@@ -67,7 +67,7 @@ def test_commands_and_flows_reach_the_pipeline_only_through_the_api():
         (
             "pyspark",
             (
-                "continuity/profile.py",
+                "continuity/",
                 "engine/",
                 "pipeline/",
                 "quality/",
