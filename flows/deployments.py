@@ -29,18 +29,26 @@ def surveillance(
 
 @flow(name="train", persist_result=False, log_prints=False)
 def train(
-    project: str, name: str | None = None, model: str | None = None, promote: bool = False
+    project: str,
+    name: str | None = None,
+    model: str | None = None,
+    promote: bool = False,
+    refresh: bool = False,
 ) -> RunResult:
     """Train, evaluate and register models. Only the first, or a promoted one, is current."""
-    return _tracked(Project.train, project, name, model, promote)
+    return _tracked(Project.train, project, name, model, promote, refresh)
 
 
 @flow(name="evaluate", persist_result=False, log_prints=False)
 def evaluate(
-    project: str, name: str, model: list[str] | str | None = None, grid: bool = False
+    project: str,
+    name: str,
+    model: list[str] | str | None = None,
+    grid: bool = False,
+    refresh: bool = False,
 ) -> RunResult:
     """Compare models on the same folds."""
-    return _tracked(Project.evaluate, project, name, model, grid)
+    return _tracked(Project.evaluate, project, name, model, grid, refresh)
 
 
 @flow(name="portability", persist_result=False, log_prints=False)
@@ -53,10 +61,11 @@ def portability(
     test_per_class: int = Design.test_per_class,
     notes: bool = Design.notes,
     min_visits: int = Design.min_visits,
+    refresh: bool = False,
 ) -> RunResult:
     """Train at some sites and test at the others."""
     design = train_per_class, test_per_class, notes, min_visits
-    return _tracked(Project.portability, project, name, model, site, *design)
+    return _tracked(Project.portability, project, name, model, site, *design, refresh)
 
 
 # By the name of the project's method that each calls.

@@ -25,10 +25,12 @@ from cohortml.engine.session import start_spark
 from cohortml.engine.settings import SparkSettings
 from cohortml.pipeline.candidates import find_candidates
 from cohortml.pipeline.continuity import ACCEPTED, compare_candidates, compare_source
+from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.extraction import read_extract
 from cohortml.pipeline.stores import warehouse_of
 from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.validated import Records
+from cohortml.runtime.cache import Cache
 from cohortml.simulation.hospital import simulate
 from cohortml.warehouse.connect import Result
 from tests.continuity.nights import ORDERS, TABLES, nights, read, write
@@ -45,10 +47,10 @@ def why_stopped(compare: Callable[..., object], *arguments: object) -> str | Non
     return None
 
 
-def judge_candidates(project: Project, records: Records, scratch: Path, run_id: str = "") -> None:
+def judge_candidates(project: Project, extract: Extract, run_id: str = "") -> None:
     """With a `run_id`, candidates who pass become the last run's."""
     warehouse, phenotype = warehouse_of(project), project.phenotype("chd-asd")
-    candidates = find_candidates(phenotype, records, scratch)
+    candidates = find_candidates(phenotype, extract)
     keep, _ = compare_candidates(candidates, project.state, warehouse, accept=False)
     if run_id:
         rows = candidates.rows.select(["patient_id", "site", "note_count"]).to_pylist()
@@ -61,7 +63,7 @@ def run_night(project: Project, run_id: str) -> None:
     with open_workspace(project, "study") as workspace:
         extract = read_extract(project, workspace)
         accepted, _ = compare_source(extract, project.state, warehouse_of(project))
-        judge_candidates(project, extract.records, workspace.scratch, run_id)
+        judge_candidates(project, extract, run_id)
     accepted.save(project.state / ACCEPTED)
 
 
@@ -97,10 +99,13 @@ def study_nights(whole: Tables, folder: Path) -> None:
     with open_workspace(project, "study") as workspace:
         extract, warehouse = read_extract(project, workspace), warehouse_of(project)
         for name, records in damaged(extract.whole):
-            arguments = replace(extract, whole=records), project.state, warehouse
+            # A copy that keeps nothing, with these in place of the records that it would read.
+            lacking = replace(extract, cache=Cache(None))
+            vars(lacking)["whole"] = records
+            arguments = lacking, project.state, warehouse
             print(f"Without {name}: {why_stopped(compare_source, *arguments) or 'NOT STOPPED'}")
             if name.startswith("the notes of"):
-                why = why_stopped(judge_candidates, project, records, workspace.scratch)
+                why = why_stopped(judge_candidates, project, lacking)
                 print(f"  By the candidates alone: {why or 'NOT STOPPED'}", flush=True)
 
 

@@ -28,6 +28,8 @@ class Project(ReviewMethods, SharingMethods):
     """A folder that holds cohortml.toml. Its settings are read afresh by every call.
 
     A call that fails raises a `CohortmlError`, whose message never quotes a patient's data.
+    Calls other than `run` and `check` start from the kept copy of an unchanged folder, or of a
+    database for up to a day. With `refresh`, they read the source again.
 
     >>> project = cohortml.open_project("study")
     >>> project.run().report.name.endswith(".html")
@@ -52,7 +54,7 @@ class Project(ReviewMethods, SharingMethods):
         return check(self.config)
 
     @redacting
-    def diagnose(self, name: str) -> "RunResult":
+    def diagnose(self, name: str, refresh: bool = False) -> "RunResult":
         """Show how a definition meets the source: its codes, criteria and terms.
 
         It fills `code_diagnostics` and `term_diagnostics`, and its `report` is an internal page.
@@ -61,7 +63,7 @@ class Project(ReviewMethods, SharingMethods):
         """
         from cohortml.pipeline.jobs.diagnosing import diagnose
 
-        return diagnose(self.config, name)
+        return diagnose(self.config, name, refresh)
 
     @redacting
     def run(self, as_of: date | str | None = None, accept_changes: bool = False) -> "RunResult":
@@ -80,7 +82,11 @@ class Project(ReviewMethods, SharingMethods):
 
     @redacting
     def train(
-        self, name: str | None = None, model: str | None = None, promote: bool = False
+        self,
+        name: str | None = None,
+        model: str | None = None,
+        promote: bool = False,
+        refresh: bool = False,
     ) -> "RunResult":
         """Train, evaluate and register a model for one phenotype or outcome, or for all listed.
 
@@ -90,11 +96,15 @@ class Project(ReviewMethods, SharingMethods):
         """
         from cohortml.pipeline.jobs.modelling import train
 
-        return train(self.config, name, model, promote)
+        return train(self.config, name, model, promote, refresh)
 
     @redacting
     def evaluate(
-        self, name: str, model: Sequence[str] | str | None = None, grid: bool = False
+        self,
+        name: str,
+        model: Sequence[str] | str | None = None,
+        grid: bool = False,
+        refresh: bool = False,
     ) -> "RunResult":
         """Compare models on the same folds, and register nothing.
 
@@ -105,7 +115,7 @@ class Project(ReviewMethods, SharingMethods):
         """
         from cohortml.pipeline.jobs.modelling import evaluate
 
-        return evaluate(self.config, name, _each(model), grid)
+        return evaluate(self.config, name, _each(model), grid, refresh)
 
     @redacting
     def portability(
@@ -117,6 +127,7 @@ class Project(ReviewMethods, SharingMethods):
         test_per_class: int = Design.test_per_class,
         notes: bool = Design.notes,
         min_visits: int = Design.min_visits,
+        refresh: bool = False,
     ) -> "RunResult":
         """External validation: train at some sites and test at the others.
 
@@ -125,7 +136,7 @@ class Project(ReviewMethods, SharingMethods):
         from cohortml.pipeline.jobs.modelling import assess_portability
 
         design = Design(train_per_class, test_per_class, notes, min_visits, _each(site))
-        return assess_portability(self.config, name, _each(model), design)
+        return assess_portability(self.config, name, _each(model), design, refresh)
 
     @redacting
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pd.DataFrame":
@@ -168,7 +179,7 @@ class Project(ReviewMethods, SharingMethods):
         return summary(self.config, redact_up_to=0)
 
     @redacting
-    def charts(self, name: str) -> "pd.DataFrame":
+    def charts(self, name: str, refresh: bool = False) -> "pd.DataFrame":
         """A row for each candidate, with their codes, notes and any reviewed `label`.
 
         It is what `PhenotypeClassifier` takes. All of it is patient data, and is held in memory.
@@ -178,7 +189,7 @@ class Project(ReviewMethods, SharingMethods):
         """
         from cohortml.pipeline.jobs.charts import read_charts
 
-        return read_charts(self.config, name).to_pandas()
+        return read_charts(self.config, name, refresh).to_pandas()
 
     @redacting
     def models(self) -> "pd.DataFrame":

@@ -23,14 +23,16 @@ class ReviewMethods(ABC):
     def config(self) -> ProjectConfig: ...
 
     @redacting
-    def plan_review(self, name: str, charts: int, where: Sequence[str] | str = ()) -> "Plan":
+    def plan_review(
+        self, name: str, charts: int, where: Sequence[str] | str = (), refresh: bool = False
+    ) -> "Plan":
         """The 95% margins that a draw of this size, and of a few others, would buy.
 
         >>> project.plan_review("chd-asd", 200).margins[200]["asd"]  # doctest: +SKIP
         """
         from cohortml.pipeline.jobs.review import plan
 
-        return plan(self.config, name, charts, _conditions(where))
+        return plan(self.config, name, charts, _conditions(where), refresh)
 
     @redacting
     def draw_review(
@@ -41,6 +43,7 @@ class ReviewMethods(ABC):
         targeted: bool = False,
         double: float = 0.0,
         seed: int = 0,
+        refresh: bool = False,
     ) -> "Draw":
         """Draw a probability sample of charts, and write its worksheet and packet.
 
@@ -51,10 +54,7 @@ class ReviewMethods(ABC):
         """
         from cohortml.pipeline.jobs.review import draw
 
-        where = _conditions(where)
-        return draw(
-            self.config, name, charts, targeted=targeted, double=double, seed=seed, where=where
-        )
+        return draw(self.config, name, charts, _conditions(where), targeted, double, seed, refresh)
 
     @redacting
     def import_reviews(self, file: Path | str, reviewer: str = "") -> "Imported":

@@ -37,13 +37,18 @@ def _measures(table: Table, records: Records) -> dict[str, Column]:
     """Rows, the filled cells of each optional column, and the rows of each kind."""
     optional = [column.name for column in table.columns if not column.required]
     optional += records.attributes if table.has_attributes else []
+    types = dict(records.table(table.name).dtypes)
     column, kinds = _KINDS.get(table.name, ("", ()))
     return {
         ROWS: F.count("*"),
         **({TEXT: F.sum("text_bytes")} if table.name == "notes" else {}),
-        **{f"values of {c}": F.count_if(F.col(c).cast("string") != UNKNOWN) for c in optional},
+        **{f"values of {c}": _filled(c, types[c]) for c in optional},
         **{f"{kind} {table.name}": F.count_if(F.col(column) == kind) for kind in kinds},
     }
+
+
+def _filled(column: str, kind: str) -> Column:
+    return F.count_if(F.col(column) != UNKNOWN) if kind == "string" else F.count(column)
 
 
 def _counted(records: Records, table: Table, measures: dict[str, Column]) -> DataFrame:
@@ -51,7 +56,7 @@ def _counted(records: Records, table: Table, measures: dict[str, Column]) -> Dat
     if "year" in rows.columns:
         month = "string(year)"
     elif table.time and table.name != "patients" and not records.shifted_dates:
-        month = f"date_format({table.time}, 'yyyy-MM')"
+        month = f"left(string(date({table.time})), 7)"
         # Appointments that lie ahead are often cancelled.
         rows = rows.where(f"({table.time} >= current_date()) is not true")
     owner = "patient_id" if "patient_id" in rows.columns else ", ".join(table.key)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import duckdb
 from pyspark.sql import DataFrame
 
+from cohortml.databases.sql import read_sql
 from cohortml.engine.queries import run_sql
 
 Row = dict[str, Any]
@@ -12,6 +14,13 @@ Row = dict[str, Any]
 def count_patients(rows: DataFrame, shifted_dates: bool) -> list[Row]:
     """`rows` has `patient_id`, `occurred_at`, `site`, and the struct `subject` to count by."""
     counted = run_sql("diagnostics/patients", {"shifted_dates": shifted_dates}, rows=rows).toArrow()
+    return counted.sort_by([("patients", "descending")]).to_pylist()
+
+
+def count_in_duckdb(rows: duckdb.DuckDBPyRelation, shifted_dates: bool) -> list[Row]:
+    """The same, without Spark."""
+    sql = read_sql("diagnostics/patients").replace(":shifted_dates", str(shifted_dates))
+    counted = rows.query("counted_rows", sql.format(rows="counted_rows")).to_arrow_table()
     return counted.sort_by([("patients", "descending")]).to_pylist()
 
 

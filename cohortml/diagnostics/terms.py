@@ -1,37 +1,41 @@
 """The rows of `term_diagnostics`: each term's hits in the candidates' notes, by status."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pyarrow.dataset
 
-from cohortml.diagnostics.counting import Row, count_patients
+from cohortml.databases.sql import read_sql
+from cohortml.diagnostics.counting import Row, count_in_duckdb
 from cohortml.diagnostics.phrases import Suggestion
-from cohortml.engine.queries import materialise
+from cohortml.phenotypes.chart_store import TEXTS
 from cohortml.phenotypes.concepts import Concept
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.scanning import scan_notes, term_concepts
-from cohortml.quality.validated import Records
 from cohortml.text.mentions.status import Status
 
+Batches = Iterable[pa.RecordBatch]
 EXAMPLES, CHARACTERS_AROUND = 2, 90
-_HIT = (
-    "patient_id string, occurred_at timestamp, site string, term int, status string, example string"
-)
+_HIT = TEXTS.remove(TEXTS.get_field_index("text"))
+_HIT = pa.schema([*_HIT, ("term", pa.int32()), ("status", pa.string()), ("example", pa.string())])
 
 
 def term_diagnostics(
     phenotype: Phenotype,
     suggestions: Sequence[Suggestion],
-    candidates: DataFrame,
-    records: Records,
-    folder: Path,
+    texts: Callable[[Callable[[Batches], Batches], pa.Schema], Path],
+    notes: Path,
+    shifted_dates: bool,
 ) -> list[Row]:
-    """A row for all years and sites of one status also has `examples`, which quote notes."""
+    """A row for all years and sites of one status also has `examples`, which quote notes.
+
+    `texts` applies a function to the candidates' TEXTS, and gives its results' Parquet folder.
+    `notes` holds those of their notes that are valid.
+    """
     terms = term_concepts(phenotype)
     concepts = (*terms.values(), *(Concept(terms=(one.phrase,)) for one in suggestions))
     about: list[Row] = [{"kind": "term", "concept": name, "term": term} for name, term in terms]
@@ -39,16 +43,18 @@ def term_diagnostics(
         {"kind": "suggested", "term": one.phrase, "rank": rank, "reason": one.reason}
         for rank, one in enumerate(suggestions, 1)
     ]
-    notes = records.with_text(records.note_index.join(candidates, "patient_id", "semi"))
-    notes = notes.select("patient_id", F.col("written_at").alias("occurred_at"), "site", "text")
-    hits = materialise(notes.mapInArrow(partial(_hits, concepts, len(terms)), _HIT), folder)
-
-    each_and_all = hits.withColumn("status", F.expr("explode(array(status, null))"))
-    each_and_all = each_and_all.withColumn("subject", F.struct("term", "status"))
-    counts = count_patients(each_and_all, records.shifted_dates)
-    # The least of each of two hashes: an arbitrary choice, but the same one each time.
-    picks = [F.min_by("example", F.xxhash64("example", F.lit(n))) for n in range(EXAMPLES)]
-    chosen = hits.groupBy("term", "status").agg(F.array_distinct(F.array(*picks))).collect()
+    folder = texts(partial(_hits, concepts, len(terms)), _HIT)
+    with duckdb.connect(config={"temp_directory": str(folder / ".spill")}) as db:
+        db.register("found", pyarrow.dataset.dataset(folder, schema=_HIT))
+        db.register("notes", pyarrow.dataset.dataset(notes))
+        db.execute(read_sql("diagnostics/hits"))
+        each_and_all = "select *, {'term': term, 'status': s} as subject"
+        each_and_all += " from hits, unnest([status, null]) as statuses(s)"
+        counts = count_in_duckdb(db.sql(each_and_all), shifted_dates)
+        # The least of each of two hashes: an arbitrary choice, but the same one each time.
+        picks = ", ".join(f"arg_min(example, hash(example, {n}))" for n in range(EXAMPLES))
+        query = f"select term, status, list_sort(list_distinct([{picks}])) from hits group by all"
+        chosen = db.sql(query).fetchall()
     examples = {(term, status, None, None): texts for term, status, texts in chosen}
     for row in counts:
         row["examples"] = examples.get((row["term"], row["status"], row["year"], row["site"]), [])

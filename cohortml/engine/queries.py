@@ -22,10 +22,13 @@ def spark_path(path: Path) -> str:
     return f"file://{path.absolute()}"
 
 
-def read_parquet(spark: SparkSession, path: Path, schema: StructType | str) -> DataFrame:
+def read_parquet(
+    spark: SparkSession, path: Path, schema: StructType | str | None = None
+) -> DataFrame:
     """With its schema given, this starts no job."""
+    reader = spark.read if schema is None else spark.read.schema(schema)
     # In reading, a path is a pattern.
-    return spark.read.schema(schema).parquet(re.sub(r"([\\*?\[\]{}])", r"\\\1", spark_path(path)))
+    return reader.parquet(re.sub(r"([\\*?\[\]{}])", r"\\\1", spark_path(path)))
 
 
 def no_rows(spark: SparkSession, columns: Iterable[tuple[str, str]]) -> DataFrame:

@@ -1,9 +1,9 @@
 """Scoring rows in executors, skipping those that an earlier run scored as they are now."""
 
-import hashlib
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache as once
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,11 +13,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from cohortml.engine.queries import materialise, read_parquet
-from cohortml.runtime.build import build_hash
-from cohortml.runtime.redaction import fault_folder, for_driver, keep_faults_in
+from cohortml.runtime.cache import Cache, key_of
+from cohortml.runtime.redaction import fault_folder, in_executor
 
-# Spark passes over a file whose name starts so.
-_CHECKSUM = "_checksum"
 # Takes some input rows, and gives one row for each, in the same order.
 Scorer = Callable[[pa.RecordBatch], pa.Table]
 
@@ -39,25 +37,25 @@ def score_changed(
     inputs: Callable[[DataFrame], DataFrame],
     scoring: Scoring,
     folder: Path,
-    memory: Path,
+    cache: Cache,
+    name: str,
 ) -> DataFrame:
     """Write a score for each row of `contents` to `folder`, with `fresh` true where it is new.
 
     `contents` has the key and columns that change whenever the row's input does, so that finding
     what changed reads no text. `inputs` turns some keys into the rows that the scorer takes.
-    `memory` is where `remember` put the last scores.
+    `cache` holds the last scores under `name`.
     """
     key, spark = scoring.key, contents.sparkSession
-    recipe = F.lit(f"{build_hash()} {scoring.recipe} {scoring.schema}")
     # As JSON, since the hash function would skip NULLs and so miss a value that changed column.
-    content = F.xxhash64(recipe, F.to_json(F.struct(*contents.columns)))
+    content = F.xxhash64(F.to_json(F.struct(*contents.columns)))
     hashes = contents.select(key, content.alias("content_hash"))
     fields = pa.schema([(key, pa.string()), ("content_hash", pa.int64()), *scoring.schema])
     stored = from_arrow_schema(fields.append(pa.field("fresh", pa.bool_())))
 
     last = None
-    if _is_whole(memory):
-        known = read_parquet(spark, memory, stored)
+    if cache.restore(name, earlier := folder.with_name("earlier-scores")) == key_of(scoring.recipe):
+        known = read_parquet(spark, earlier, stored)
         last = known.join(hashes, [key, "content_hash"], "semi").withColumn("fresh", F.lit(False))
         hashes = hashes.join(known, [key, "content_hash"], "anti")
     rows = inputs(hashes.select(key)).join(hashes, key)
@@ -66,46 +64,21 @@ def score_changed(
     return materialise(scores if last is None else scores.unionByName(last), folder)
 
 
-def remember(folder: Path, memory: Path) -> None:
-    """Keep the scores in `folder` for the next run. A crash in here only costs that run time."""
-    memory.parent.mkdir(parents=True, exist_ok=True)
-    (folder / _CHECKSUM).write_bytes(_checksum(folder))
-    shutil.rmtree(memory, ignore_errors=True)
-    memory.unlink(missing_ok=True)
-    folder.rename(memory)
-
-
-def _is_whole(memory: Path) -> bool:
-    """A damaged cache is ignored, and so rebuilt."""
-    try:
-        return (memory / _CHECKSUM).read_bytes() == _checksum(memory)
-    except OSError:
-        return False
-
-
-def _checksum(folder: Path) -> bytes:
-    digest = hashlib.sha1(usedforsecurity=False)
-    for path in sorted(folder.iterdir()):
-        if path.name != _CHECKSUM:
-            with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
-    return digest.digest()
+def remember(scoring: Scoring, folder: Path, cache: Cache, name: str) -> None:
+    """Keep the scores in `folder` for the next run."""
+    cache.keep(name, key_of(scoring.recipe), folder)
 
 
 def _score(
     scoring: Scoring, batches: Iterable[pa.RecordBatch], faults: Path | None
 ) -> Iterator[pa.RecordBatch]:
-    keep_faults_in(faults)
-    try:
-        scorer = None
-        for batch in batches:
-            scorer = scorer or scoring.make_scorer()
-            scores = scorer(batch).select(scoring.schema.names).cast(scoring.schema)
-            scores = scores.add_column(0, scoring.key, batch[scoring.key])
-            scores = scores.add_column(1, "content_hash", batch["content_hash"])
-            fresh = pc.is_valid(batch["content_hash"])
-            yield from scores.append_column("fresh", fresh).to_batches()
-        return
-    except Exception as error:
-        safe = for_driver(error)
-    raise safe
+    scorer = once(scoring.make_scorer)
+
+    def score(batch: pa.RecordBatch) -> list[pa.RecordBatch]:
+        scores = scorer()(batch).select(scoring.schema.names).cast(scoring.schema)
+        scores = scores.add_column(0, scoring.key, batch[scoring.key])
+        scores = scores.add_column(1, "content_hash", batch["content_hash"])
+        return scores.append_column("fresh", pc.is_valid(batch["content_hash"])).to_batches()
+
+    for batch in batches:
+        yield from in_executor(partial(score, batch), faults)

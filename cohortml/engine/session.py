@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +29,8 @@ _EVERYWHERE = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "32m",
     "spark.sql.parquet.columnarReaderBatchSize": "1024",
     "spark.sql.autoBroadcastJoinThreshold": "32m",
+    # Java never compiles a longer method, and interprets it for every row.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
     # Notes are then joined where they lie, without a second shuffle or a sort.
     "spark.sql.requireAllClusterKeysForCoPartition": "false",
     "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
@@ -90,7 +91,7 @@ def start_spark(
     )
     # Executors need this package: by default, in an environment at the driver's own path.
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    if re.fullmatch(r"local(\[.*\])?", settings.master):
+    if settings.is_local:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
         config |= _LOCAL | (_SMALL if small else {})

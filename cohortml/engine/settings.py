@@ -1,5 +1,7 @@
 """The `[spark]` table of cohortml.toml."""
 
+import re
+
 from pydantic import Field, field_validator
 
 from cohortml.config.strict import Section
@@ -12,6 +14,10 @@ class SparkSettings(Section):
     master: str = "local[*]"
     memory: str = Field("2g", pattern=r"^[0-9]+[mgMG]$")
     config: dict[str, str | int | float | bool] = Field(default_factory=dict)
+
+    @property
+    def is_local(self) -> bool:
+        return bool(re.fullmatch(r"local(\[.*\])?", self.master))
 
     @field_validator("memory")
     @classmethod

@@ -1,4 +1,4 @@
-"""Finding a phenotype's candidates and their charts, in Spark."""
+"""Finding a phenotype's candidates, in Spark."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +10,6 @@ from cohortml.phenotypes.attrition import attrition_steps
 from cohortml.phenotypes.criteria import WAYS, Criterion
 from cohortml.phenotypes.criteria_sql import Flags, sql_in, sql_text
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.events import events_in_sets
 from cohortml.quality.validated import Records
 from cohortml.records.values import UNKNOWN
 
@@ -103,20 +102,6 @@ def apply_criteria(
         f"case {rule} end as rule_label",
         f"if(size({claimed}) = 1, get({claimed}, 0), null) as code_label",
     )
-
-
-def chart_rows(phenotype: Phenotype, chosen: DataFrame, records: Records) -> DataFrame:
-    """`chosen` candidates, with the `codes` and `notes` of the CHART schema added."""
-    columns = "patient_id", "occurred_at", "system", "code", "value"
-    codes = records.events.where("table_name = 'codes'").select(*columns, "unit")
-    if phenotype.lab_and_drug_sets:
-        others = records.events.where("table_name != 'codes'")
-        named = events_in_sets(phenotype, others, shifted_dates=True)
-        # A drug that is given every few hours counts once a day.
-        named = named.withColumn("occurred_at", F.date_trunc("day", "occurred_at"))
-        codes = codes.union(named.select(*columns, "written_unit").distinct())
-    notes = records.note_index.join(chosen.select("patient_id"), "patient_id", "semi")
-    return run_sql("phenotypes/charts", chosen=chosen, codes=codes, notes=records.with_text(notes))
 
 
 def _with_attributes(

@@ -42,7 +42,7 @@ def reference_standard(cohort: CandidateCohort, hides_codes: bool) -> ReferenceS
         alike = {"status": "decided", "origin": "random", "weight": 1.0, "variance_weight": 1.0}
         rows = [alike | row for row in coded.select(["patient_id", "label"]).to_pylist()]
         kind, labels = "codes", pa.Table.from_pylist(rows, LABELS)
-    by = Stratifiers(cohort.candidates.records.attributes)
+    by = Stratifiers(cohort.candidates.extract.summary.attributes)
     return ReferenceStandard(kind, with_candidates(labels, cohort.candidates.rows), by)
 
 

@@ -10,24 +10,33 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.engine.queries import materialise, spark_path
+from cohortml.engine.queries import materialise, read_parquet
 from cohortml.phenotypes.attrition import attrition_rows
-from cohortml.phenotypes.candidates import chart_rows, screen_patients
-from cohortml.phenotypes.charts import Charts
+from cohortml.phenotypes.candidates import screen_patients
+from cohortml.phenotypes.chart_store import ChartStore
+from cohortml.phenotypes.charts import CHART, Charts
 from cohortml.phenotypes.code_checks import unknown_codes
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.events import named_events
 from cohortml.phenotypes.sample_patients import SamplePatient
 from cohortml.phenotypes.sample_runs import failed_tests
 from cohortml.phenotypes.units import check_units
+from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.workspace import Workspace
-from cohortml.quality.validated import Records
 from cohortml.records.stratifiers import STANDARD, Stratifiers
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.runtime.progress import warn
 
 _SCREENING = ("steps", "in_period", "in_age", "is_candidate")
+_OF_NOTES = {"concepts", "precedence", "specialists", "meanings", "title"}
+_HEAD = pa.schema(
+    [
+        *(field for field in CHART if field.name not in ("codes", "notes")),
+        ("birth_date", pa.date32()),
+        ("sex", pa.string()),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -36,57 +45,100 @@ class Candidates:
     rows: pa.Table
     # The rows of the table `attrition`.
     attrition: list[dict[str, object]]
-    # `rows` in Spark, and the records that their charts are made from.
-    frame: DataFrame
-    records: Records
-    # Everyone's records that the definition names.
-    events: DataFrame
-    # For this phenotype's working files.
-    folder: Path
+    extract: Extract
+    # What Spark found, and all that it depends on besides the extract.
+    found: Path
+    criteria: str
 
-    def in_spark(self, rows: pa.Table) -> DataFrame:
-        return F.broadcast(self.frame.sparkSession.createDataFrame(rows))
+    @property
+    def folder(self) -> Path:
+        """For this phenotype's working files."""
+        return self.extract.workspace.scratch / "phenotypes" / self.phenotype.name
+
+    @property
+    def store(self) -> ChartStore:
+        return ChartStore(self.found, self.extract.texts)
+
+    @property
+    def frame(self) -> DataFrame:
+        """`rows` in Spark."""
+        screened = read_parquet(self.extract.workspace.spark, self.found / "screened")
+        return screened.where("is_candidate").drop(*_SCREENING)
+
+    @property
+    def events(self) -> DataFrame:
+        """Everyone's records that the definition names."""
+        return read_parquet(self.extract.workspace.spark, self.found / "events")
 
     def write_charts(self, patient_ids: Sequence[str] | pa.ChunkedArray, purpose: str) -> Path:
-        """A folder, named by `purpose`, that holds these candidates' charts in no set order."""
-        ids = self.in_spark(pa.table({"patient_id": pa.array(patient_ids, pa.string())}))
-        rows = chart_rows(self.phenotype, self.frame.join(ids, "patient_id", "semi"), self.records)
-        # Small row groups, since each is held whole by the writer and by the reader.
-        rows.write.option("parquet.block.size", 16 << 20).option(
-            "parquet.page.size.row.check.min", 4
-        ).parquet(spark_path(self.folder / purpose), mode="overwrite")
-        return self.folder / purpose
+        """A file, named by `purpose`, with a chart for each of these ids that the source has.
+
+        Each also has the patient's `birth_date` and `sex`.
+        """
+        ids = pc.unique(pa.array(patient_ids, pa.string()))
+        patients = self.rows.select(_HEAD.names).filter(pc.field("patient_id").isin(ids))
+        stores = [(self.store, patients)]
+        if len(patients) < len(ids):
+            others = ids.filter(pc.invert(pc.is_in(ids, patients["patient_id"])))
+            stores.append(self._of_others(sorted(others.to_pylist())))
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path, schema = self.folder / f"{purpose}.parquet", pa.unify_schemas([CHART, _HEAD])
+        path.unlink(missing_ok=True)
+        with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as file:
+            for store, own in stores:
+                for charts in store.read(own, self.folder):
+                    file.write_table(charts.select(schema.names).cast(schema))
+        return path
 
     def charts(self, patient_ids: Sequence[str] | pa.ChunkedArray, purpose: str) -> Charts:
-        folder = self.write_charts(patient_ids, purpose)
-        return Charts.from_parquet(sorted(folder.glob("*.parquet")))
+        return Charts.from_parquet([self.write_charts(patient_ids, purpose)])
+
+    def _of_others(self, ids: list[str]) -> tuple[ChartStore, pa.Table]:
+        """A reviewed id may have passed to a patient who is no candidate."""
+
+        def build(folder: Path) -> None:
+            records = self.extract.records
+            chosen = self.extract.workspace.spark.createDataFrame(pa.table({"patient_id": ids}))
+            ChartStore.write(self.phenotype, F.broadcast(chosen), records, folder)
+            patients = records.patients.join(F.broadcast(chosen), "patient_id", "semi")
+            materialise(patients.select("patient_id", "birth_date", "sex"), folder / "patients")
+
+        folder = self.extract.derived(f"others.{self.phenotype.name}", build, self.criteria, ids)
+        patients = pq.read_table(folder / "patients", schema=_HEAD)
+        return ChartStore(folder, self.extract.texts), patients
 
 
 @stage("{phenotype.name}: finding candidates")
 def find_candidates(
-    phenotype: Phenotype, records: Records, scratch: Path, by: Stratifiers = STANDARD
+    phenotype: Phenotype, extract: Extract, by: Stratifiers = STANDARD
 ) -> Candidates:
     name, limits = phenotype.name, phenotype.candidates
-    folder = scratch / "phenotypes" / name
-    events = materialise(named_events(phenotype, records), folder / "events")
+    # So that a change of terms needs no Spark, unless notes can make a candidate.
+    reads_notes = any(one.mentions for _, one in phenotype.criteria())
+    criteria = phenotype.model_dump_json(exclude=set() if reads_notes else _OF_NOTES)
+
+    def build(folder: Path) -> None:
+        records = extract.records
+        events = materialise(named_events(phenotype, records), folder / "events")
+        if phenotype.lab_and_drug_sets:
+            units = events.groupBy("code_set", "written_unit").agg(F.count("value"))
+            materialise(units, folder / "units")
+        screened = screen_patients(phenotype, events, records, by.age_groups)
+        ids = materialise(screened, folder / "screened").where("is_candidate").select("patient_id")
+        ChartStore.write(phenotype, ids, records, folder)
+
+    found = extract.derived(f"candidates.{name}", build, criteria, by.age_groups)
     doubts = [f"{name}: {sentence}" for sentence in unknown_codes(phenotype.code_sets)]
     if phenotype.lab_and_drug_sets:
-        doubts += _doubts_about_labs_and_drugs(phenotype, events)
-    frame = screen_patients(phenotype, events, records, by.age_groups)
-    frame = materialise(frame, folder / "screened").where("is_candidate").drop(*_SCREENING)
-
-    screened = pq.read_table(folder / "screened", columns=[*_SCREENING, "age_days", *limits.where])
+        doubts += _doubts_about_labs_and_drugs(phenotype, pq.read_table(found / "units"))
+    screened = pq.read_table(found / "screened")
     if limits.has_age_limit:
         _check_ages(name, screened.filter(pc.field("in_period")))
     for doubt in (*doubts, *_unmatched_values(phenotype, screened)):
         warn(doubt)
-    rows = pq.read_table(
-        folder / "screened", columns=frame.columns, filters=pc.field("is_candidate")
-    )
-    attrition = attrition_rows(phenotype, *records.patient_counts, screened)
-    return Candidates(
-        phenotype, rows.sort_by("patient_id"), attrition, frame, records, events, folder
-    )
+    rows = screened.filter(pc.field("is_candidate")).drop_columns(list(_SCREENING))
+    attrition = attrition_rows(phenotype, *extract.patient_counts, screened)
+    return Candidates(phenotype, rows.sort_by("patient_id"), attrition, extract, found, criteria)
 
 
 @stage("{phenotype.name}: checking the definition")
@@ -102,10 +154,10 @@ def check_definition(
     return [f"{phenotype.name}: {line}" for line in lines]
 
 
-def _doubts_about_labs_and_drugs(phenotype: Phenotype, events: DataFrame) -> list[str]:
-    counts = events.groupBy("code_set", "written_unit").agg(F.count("value")).collect()
-    matched = {row.code_set for row in counts}
-    return check_units(phenotype, [tuple(row) for row in counts if row[2]]) + [
+def _doubts_about_labs_and_drugs(phenotype: Phenotype, units: pa.Table) -> list[str]:
+    counts = list(zip(*units.to_pydict().values(), strict=True))
+    matched = {row[0] for row in counts}
+    return check_units(phenotype, [row for row in counts if row[2]]) + [
         f"{phenotype.name}: no record is in the set {name}. Check that the source has its table, "
         f"and see `cohortml diagnose {phenotype.name}`."
         for name in phenotype.lab_and_drug_sets

@@ -15,11 +15,12 @@ def build_cohort(
 ) -> list[Result]:
     """With a `warehouse`, the cohort is compared with the one that it holds."""
     phenotype, name, scored = candidates.phenotype, candidates.phenotype.name, classified.rows
+    attributes = candidates.extract.summary.attributes
     version = classified.version.version if classified.version else None
-    rows = cohort.cohort_rows(phenotype, scored, version, candidates.records.attributes)
+    rows = cohort.cohort_rows(phenotype, scored, version, attributes)
     probabilities = cohort.probability_rows(phenotype, scored.filter(scored["modelled"]))
     results = [
-        Result("cohort", name, rows, candidates.records.attributes),
+        Result("cohort", name, rows, attributes),
         Result("cohort_probabilities", name, probabilities),
         Result("cohort_evidence", name, classified.evidence),
         Result.of("attrition", candidates.attrition, name),

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from cohortml.continuity.accepted import Accepted, Profile
 from cohortml.continuity.cohorts import cohort_losses, cohort_profile, fewer_candidates
@@ -13,10 +15,11 @@ from cohortml.continuity.passages import lost_passages
 from cohortml.continuity.profile import profile_of
 from cohortml.databases.sql import read_sql
 from cohortml.pipeline.candidates import Candidates
-from cohortml.pipeline.extraction import Extract
+from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.stage import stage
 from cohortml.quality.findings import Finding
 from cohortml.quality.validated import Records
+from cohortml.records.schema import TABLES
 from cohortml.report.results import last_run, read_rows
 from cohortml.review.store import ReviewStore
 from cohortml.runtime.errors import DataError
@@ -34,17 +37,26 @@ def compare_source(
 
     `counts` says that the job will publish corrected counts.
     """
-    profile = Profile(profile_of(extract.whole), extract.filters)
+    profile = Profile(_counts_of(extract), extract.summary.filters)
     accepted = Accepted.load(state / ACCEPTED)
     if accepted.marks:
         losses = accepted.losses(profile)
     else:
-        losses = _losses_of_totals(extract.findings, extract.filters, warehouse)
+        losses = _losses_of_totals(extract.summary.findings, extract.summary.filters, warehouse)
     if not accepted.can_judge("notes", profile) and warehouse.has_results():
         quoted = warehouse.query(read_sql("continuity/passages")).read_all()
         losses += lost_passages(quoted, extract.whole)
     let_through = _stop_unless(accept, _unexcused(losses, profile, state, counts))
     return accepted.after(profile, {loss.name for loss in losses}), let_through
+
+
+def _counts_of(extract: Extract) -> dict[str, pd.DataFrame]:
+    def build(folder: Path) -> None:
+        for table, counts in profile_of(extract.whole).items():
+            counts.to_parquet(folder / table)
+
+    folder = extract.derived("profile", build)
+    return {table: pd.read_parquet(folder / table) for table in TABLES}
 
 
 def foreseen_losses(records: Records, filters: dict[str, str], state: Path) -> list[str]:
@@ -87,10 +99,11 @@ def _losses_since_last_run(candidates: Candidates, warehouse: Warehouse) -> list
         return []
     if before["definition_hash"][0].as_py() != phenotype.digest:
         # Those who have left the cohort but not the source may have left by the new definition.
-        ids = candidates.in_spark(before.select(["patient_id"]))
-        known = candidates.records.patients.join(ids, "patient_id", "semi").select("patient_id")
         left = ~pc.field("patient_id").isin(candidates.rows["patient_id"].combine_chunks())
-        explained = known.toArrow().filter(left)["patient_id"].combine_chunks()
+        gone = pc.field("patient_id").isin(before.filter(left)["patient_id"].combine_chunks())
+        patients = candidates.extract.folder / "checked" / "patients"
+        known = pq.read_table(patients, columns=["patient_id"], filters=gone & pc.field("kept"))
+        explained = known["patient_id"].combine_chunks()
         before = before.filter(~pc.field("patient_id").isin(explained))
     return cohort_losses(phenotype.name, before, candidates.rows)
 

@@ -9,17 +9,19 @@ from cohortml.drift.monitor import drift_rows
 from cohortml.drift.volume import VOLUME_SIGNALS
 from cohortml.engine.queries import run_sql
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.stage import stage
-from cohortml.quality.validated import Records
 from cohortml.warehouse.connect import Result
 
 
 @stage("Counting records by site and day")
-def count_daily_records(records: Records) -> pa.Table | None:
+def count_daily_records(extract: Extract) -> pa.Table | None:
     """None for dates that were shifted patient by patient, which follow no calendar."""
-    if records.shifted_dates:
+    if extract.summary.shifted_dates:
         return None
-    return run_sql("drift/daily", encounters=records.encounters, notes=records.note_index).toArrow()
+    return extract.table(
+        "daily", lambda r: run_sql("drift/daily", encounters=r.encounters, notes=r.note_index)
+    )
 
 
 @stage("{phenotype.name}: monitoring drift")

@@ -18,11 +18,10 @@ from cohortml.estimation.rates import rate_rows
 from cohortml.estimation.settings import EstimateSettings
 from cohortml.estimation.smoothed import smoothed_rows
 from cohortml.phenotypes.cohort import probability_matrix
-from cohortml.pipeline.extraction import Extract
+from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.labels import CandidateCohort
 from cohortml.pipeline.scoring import Classification
 from cohortml.pipeline.stage import stage
-from cohortml.quality.validated import Records
 from cohortml.review.answers import DISPUTED, PENDING
 from cohortml.review.labels import ReferenceLabels, sample_rows
 from cohortml.runtime.progress import warn
@@ -38,14 +37,14 @@ def estimate_counts(
     daily: pa.Table | None,
     settings: Settings,
 ) -> list[Result]:
-    phenotype, rows, records = cohort.phenotype, classified.rows, extract.records
+    phenotype, rows, shifted = cohort.phenotype, classified.rows, extract.summary.shifted_dates
     review = align_review(phenotype, rows, cohort.reference.labels)
     scores = probability_matrix(phenotype, rows)
-    cases = Cases(phenotype, rows, scores, review, settings.stratifiers, records.shifted_dates)
+    cases = Cases(phenotype, rows, scores, review, settings.stratifiers, shifted)
     observed = (
         observed_time(daily, extract.data_through) if daily and extract.data_through else None
     )
-    denominators = records.denominators.toArrow()
+    denominators = _denominators(extract)
     return count_tables(cases, cohort.reference, denominators, observed, settings.estimates)
 
 
@@ -82,14 +81,18 @@ def count_tables(
 
 
 @stage("Keeping the denominators")
-def keep_denominators(records: Records) -> Result:
+def keep_denominators(extract: Extract) -> Result:
     """As this run used them, for a release to be traced back to."""
     declared = declared_tables()["denominators"].arrow_schema.names
     rows = []
-    for row in records.denominators.toArrow().to_pylist():
-        own = {name: row[name] for name in records.attributes if row[name] is not None}
+    for row in _denominators(extract).to_pylist():
+        own = {name: row[name] for name in extract.summary.attributes if row[name] is not None}
         rows.append({name: row.get(name) for name in declared} | {"attributes": json.dumps(own)})
     return Result.of("denominators", rows)
+
+
+def _denominators(extract: Extract) -> pa.Table:
+    return extract.table("denominators", lambda records: records.denominators)
 
 
 def _caveats(name: str, whole_cohort: dict[str, Any], labels: pa.Table) -> Iterator[str]:

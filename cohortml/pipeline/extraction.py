@@ -1,93 +1,91 @@
-"""From the source to validated records: where every job that reads patients begins."""
+"""From the source to a validated extract: where every job that reads patients begins."""
 
 import hashlib
+import shutil
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from datetime import date
+from dataclasses import asdict, replace
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-
-from pyspark.sql import DataFrame
+from typing import Literal
 
 from cohortml.config.project import Project
 from cohortml.config.secrets import password
-from cohortml.engine.queries import materialise
 from cohortml.phenotypes import needs
-from cohortml.phenotypes.definition import UNDECIDED
-from cohortml.phenotypes.definition_files import phenotype_files
+from cohortml.pipeline.extract import Extract, Summary
 from cohortml.pipeline.stage import stage
+from cohortml.pipeline.validation import allowed_labels, quarantine_in, require_valid, validate
 from cohortml.pipeline.workspace import Workspace
-from cohortml.quality.checking import check_tables
-from cohortml.quality.expectations import judge
-from cohortml.quality.findings import Finding, advice, describe
-from cohortml.quality.own_checks import expectation_findings
-from cohortml.quality.quarantine import first_places, rejected_rows
-from cohortml.quality.skipping import skip_findings
-from cohortml.quality.validated import Records
+from cohortml.quality.findings import Finding, rejected_count
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES
-from cohortml.runtime.errors import DataError, SettingsError
-from cohortml.runtime.progress import say, warn
+from cohortml.runtime.cache import Cache, key_of
+from cohortml.runtime.errors import SettingsError
+from cohortml.runtime.progress import note, say, warn
+from cohortml.sources.definition import load_layout
 from cohortml.sources.landing import Landed, land
-from cohortml.sources.layouts import native_tables, skipped_rows
+from cohortml.sources.layouts import texts_of
+from cohortml.sources.stamps import stamps
 from cohortml.warehouse.connect import Result
 
-
-@dataclass(frozen=True)
-class Validation:
-    # Each native table as the layout gives it, and then typed, with its rows marked.
-    native: dict[str, DataFrame]
-    checked: dict[str, DataFrame]
-    # One for each table and rule.
-    findings: list[Finding]
-    # What to do about those that stop a run.
-    advice: list[str]
-
-    @property
-    def failed(self) -> bool:
-        return any(finding.stops_run for finding in self.findings)
-
-    @property
-    def rejected(self) -> int:
-        return sum(f.rows_failed for f in self.findings if f.rule == "bad_row_share")
-
-
-@dataclass(frozen=True)
-class Extract:
-    records: Records
-    # The day at which the records were cut, if they were, and the last one with encounters.
-    as_of: date | None
-    data_through: date | None
-    # The records before any cut, what validation found, and a hash for each table of which only
-    # the rows that the definitions need were read.
-    whole: Records
-    findings: list[Finding]
-    filters: dict[str, str]
+# What a job asks of the kept copy: to be of the last day, to be the source as it is now, or, as
+# with --refresh, to be replaced. A changed folder is read again in any case.
+Freshness = Literal["recent", "current", "new"]
+_OLDEST_OF_DATABASE = timedelta(days=1)
+_ENTRY, _SUMMARY = "extract", "summary.json"
 
 
 def read_extract(
     project: Project,
     workspace: Workspace,
     as_of: date | None = None,
-    on_validated: Callable[[Validation], None] | None = None,
+    on_validated: Callable[[list[Result], bool], None] = lambda tables, failed: None,
+    freshness: Freshness = "current",
 ) -> Extract:
     """Raises DataError when the source fails validation, after `on_validated` has seen why."""
-    workspace.start_spark()
     phenotypes = [project.phenotype(name) for name in project.settings.phenotypes]
     # Outcomes need everyone's notes.
     note_codes = None if project.settings.outcomes else needs.note_codes(phenotypes)
-    wanted = needs.event_filter(phenotypes)
-    landed = land_source(project, workspace, note_codes, wanted)
-    if landed.shifted_dates and as_of is not None:
+    wanted, folder = needs.event_filter(phenotypes), workspace.empty_folder(_ENTRY)
+    cache, key = _cache_of(project), _key_of(project, note_codes, wanted)
+    kept = None if freshness == "new" else cache.restore(_ENTRY, folder)
+    extract = _reopened(project, workspace, cache, freshness) if kept == key else None
+    if extract is None:
+        workspace.start_spark()
+        read_at = datetime.now(UTC)
+        earlier = folder.rename(workspace.empty_folder("earlier")) if kept else None
+        landed = land_source(project, workspace, note_codes, wanted, earlier and earlier / "landed")
+        # Now, so that the disk holds two copies for as short a time as can be.
+        workspace.empty_folder("earlier")
+        cache.clear()
+        validation = validate(project, landed, workspace, wanted)
+        if validation.failed:
+            on_validated(_quality_tables(validation.findings, folder), True)
+        require_valid(validation)
+        if note_codes is not None and "labels" in landed.tables and landed.tables["labels"].rows:
+            # Labelled patients' notes are read too, and so go when the labels are withdrawn.
+            note_codes = [*note_codes, "labels"]
+        texts = texts_of(landed)
+        summary = Summary(
+            read_at=read_at,
+            shifted_dates=landed.shifted_dates,
+            attributes=landed.layout.attributes,
+            findings=validation.findings,
+            filters=row_filters(wanted, note_codes if landed.layout.filter_notes else None),
+            columns={name: rows.dtypes for name, rows in validation.checked.items()},
+            texts=texts and texts.relative_to(folder.absolute()),
+        )
+        (folder / _SUMMARY).write_text(summary.model_dump_json(), encoding="utf-8")
+        cache.keep(_ENTRY, key, folder)
+        extract = Extract(workspace, folder, summary, cache)
+    if extract.summary.shifted_dates and as_of is not None:
         raise SettingsError("--as-of needs real dates, and this source's are shifted.")
-    validation = validate(project, landed, workspace, wanted)
-    if on_validated:
-        on_validated(validation)
-    if note_codes is not None and "labels" in landed.tables and landed.tables["labels"].rows:
-        # Labelled patients' notes are read too, and so go when the labels are withdrawn.
-        note_codes = [*note_codes, "labels"]
-    filters = row_filters(wanted, note_codes if landed.layout.filter_notes else None)
-    return keep_valid_records(landed, validation, as_of, filters)
+    findings = extract.summary.findings
+    on_validated(_quality_tables(findings, folder), False)
+    if total := rejected_count(findings):
+        warn(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
+    if warnings := sum(f.severity in ("warning", "skipped") and not f.passed for f in findings):
+        say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
+    return replace(extract, as_of=as_of)
 
 
 def row_filters(wanted: EventFilter, note_codes: list[str] | None) -> dict[str, str]:
@@ -102,79 +100,71 @@ def land_source(
     workspace: Workspace,
     note_codes: list[str] | None = None,
     wanted: EventFilter | None = None,
+    earlier: Path | None = None,
 ) -> Landed:
     source = project.settings.source
     return land(
         source,
         project.folder,
-        workspace.empty_folder("landed"),
+        workspace.empty_folder(_ENTRY) / "landed",
         password=password(source.password_secret),
         spark=lambda: workspace.spark,
         note_codes=note_codes,
         wanted=wanted,
+        earlier=earlier,
+        in_executors=not workspace.is_local,
     )
 
 
-@stage("Validating")
-def validate(
-    project: Project, landed: Landed, workspace: Workspace, wanted: EventFilter | None = None
-) -> Validation:
-    settings, spark = project.settings, workspace.spark
-    answers = {}
-    for name in phenotype_files(project.folder):
-        # Listed ones were checked when the run began. A draft of another must not stop it.
-        with suppress(SettingsError):
-            answers[name] = project.phenotype(name).classes + UNDECIDED
-    native = native_tables(spark, landed)
-    checked = check_tables(
-        native,
-        settings.validation,
-        answers,
-        landed.shifted_dates,
-        workspace.empty_folder("checked"),
-        wanted=wanted,
-        by=settings.stratifiers,
+def _cache_of(project: Project) -> Cache:
+    folder = project.state / "copy"
+    if project.settings.source.keep_copy:
+        return Cache(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    return Cache(None)
+
+
+def _key_of(project: Project, note_codes: list[str] | None, wanted: EventFilter) -> str:
+    """Of all that landing and validation depend on, but for the clock and a database's rows."""
+    settings, source = project.settings, project.settings.source
+    root = project.folder / Path(source.location).expanduser()
+    return key_of(
+        (source, settings.validation, settings.stratifiers.age_groups, bool(settings.phenotypes)),
+        load_layout(source.layout, project.folder, source.attributes),
+        allowed_labels(project),
+        row_filters(wanted, note_codes),
+        stamps(root, but=[project.state]) if source.kind == "folder" else None,
     )
-    needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
-    findings = judge(checked, settings.validation, needed)
-    findings += skip_findings(skipped_rows(spark, landed), settings.validation.max_skipped_share)
-    findings += expectation_findings(checked, settings.validation.checks)
-    own_checks = [check.name for check in settings.validation.checks]
-    return Validation(native, checked, findings, advice(findings, own_checks))
 
 
-def quality_tables(validation: Validation, folder: Path) -> list[Result]:
-    quality = Result.of("data_quality", [asdict(finding) for finding in validation.findings])
-    if not validation.rejected:
+def _reopened(
+    project: Project, workspace: Workspace, cache: Cache, freshness: Freshness
+) -> Extract | None:
+    """The kept copy, if it is fresh enough."""
+    folder = workspace.scratch / _ENTRY
+    summary = Summary.model_validate_json((folder / _SUMMARY).read_bytes())
+    extract, now = Extract(workspace, folder, summary, cache), datetime.now(UTC)
+    if project.settings.source.kind == "folder":
+        is_of_today = summary.read_at.date() == now.date()
+        if freshness == "current" and not (is_of_today or extract.is_timeless):
+            return None
+        say("The source is unchanged, so its validated copy is used.")
+        return extract
+    if freshness == "current" or not timedelta() <= now - summary.read_at < _OLDEST_OF_DATABASE:
+        return None
+    hours, minutes = divmod(int((now - summary.read_at).total_seconds()) // 60, 60)
+    note(
+        f"The copy of the database that is used is {f'{hours} h ' * bool(hours)}{minutes} min old. "
+        "--refresh reads the database again."
+    )
+    return extract
+
+
+def _quality_tables(findings: list[Finding], folder: Path) -> list[Result]:
+    quality = Result.of("data_quality", [asdict(finding) for finding in findings])
+    if not rejected_count(findings):
         return [quality, Result.of("quarantine", [])]
-    materialise(rejected_rows(validation.checked), folder)
-    return [quality, Result("quarantine", "", folder)]
-
-
-@stage("Keeping the valid records")
-def keep_valid_records(
-    landed: Landed,
-    validation: Validation,
-    as_of: date | None,
-    filters: dict[str, str],
-) -> Extract:
-    checked, findings = validation.checked, validation.findings
-    if validation.failed:
-        serious = [finding for finding in findings if finding.severity in ("fatal", "error")]
-        lines = describe(serious, first_places(checked))
-        raise DataError(
-            "\n".join(
-                ["The data failed validation; the last results stay.", *lines, *validation.advice]
-            )
-        )
-    if total := validation.rejected:
-        warn(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
-    if warnings := sum(f.severity in ("warning", "skipped") and not f.passed for f in findings):
-        say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
-    notes = validation.native["notes"]
-    whole = Records.of(checked, notes, landed.shifted_dates, findings, None)
-    records = Records.of(checked, notes, landed.shifted_dates, findings, as_of) if as_of else whole
-    return Extract(records, as_of, records.data_through(), whole, findings, filters)
+    return [quality, Result("quarantine", "", quarantine_in(folder))]
 
 
 def _hash_of(names: Iterable[str]) -> str:

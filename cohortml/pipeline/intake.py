@@ -2,24 +2,24 @@
 
 from cohortml.config.project import Project
 from cohortml.pipeline.continuity import ACCEPTED, accepted_alarms, compare_source
-from cohortml.pipeline.extraction import Extract, Validation, quality_tables, read_extract
+from cohortml.pipeline.extract import Extract
+from cohortml.pipeline.extraction import Freshness, read_extract
 from cohortml.pipeline.publishing import Run
 from cohortml.warehouse.connect import Result
 
 
-def take_in(project: Project, run: Run, accept_changes: bool = False) -> Extract:
+def take_in(
+    project: Project, run: Run, freshness: Freshness, accept_changes: bool = False
+) -> Extract:
     is_main = run.flow == "surveillance"
 
-    def record(validation: Validation) -> None:
-        if validation.failed or is_main:
-            run.add(quality_tables(validation, run.workspace.scratch / "quarantine"))
-        else:
-            # The main job's rows would otherwise stand twice.
-            run.add(Result.of(table, []) for table in ("data_quality", "quarantine"))
+    def record(tables: list[Result], failed: bool) -> None:
+        # The main job's rows would otherwise stand twice.
+        run.add(tables if failed or is_main else [Result.of(each.table, []) for each in tables])
 
-    extract = read_extract(project, run.workspace, run.as_of, record)
-    run.data_through = extract.data_through
+    extract = read_extract(project, run.workspace, run.as_of, record, freshness)
     profile, losses = compare_source(extract, project.state, run.warehouse, accept_changes, is_main)
+    run.data_through = extract.data_through
     if is_main:
         run.add([accepted_alarms(losses)])
     if is_main and run.as_of is None:

@@ -1,22 +1,21 @@
 """A phenotype's candidates with their labels: what training, scoring and review start from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyspark.sql import functions as F
 
 from cohortml.config.project import Project
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.phenotypes.training_labels import TrainingLabels
 from cohortml.pipeline.candidates import Candidates, find_candidates
+from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.stores import warehouse_of
-from cohortml.quality.validated import Records
 from cohortml.review.fingerprints import ChartRow
 from cohortml.review.labels import ReferenceLabels
 from cohortml.review.upkeep import Upkeep
@@ -39,11 +38,9 @@ class CandidateCohort:
         return TrainingLabels.of(self.phenotype, self.settings, rows, labels)
 
 
-def candidate_cohort(
-    project: Project, name: str, records: Records, scratch: Path
-) -> CandidateCohort:
+def candidate_cohort(project: Project, name: str, extract: Extract) -> CandidateCohort:
     by = project.settings.stratifiers
-    return with_labels(project, find_candidates(project.phenotype(name), records, scratch, by))
+    return with_labels(project, find_candidates(project.phenotype(name), extract, by))
 
 
 def with_labels(
@@ -60,7 +57,8 @@ def load_reference_labels(
     project: Project, candidates: Candidates, accept_changes: bool, is_current: bool
 ) -> ReferenceLabels:
     name = candidates.phenotype.name
-    supplied = candidates.records.labels.where(F.col("phenotype") == name).toArrow()
+    supplied = candidates.extract.table("labels", lambda records: records.labels)
+    supplied = supplied.filter(pc.field("phenotype") == name)
     reference = review_upkeep(project, candidates).reference_labels(
         supplied, warehouse_of(project), accept_changes=accept_changes, as_of=not is_current
     )
@@ -85,17 +83,12 @@ def review_upkeep(project: Project, candidates: Candidates) -> Upkeep:
 class _ChartRows:
     """Read a few at a time, and as often as needed, since all of them may not fit in memory."""
 
-    folder: Path
+    file: Path
 
     def __iter__(self) -> Iterator[ChartRow]:
-        for file in sorted(self.folder.glob("*.parquet")):
-            for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(batch_size=16):
-                yield from batch.to_pylist()
+        for batch in pq.ParquetFile(self.file, pre_buffer=False).iter_batches(batch_size=16):
+            yield from batch.to_pylist()
 
 
 def _fetch_charts(candidates: Candidates, patient_ids: Sequence[str]) -> _ChartRows:
-    """Also of patients who are no candidates, since a reviewed id may have passed to one."""
-    people = candidates.records.patients.select("patient_id", "birth_date", "sex")
-    indexed = candidates.frame.select("patient_id", "index_date", "site", "age_days")
-    chosen = people.join(indexed, "patient_id", "left")
-    return _ChartRows(replace(candidates, frame=chosen).write_charts(patient_ids, "reviewed"))
+    return _ChartRows(candidates.write_charts(patient_ids, "reviewed"))

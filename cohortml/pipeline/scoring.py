@@ -1,4 +1,4 @@
-"""Classifying one phenotype's candidates, in Spark's executors."""
+"""Classifying one phenotype's candidates."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,22 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyspark.sql import functions as F
 
 from cohortml.drift.baseline import Baseline
-from cohortml.engine.queries import materialise
-from cohortml.engine.scoring import Scoring, remember, score_changed
 from cohortml.estimation.classes import class_indices
 from cohortml.models.names import CODE_RULE
-from cohortml.phenotypes.candidates import chart_rows
 from cohortml.phenotypes.cohort import probability_matrix
 from cohortml.phenotypes.default.label_free import has_label_free_model
 from cohortml.phenotypes.model import Floats
 from cohortml.phenotypes.scorer import SCORE, ChartScorer
 from cohortml.pipeline.candidates import look_up
+from cohortml.pipeline.chart_scores import SCORED, score_charts, write_evidence
 from cohortml.pipeline.labels import CandidateCohort
 from cohortml.pipeline.stage import stage
 from cohortml.registry.versions import Version
+from cohortml.runtime.cache import Cache, key_of
 from cohortml.runtime.progress import say
 
 # What a classification adds to the candidates' own columns.
@@ -38,8 +36,6 @@ CLASSIFIED = pa.schema(
         ("in_frame", pa.bool_()),
     ]
 )
-# A chart is scored again when any of these changes.
-_INPUTS = ("index_date", "site", "age_days", "rule_label", "reviewed_label", "records_hash")
 
 
 @dataclass(frozen=True)
@@ -70,33 +66,24 @@ def classify(
     state = version.state() if version else None
     reviewed = cohort.reference.labels.select(["patient_id", "label"])
     reviewed = reviewed.rename_columns({"label": "reviewed_label"})
-    frame = candidates.frame.join(candidates.in_spark(reviewed), "patient_id", "left")
-    frame = frame.select("patient_id", *_INPUTS)
+    reviewed_label = look_up(candidates.rows["patient_id"], reviewed)["reviewed_label"]
+    inputs = candidates.rows.append_column("reviewed_label", reviewed_label)
     by_notes = reads_notes_untrained(cohort)
-    model = f"{version.version} {version.created_at}" if version else by_notes
+    key = key_of(phenotype.digest, (version.version, version.created_at) if version else by_notes)
+    folder, earlier = candidates.folder / "scores", candidates.folder / "earlier-scores"
+    is_kept = Cache(cache).restore(name, earlier) == key
     scorer = partial(ChartScorer, phenotype, state, by_notes)
-    folder, evidence = candidates.folder / "scores", candidates.folder / "evidence"
-    scores = score_changed(
-        frame,
-        lambda changed: chart_rows(
-            phenotype, frame.join(changed, "patient_id", "semi"), candidates.records
-        ),
-        Scoring("patient_id", scorer, SCORE, f"{phenotype.digest} {model}"),
-        folder,
-        cache / name,
-    )
-    passages = scores.select(F.lit(name).alias("phenotype"), "patient_id", F.inline("evidence"))
-    materialise(passages, evidence)
+    score_charts(candidates, inputs, scorer, folder, earlier if is_kept else None)
+    evidence = write_evidence(name, folder, candidates.folder / "evidence")
 
-    narrow = pq.read_table(folder, columns=[c for c in scores.columns if c != "evidence"])
+    narrow = pq.read_table(folder, columns=[c for c in SCORED.names if c != "evidence"])
     if unchanged := len(narrow) - (pc.sum(narrow["fresh"]).as_py() or 0):
         say(f"{name}: {unchanged:,} unchanged charts kept their scores.")
     if update_cache:
-        remember(folder, cache / name)
+        Cache(cache).keep(name, key, folder)
 
     rows, hides_codes = candidates.rows, bool(state and state["hides_codes"])
     narrow = look_up(rows["patient_id"], narrow)
-    reviewed_label = look_up(rows["patient_id"], reviewed)["reviewed_label"]
     outdated = look_up(rows["patient_id"], cohort.reference.labels)["outdated"]
     columns = {column: narrow[column] for column in narrow.column_names} | {
         "reviewed_label": reviewed_label,

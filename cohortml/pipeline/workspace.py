@@ -29,6 +29,11 @@ class Workspace:
         self._session: Future[SparkSession] | None = None
         self._owns_session = False
 
+    @property
+    def is_local(self) -> bool:
+        """Whether Spark's executors are this machine's own cores."""
+        return self._project.settings.spark.is_local
+
     def start_spark(self) -> Future["SparkSession"]:
         """Begin starting Spark, which takes seconds that other work can use."""
         if self._session is None:

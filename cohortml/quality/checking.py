@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 from cohortml.engine.cell_faults import naming_cell_faults
 from cohortml.engine.queries import is_absent, materialise, run_sql
 from cohortml.quality.cells import typed
-from cohortml.quality.flags import flagged, flagged_none
-from cohortml.quality.own_checks import with_conditions
+from cohortml.quality.conditions import with_conditions
+from cohortml.quality.flags import flagged, flagged_none, folded
 from cohortml.quality.rules import rules_for
 from cohortml.quality.settings import ValidationSettings
 from cohortml.quality.spellings import documented_values
@@ -31,7 +31,7 @@ def check_tables(
     wanted: EventFilter | None = None,
     by: Stratifiers = STANDARD,
 ) -> dict[str, DataFrame]:
-    """Each table, typed, with a 0/1 column per rule, `rejected_by` and `kept`.
+    """Each table, typed, with `broken`, `rejected_by` and `kept`.
 
     `answers` gives the labels that each phenotype allows. Only kept rows can be referred to, so
     a quarantined patient takes their encounters and events along. Medications and measurements
@@ -44,7 +44,8 @@ def check_tables(
         table = table.with_attributes(column for column in rows.columns if column not in own)
         rules, own_checks = rules_for(name), settings.conditions_on(name)
         if is_absent(rows):
-            return with_conditions(flagged_none(rows.sparkSession, table, rules), own_checks)
+            rows = flagged_none(rows.sparkSession, table, rules)
+            return folded(with_conditions(rows, own_checks))
         if table.only_named and wanted is not None:
             rows = named_rows(rows, wanted)
         systems = settings.values.get("system", {})
@@ -52,7 +53,7 @@ def check_tables(
         rows = with_context(table, typed(rows, table, documented.result(), shifted_dates))
         if guide is not None:
             rows = with_systems(rows, table, guide, shifted_dates)
-        rows = with_conditions(flagged(rows, table, rules), own_checks)
+        rows = folded(with_conditions(flagged(rows, table, rules), own_checks))
         # The built-in rules cannot fail on a cell.
         where = "validation.checks, " + " or ".join(check.name for check in own_checks)
         return naming_cell_faults(where, lambda: materialise(rows, folder / name))

@@ -1,20 +1,21 @@
 """Great Expectations' verdict on the checked tables.
 
-The rules' expectations are set on their 0/1 columns, never on the data's own: a result would
-otherwise quote cells. Being sums and means, a table's expectations all run as one Spark job.
+Spark counts the rows by the rules that they break, and the rules' expectations are set on those
+counts, never on the data's own columns: a result would otherwise quote cells.
 """
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import great_expectations as gx
 import great_expectations.expectations as gxe
+import pandas as pd
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from pyspark.sql import DataFrame
 
-from cohortml.engine.queries import is_absent
 from cohortml.quality.findings import Finding
 from cohortml.quality.rules import Rule, rules_for
 from cohortml.quality.settings import ValidationSettings
@@ -36,16 +37,22 @@ class Validator:
     def __init__(self) -> None:
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        asset = context.data_sources.add_spark("extract", persist=False).add_dataframe_asset("rows")
-        self._whole = asset.add_batch_definition_whole_dataframe("whole")
+        self._sources = context.data_sources
 
     def results(
-        self, rows: DataFrame, expectations: Sequence[gxe.Expectation]
+        self, rows: DataFrame | pd.DataFrame, expectations: Sequence[gxe.Expectation]
     ) -> list[ExpectationValidationResult]:
         """Keep only the verdicts and counts of these: the rest can quote cells."""
         suite = gx.ExpectationSuite("suite", list(expectations))
         counts_only = {"result_format": "BASIC", "partial_unexpected_count": 0}
-        batch = self._whole.get_batch({"dataframe": rows})
+        name = f"table{len(self._sources.all())}"
+        source = (
+            self._sources.add_pandas(name)
+            if isinstance(rows, pd.DataFrame)
+            else self._sources.add_spark(name, persist=False)
+        )
+        whole = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("whole")
+        batch = whole.get_batch({"dataframe": rows})
         return batch.validate(suite, result_format=counts_only).results
 
 
@@ -53,38 +60,40 @@ def judge(
     checked: Mapping[str, DataFrame], settings: ValidationSettings, needed: Collection[str]
 ) -> list[Finding]:
     """One finding per table and rule. The `needed` tables must have a row left."""
-    validator = Validator()
+    validator, tallies = Validator(), _tallies(checked)
     findings: list[Finding] = []
     for table, rows in checked.items():
-        if is_absent(rows):
+        tally = tallies[tallies["table_name"] == table]
+        if not (total := int(tally["count"].sum())):
             findings += [_has_rows(table, 0, False)] * (table in needed)
             continue
         rules = rules_for(table) + [check.rule for check in settings.conditions_on(table)]
-        flags = rows.selectExpr(
-            *(rule.flag for rule in rules),
-            "1 as listed",
-            "int(kept) as kept",
-            "int(rejected_by is not null) as rejected",
-        )
-        results = dict(
-            map(_read, validator.results(flags, _expectations(rules, settings.max_bad_share)))
-        )
-        total = round(results["listed"].observed)
+        flags = {
+            rule.flag: [rule.name in each.split() for each in tally["broken"]] for rule in rules
+        }
+        counts = tally[["kept", "rejected"]].assign(**flags).mul(tally["count"], axis=0)
+        expectations = _expectations(rules, round(settings.max_bad_share * total, 6))
+        results = dict(map(_read, validator.results(counts, expectations)))
         if table in needed:
             findings.append(_has_rows(table, total, results["kept"].passed))
-        if total:
-            findings.append(_bad_share(table, total, results["rejected"], settings))
-            findings += (
-                _of_rule(table, total, rule, results[rule.flag], rows, settings) for rule in rules
-            )
+        findings.append(_bad_share(table, total, results["rejected"], settings))
+        findings += (
+            _of_rule(table, total, rule, results[rule.flag], rows, settings) for rule in rules
+        )
     return findings
 
 
-def _expectations(rules: Sequence[Rule], max_bad_share: float) -> list[gxe.Expectation]:
+def _tallies(checked: Mapping[str, DataFrame]) -> pd.DataFrame:
+    columns = "coalesce(broken, '') as broken", "kept", "rejected_by is not null as rejected"
+    parts = [rows.selectExpr(f"'{name}' as table_name", *columns) for name, rows in checked.items()]
+    rows = reduce(lambda left, right: left.union(right), parts)
+    return rows.groupBy(rows.columns).count().toArrow().to_pandas()
+
+
+def _expectations(rules: Sequence[Rule], most_rejected: float) -> list[gxe.Expectation]:
     return [
-        gxe.ExpectColumnSumToBeBetween(column="listed", min_value=1),
         gxe.ExpectColumnSumToBeBetween(column="kept", min_value=1),
-        gxe.ExpectColumnMeanToBeBetween(column="rejected", max_value=max_bad_share),
+        gxe.ExpectColumnSumToBeBetween(column="rejected", max_value=most_rejected),
         *(gxe.ExpectColumnSumToBeBetween(column=r.flag, max_value=0) for r in rules),
     ]
 
@@ -104,7 +113,7 @@ def _has_rows(table: str, total: int, passed: bool) -> Finding:
 
 def _bad_share(table: str, total: int, share: _Result, settings: ValidationSettings) -> Finding:
     why = f"more than {settings.max_bad_share * 100:g}% of the rows are quarantined"
-    rejected = round(share.observed * total)
+    rejected = round(share.observed)
     return Finding(table, "bad_row_share", why, "fatal", total, rejected, share.passed)
 
 
@@ -118,7 +127,8 @@ def _of_rule(
 ) -> Finding:
     failed, severity, why = round(result.observed), str(rule.severity), rule.description
     if rule.sound and failed >= _FEWEST_TO_STOP:
-        sound = rows.where(f"{rule.flag} = 0 and ({rule.sound})").count()
+        breaks = f"array_contains(split(broken, ' '), '{rule.name}')"
+        sound = rows.where(f"({breaks}) is not true and ({rule.sound})").count()
         if failed > settings.max_skipped_share * (failed + sound):
             severity, why = "fatal", f"{why}; too few rows are otherwise"
     return Finding(table, rule.name, why, severity, total, failed, result.passed)

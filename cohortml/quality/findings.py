@@ -19,6 +19,10 @@ class Finding:
         return self.severity == "fatal" and not self.passed
 
 
+def rejected_count(findings: Sequence[Finding]) -> int:
+    return sum(found.rows_failed for found in findings if found.rule == "bad_row_share")
+
+
 def describe(findings: Sequence[Finding], places: Mapping[tuple[str, str], str]) -> list[str]:
     """A line per broken rule, worst first, with where its first rows are."""
     lines = []

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from cohortml.engine.queries import no_rows
 from cohortml.quality.cells import sql_type
-from cohortml.quality.rules import Rule
+from cohortml.quality.rules import FLAG_PREFIX, Rule
 from cohortml.records.schema import Table
 
 
@@ -53,6 +54,15 @@ def flagged_none(spark: SparkSession, table: Table, rules: Sequence[Rule]) -> Da
     """What `flagged` gives for a table without rows, at no cost in planning."""
     flags = {rule.flag: "int" for rule in rules} | {"rejected_by": "string", "kept": "boolean"}
     return no_rows(spark, (_types(table) | flags).items())
+
+
+def folded(rows: DataFrame) -> DataFrame:
+    """With `broken`, the names of the broken rules or NULL, which is far quicker to store."""
+    flags = [column for column in rows.columns if column.startswith(FLAG_PREFIX)]
+    names = ", ".join(f"if(`{f}` = 1, '{f.removeprefix(FLAG_PREFIX)}', null)" for f in flags)
+    any_flag = " + ".join(f"`{flag}`" for flag in flags)
+    broken = F.expr(f"if({any_flag} > 0, concat_ws(' ', {names}), null)")
+    return rows.withColumn("broken", broken).drop(*flags)
 
 
 def _types(table: Table) -> dict[str, str]:

@@ -6,7 +6,6 @@ from functools import reduce
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortml.quality.rules import FLAG_PREFIX
 from cohortml.records.schema import TABLES
 
 
@@ -27,17 +26,14 @@ def rejected_rows(checked: Mapping[str, DataFrame]) -> DataFrame:
 
 def first_places(checked: Mapping[str, DataFrame]) -> dict[tuple[str, str], str]:
     """For each table and broken rule, the file and line of the first row that breaks it."""
-    parts = []
-    for table, rows in checked.items():
-        flags = [column for column in rows.columns if column.startswith(FLAG_PREFIX)]
-        broken = ", ".join(f"if({f} = 1, '{f.removeprefix(FLAG_PREFIX)}', null)" for f in flags)
-        parts.append(
-            rows.selectExpr(
-                f"'{table}' as table_name",
-                f"explode(array_compact(array({broken}))) as rule",
-                "struct(_file, _line) as place",
-            )
+    parts = [
+        rows.where("broken is not null").selectExpr(
+            f"'{table}' as table_name",
+            "explode(split(broken, ' ')) as rule",
+            "struct(_file, _line) as place",
         )
+        for table, rows in checked.items()
+    ]
     firsts = (
         reduce(lambda left, right: left.union(right), parts)
         .groupBy("table_name", "rule")

@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 
 from cohortml.quality.findings import Finding
 from cohortml.quality.rules import FLAG_PREFIX
-from cohortml.records.extent import last_day
 from cohortml.records.schema import EVENT_TABLES, TABLES, Table
 from cohortml.records.values import SPELLINGS, UNKNOWN
 
@@ -37,7 +36,6 @@ class Records:
     outcomes: DataFrame
     denominators: DataFrame
     shifted_dates: bool
-    # How many patients the source holds, and how many of them passed validation.
     patient_counts: tuple[int, int]
     _texts: DataFrame
 
@@ -54,13 +52,10 @@ class Records:
         if as_of is not None:
             kept = {name: _known_on(as_of, rows, TABLES[name]) for name, rows in kept.items()}
         kept["note_index"] = kept.pop("notes").withColumnRenamed("text", "text_hash")
-        found = {f.rule: f for f in findings if f.table_name == "patients"}
-        listed = found["repeated_row"].rows_checked - found["repeated_row"].rows_failed
-        patient_counts = listed, listed - found["bad_row_share"].rows_failed
         return cls(
             **kept,
             shifted_dates=shifted_dates,
-            patient_counts=patient_counts,
+            patient_counts=patient_counts(findings),
             _texts=native_notes.select(*_PLACE, "text"),
         )
 
@@ -103,12 +98,6 @@ class Records:
             .agg(F.expr(f"concat_ws(' ', {sums}) as records_hash"))
         )
 
-    def data_through(self) -> date | None:
-        """The latest day on which an encounter started, mistyped ones aside."""
-        plausible = "true" if self.shifted_dates else "date(started_at) <= current_date() + 1"
-        days = self.encounters.where(plausible).groupBy(F.to_date("started_at")).count().collect()
-        return last_day({row[0]: row[1] for row in days})
-
     def from_texts(self, read: Callable[[DataFrame], DataFrame]) -> DataFrame:
         """What `read` finds in everyone's `text`, with each note's columns. No text is moved."""
         return read(self._texts).join(self.note_index, _PLACE).drop(*_PLACE[1:])
@@ -122,12 +111,19 @@ class Records:
         return texts.join(notes, _PLACE).drop(*_PLACE[1:])
 
 
+def patient_counts(findings: Sequence[Finding]) -> tuple[int, int]:
+    """How many patients the source holds, and how many of them passed validation."""
+    found = {f.rule: f for f in findings if f.table_name == "patients"}
+    listed = found["repeated_row"].rows_checked - found["repeated_row"].rows_failed
+    return listed, listed - found["bad_row_share"].rows_failed
+
+
 def kept_rows(checked: DataFrame) -> DataFrame:
     """A checked table's valid rows, without the flags."""
     flags = [column for column in checked.columns if column.startswith(FLAG_PREFIX)]
     # A note's text is fetched by its place.
     place = [] if "text" in checked.columns else _PLACE[1:]
-    return checked.where("kept").drop(*flags, "rejected_by", "kept", *place)
+    return checked.where("kept").drop(*flags, "broken", "rejected_by", "kept", *place)
 
 
 def _known_on(day: date, rows: DataFrame, table: Table) -> DataFrame:

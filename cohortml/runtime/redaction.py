@@ -64,8 +64,8 @@ def redact(error: Exception) -> CohortmlError:
         )
     if "CUDA out of memory" in text:
         return SettingsError(_GPU_FULL)
-    if in_executor := re.search(f"{_OPEN}(.*?){_CLOSE}", text, re.S):
-        return CohortmlError(f"In a Spark executor: {in_executor[1]}")
+    if marked := re.search(f"{_OPEN}(.*?){_CLOSE}", text, re.S):
+        return CohortmlError(f"In a Spark executor: {marked[1]}")
     condition = getattr(error, "getCondition", lambda: None)()
     kinds = [type(error).__name__, *filter(None, [condition]), *_JVM_CAUSE.findall(text)]
     frames = traceback.extract_tb(error.__traceback__)
@@ -128,6 +128,11 @@ def redacting(function: Callable[P, T]) -> Callable[P, T]:
     return safely
 
 
-def for_driver(error: Exception) -> RuntimeError:
-    """What an executor raises, marked so that `redact` can find it in Spark's own message."""
-    return RuntimeError(f"{_OPEN}{redact(error)}{_CLOSE}")
+def in_executor(work: Callable[[], T], faults: Path | None) -> T:
+    """`work()`, with any error redacted, and marked for `redact` to find in Spark's own message."""
+    keep_faults_in(faults)
+    try:
+        return work()
+    except Exception as error:
+        safe = RuntimeError(f"{_OPEN}{redact(error)}{_CLOSE}")
+    raise safe

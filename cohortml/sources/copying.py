@@ -1,30 +1,36 @@
-"""Copying one table to Parquet, as text. Memory stays flat however large it is."""
+"""Copying tables to Parquet: their files side by side, and none that is as it was last time."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cohortml.runtime.errors import DataError, UnavailableError
-from cohortml.sources.cells import Cleaner
+from cohortml.runtime.cache import link
+from cohortml.runtime.errors import DataError
+from cohortml.runtime.progress import say
+from cohortml.runtime.threads import in_threads
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.named_rows import NamedRows
 from cohortml.sources.needed_notes import NeededNotes
-from cohortml.sources.notes import as_plain_notes
-from cohortml.sources.parts import LINE, Part, Source
+from cohortml.sources.note_lines import join_lines
+from cohortml.sources.notes import as_plain_notes, check_notes_per_patient
+from cohortml.sources.part_copy import Copied, PartCopy, write_batches
+from cohortml.sources.parts import Source
 from cohortml.sources.settings import SourceSettings
 
-FILE = "_file"
+# By each part's key, its file and what came of it.
+_INDEX = "parts.json"
+# Gives None for a part that it cannot reach.
+Elsewhere = Callable[[Sequence[PartCopy]], Sequence[Copied | None]]
 
 
 @dataclass
 class LandedTable:
-    """`path` is None for a table without rows. `columns` come before `_file` and `_line`."""
+    """`path` is a folder, or None without rows. `columns` come before `_file` and `_line`."""
 
     columns: list[str]
     path: Path | None = None
@@ -44,11 +50,31 @@ class Copier:
     folder: Path
     needed: NeededNotes | None
     named: NamedRows | None
+    # The folder of the last landing, and where files can be copied other than in this process.
+    earlier: Path | None = None
+    elsewhere: Elsewhere | None = None
     problems: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    _index: dict[str, tuple[str, dict]] = field(default_factory=dict)
 
-    def copy(self, source: Source, name: str, table: SourceTable) -> LandedTable | None:
-        if table.only_named and self.named and self.named.wanted.is_empty:
-            return LandedTable(list(table.columns))
+    def copy(self, source: Source, tables: Mapping[str, SourceTable]) -> dict[str, LandedTable]:
+        """None of these tables may decide which rows of another are needed."""
+        planned = {name: self._plan(source, name, table) for name, table in tables.items()}
+        copies = [copy for own in planned.values() for copy in own or ()]
+        done = dict(zip((copy.target for copy in copies), self._make(copies), strict=True))
+        (self.folder / _INDEX).write_text(json.dumps(self._index))
+        return {
+            name: self._finish(name, tables[name], {c.target: done[c.target] for c in own})
+            for name, own in planned.items()
+            if own is not None
+        }
+
+    def _is_unopened(self, table: SourceTable) -> bool:
+        return bool(table.only_named and self.named and self.named.wanted.is_empty)
+
+    def _plan(self, source: Source, name: str, table: SourceTable) -> list[PartCopy] | None:
+        if self._is_unopened(table):
+            return []
         is_notes = bool(table.of_kind("note") and table.of_kind("patient"))
         patients = self.needed.patients() if self.needed and is_notes else None
         try:
@@ -60,90 +86,98 @@ class Copier:
             self.problems.append(f"The required table {name} is missing. {source.how_to_add(name)}")
         if not parts and table.undeclared:
             return None
-        declared = [] if table.undeclared else list(table.columns)
-        landed = LandedTable(declared, absent=list(declared))
-        batches = self._rows(parts, table, landed, patients)
-        if table.of_kind("note"):
-            batches = as_plain_notes(batches, name, table, self.settings, self.folder)
+        (folder := self.folder / name).mkdir(exist_ok=True)
+        how = table, self.settings, self.shifted, patients, self.named if table.only_named else None
+        return [PartCopy(part, *how, folder / f"{n:06}.parquet") for n, part in enumerate(parts)]
+
+    def _make(self, copies: list[PartCopy]) -> list[Copied]:
+        index = json.loads((self.earlier / _INDEX).read_bytes()) if self.earlier else {}
+        # A table's parts are all limited to the same rows.
+        chosen = {f: _chosen_by(c) for f, c in {c.target.parent: c for c in copies}.items()}
+        keys, done = [c.key(chosen[c.target.parent]) for c in copies], dict[int, Copied]()
+        for at, key in enumerate(keys):
+            if self.earlier and key in index:
+                done[at], self.unchanged = Copied(**index[key][1]), self.unchanged + 1
+                if done[at].rows:
+                    link(self.earlier / index[key][0], copies[at].target)
+        files = [at for at, key in enumerate(keys) if key and at not in done]
+        if self.elsewhere and len(files) > 1:
+            results = zip(files, self.elsewhere([copies[at] for at in files]), strict=True)
+            done |= {at: copied for at, copied in results if copied}
+        files = [at for at in files if at not in done]
+        done |= zip(files, in_threads(lambda at: copies[at](), files), strict=True)
+        # A database's tables share one connection, and so one snapshot.
+        done |= {at: copy() for at, copy in enumerate(copies) if at not in done}
+        for at, key in enumerate(keys):
+            if key:
+                path = _kept_as(copies[at].target, done[at]).relative_to(self.folder)
+                self._index[key] = str(path), asdict(done[at])
+        return [done[at] for at in range(len(copies))]
+
+    def _finish(self, name: str, table: SourceTable, parts: dict[Path, Copied]) -> LandedTable:
+        if self._is_unopened(table):
+            return LandedTable(list(table.columns))
+        for part in parts.values():
+            self.problems += part.problems
+            for remark in part.remarks:
+                say(remark)
+        folder, read = self.folder / name, [p.columns for p in parts.values() if p.columns]
+        # An undeclared table has the columns of its first part.
+        columns = next(iter(read), []) if table.undeclared else list(table.columns)
+        # Line numbers end with the joining, and an attachment's text is in no column of the source.
+        made = table.of_kind("line") + table.of_kind("note") * bool(table.of_kind("json"))
+        given = {*made, *(column for own in read for column in own)}
+        landed = LandedTable(
+            [column for column in columns if column not in table.of_kind("line")],
+            rows=sum(part.rows for part in parts.values() if not part.in_pieces),
+            unnamed=sum(part.unnamed for part in parts.values()),
+            absent=[column for column in columns if column not in given],
+            unread=list(dict.fromkeys(h for part in parts.values() for h in part.unread)),
+        )
+        if any(part.problems for part in parts.values()):
+            return landed
+        pieces = [f.rename(_kept_as(f, p)) for f, p in parts.items() if p.in_pieces and p.rows]
         try:
-            self._write(batches, self.folder / f"{name}.parquet", landed)
+            if pieces:
+                whole = join_lines(_batches(pieces), table, self.folder)
+                plain = (as_plain_notes(batch, table, self.settings) for batch in whole)
+                landed.rows += write_batches(plain, folder / "joined.parquet")
+            self._watch(name, table, sorted(folder.glob("[!_]*")))
         except DataError as error:
             self.problems.append(str(error))
-        # Line numbers end with the joining, and an attachment's text is in no column of the source.
-        landed.columns = [c for c in landed.columns if c not in table.of_kind("line")]
-        made = table.of_kind("line") + table.of_kind("note") * bool(table.of_kind("json"))
-        landed.absent = [c for c in landed.absent if c not in made]
-        landed.unread = list(dict.fromkeys(heading for part in parts for heading in part.unread))
+        landed.path = folder if landed.rows else None
         return landed
 
-    def _rows(
-        self, parts: list[Part], table: SourceTable, landed: LandedTable, patients: pa.Array | None
-    ) -> Iterator[pa.RecordBatch]:
-        def chosen(batch: pa.RecordBatch) -> pa.RecordBatch:
-            rows = self.named.of(table, batch) if self.named and table.only_named else batch
-            landed.unnamed += len(batch) - len(rows)
-            return rows
-
-        for part in parts:
-            try:
-                for batch in Cleaner(part, table, self.settings, self.shifted).batches(chosen):
-                    # An undeclared table has the columns of its first part.
-                    landed.columns = landed.columns or batch.schema.names[:-1]
-                    landed.absent = [c for c in landed.absent if c not in batch.schema.names]
-                    if patients is not None:
-                        batch = _of_patients(batch, table, patients)
-                    whole = _with_all(landed.columns, _stacked(batch, table), part.name)
-                    if self.needed and not table.of_kind("note"):
-                        self.needed.watch(table, whole)
-                    if self.named:
-                        self.named.watch(table, whole)
-                    yield whole
-            except DataError as error:
-                self.problems += str(error).splitlines()
-
-    def _write(self, batches: Iterator[pa.RecordBatch], path: Path, landed: LandedTable) -> None:
-        """Each batch of a few megabytes is a row group, which is what Spark splits a file by."""
-        try:
-            # One batch is compressed and written while the next is read.
-            with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-                writer, writing = None, pool.submit(lambda: None)
-                for batch in filter(len, batches):
-                    writer = writer or stack.enter_context(
-                        pq.ParquetWriter(
-                            path, batch.schema, use_dictionary=[FILE], write_statistics=False
-                        )
-                    )
-                    writing.result()
-                    writing = pool.submit(writer.write_batch, batch)
-                    landed.path, landed.rows = path, landed.rows + len(batch)
-                writing.result()
-        except OSError as error:
-            raise UnavailableError(
-                f"Cannot write the source's copy in {self.folder}: {error}"
-            ) from None
+    def _watch(self, name: str, table: SourceTable, files: list[Path]) -> None:
+        """What depends on all of a table's rows, from the few columns that it takes."""
+        if table.of_kind("note"):
+            for patient in table.of_kind("patient")[:1]:
+                check_notes_per_patient(name, _batches(files, [patient]), self.settings)
+        elif self.needed or (self.named and is_vocabulary(table)):
+            columns = table.of_kind("patient", "code", "concept", "name")
+            for batch in _batches(files, columns) if columns else ():
+                for watcher in filter(None, (self.needed, self.named)):
+                    watcher.watch(table, batch)
 
 
-def _of_patients(batch: pa.RecordBatch, table: SourceTable, patients: pa.Array) -> pa.RecordBatch:
-    ids = batch[table.of_kind("patient")[0]]
-    wanted = pc.is_in(ids, patients)
-    if set(table.of_kind("line")) & set(batch.schema.names):
-        # A line that names nobody may be part of a needed note, so validation must see it.
-        wanted = pc.or_(wanted, ids.is_null())
-    return batch.filter(wanted)
+def is_vocabulary(table: SourceTable) -> bool:
+    return bool(table.of_kind("concept")) and not table.of_kind("patient")
 
 
-def _stacked(batch: pa.RecordBatch, table: SourceTable) -> pa.RecordBatch:
-    """A row for each filled cell of a numbered column, such as DX1 and DX2."""
-    further = [name for name in batch.schema.names if "#" in name]
-    if not further or table.undeclared:
-        return batch
-    name = further[0].partition("#")[0]
-    rest = batch.drop_columns([name, *further])
-    rows = (rest.add_column(0, name, batch[column]) for column in [name, *further])
-    return pa.concat_batches([each.filter(each[name].is_valid()) for each in rows])  # type: ignore[attr-defined]
+def _kept_as(target: Path, copied: Copied) -> Path:
+    """Spark and Arrow pass over a file whose name starts with an underscore."""
+    return target.with_name(f"_{target.name}") if copied.in_pieces else target
 
 
-def _with_all(columns: list[str], batch: pa.RecordBatch, file: str) -> pa.RecordBatch:
-    present, absent = batch.schema.names, pa.nulls(len(batch), pa.string())
-    cells = {name: batch[name] if name in present else absent for name in columns}
-    return pa.record_batch({**cells, FILE: pa.repeat(file, len(batch)), LINE: batch[LINE]})
+def _chosen_by(copy: PartCopy) -> str:
+    named = copy.named and (sorted(copy.named.wanted.codes), sorted(copy.named.wanted.names))
+    lists = copy.patients, copy.named and copy.named.concepts
+    chosen = named, [None if each is None else each.sort().to_pylist() for each in lists]
+    return hashlib.sha256(repr(chosen).encode()).hexdigest()
+
+
+def _batches(files: list[Path], columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    for path in files:
+        with pq.ParquetFile(path) as file:
+            for group in range(file.num_row_groups):
+                yield from file.read_row_group(group, columns).to_batches()

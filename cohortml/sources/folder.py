@@ -72,14 +72,19 @@ class FolderSource:
 
     def parts(self, name: str, table: SourceTable, patients: pa.Array | None) -> list[Part]:
         parts = [
-            Part(file.name, partial(file.read, name_key(name), table.of_kind("json")[0]))
+            Part(
+                file.name,
+                partial(file.read, name_key(name), table.of_kind("json")[0]),
+                [],
+                file.path,
+            )
             for file in self._resources.values()
             if name_key(name) in self._of_json & set(file.types)
         ]
         for file in self._named_after(name, table, warn=not parts):
             where, unread = self._name(file), list[str]()
             read = partial(read_file, file, where, table, self._settings, unread)
-            parts.append(Part(where, read, unread))
+            parts.append(Part(where, read, unread, file))
         return parts
 
     def _named_after(self, name: str, table: SourceTable, warn: bool) -> list[Path]:

@@ -4,13 +4,15 @@ import os
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cohortml.records.event_filter import EventFilter
 from cohortml.runtime.errors import DataError
-from cohortml.sources.copying import Copier, LandedTable
-from cohortml.sources.definition import Layout, load_layout
+from cohortml.runtime.progress import say
+from cohortml.sources.copying import Copier, LandedTable, is_vocabulary
+from cohortml.sources.definition import Layout, SourceTable, load_layout
 from cohortml.sources.folder import FolderSource
 from cohortml.sources.named_rows import NamedRows
 from cohortml.sources.needed_notes import NeededNotes
@@ -48,10 +50,15 @@ def land(
     spark: "Callable[[], SparkSession] | None" = None,
     note_codes: Collection[str] | None = None,
     wanted: EventFilter | None = None,
+    earlier: Path | None = None,
+    in_executors: bool = False,
 ) -> Landed:
     """Copy what the layout reads into `folder`, or raise one error that lists every problem.
 
-    `spark` is called only for JDBC and catalog sources. Given `note_codes`, notes may be limited
+    `spark` is called only for JDBC and catalog sources, and to copy files `in_executors`. Files
+    that are as they were when they were landed in `earlier` are not read.
+
+    Given `note_codes`, notes may be limited
     to labelled patients and those with a code that starts with one of them. Given `wanted`, other
     medications and measurements may be left out.
     """
@@ -60,20 +67,28 @@ def land(
     landed = Landed(layout, shifted, settings.time_zone, folder.absolute())
     needed = NeededNotes(note_codes) if note_codes is not None and layout.filter_notes else None
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    copier = Copier(
-        settings, shifted, folder.absolute(), needed, NamedRows(wanted) if wanted else None
-    )
+    named = NamedRows(wanted) if wanted else None
+    copier = Copier(settings, shifted, folder.absolute(), needed, named, earlier)
+    if in_executors and spark:
+        from cohortml.sources.in_executors import copy_in_executors
+
+        copier.elsewhere = lambda copies: copy_in_executors(spark(), copies)
     password = password or os.environ.get(PASSWORD_VARIABLE)
     with _open(settings, layout, project_dir, folder, password, spark) as source:
-        # Notes last, when it is known whose are needed.
-        for name, table in sorted(layout.tables.items(), key=lambda t: bool(t[1].of_kind("note"))):
-            if copied := copier.copy(source, name, table):
-                landed.tables[name] = copied
+        for _, tables in groupby(sorted(layout.tables.items(), key=_turn), _turn):
+            landed.tables.update(copier.copy(source, dict(tables)))
         landed.unread_files.extend([] if copier.problems else source.unread_files())
     if copier.problems:
         lines = ["The source cannot be read as it is:", *_first_of(copier.problems)]
         raise DataError("\n  ".join(lines))
+    if copier.unchanged:
+        say(f"Unchanged files, not read again: {copier.unchanged:,}.")
     return landed
+
+
+def _turn(named: tuple[str, SourceTable]) -> int:
+    """Vocabularies say which drugs and results are needed, and the other tables whose notes."""
+    return 0 if is_vocabulary(named[1]) else 2 if named[1].of_kind("note") else 1
 
 
 def _first_of(items: list[str]) -> list[str]:

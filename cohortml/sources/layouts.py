@@ -2,17 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from cohortml.config.strict import suggestion
-from cohortml.engine.queries import read_parquet
+from cohortml.engine.queries import no_rows, read_parquet
 from cohortml.records.schema import TABLES, Table
 from cohortml.runtime.errors import SettingsError
-from cohortml.sources.copying import FILE, LandedTable
+from cohortml.sources.copying import LandedTable
 from cohortml.sources.definition import Skips
 from cohortml.sources.landing import Landed
+from cohortml.sources.part_copy import FILE
 from cohortml.sources.parts import LINE
 from cohortml.sources.selects import Selects, kept_in, read_landed
 
@@ -59,6 +61,22 @@ def native_tables(spark: SparkSession, landed: Landed) -> dict[str, DataFrame]:
             + (f" in the layout {layout.name}." if layout.selects else ".")
         )
     return tables
+
+
+def texts_of(landed: Landed) -> Path | None:
+    """Where `native_tables` has left the notes' text, if there are notes."""
+    if "notes" not in landed.layout.selects:
+        return landed.tables["notes"].path
+    return folder if (folder := kept_in(landed, "notes")).exists() else None
+
+
+def read_texts(spark: SparkSession, folder: Path | None) -> DataFrame:
+    """Each note's text by its place, from `texts_of`."""
+    columns = [("patient_id", "string"), (FILE, "string"), (LINE, "bigint"), ("text", "string")]
+    if folder is None:
+        return no_rows(spark, columns)
+    schema = ", ".join(f"{name} {kind}" for name, kind in [*columns, (SKIPPED, "string")])
+    return read_parquet(spark, folder, schema).where(f"{SKIPPED} IS NULL").drop(SKIPPED)
 
 
 def skipped_rows(spark: SparkSession, landed: Landed) -> list[Skipped]:

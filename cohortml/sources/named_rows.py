@@ -20,14 +20,14 @@ class NamedRows:
         self.wanted = wanted
         self._codes = Prefixes([normalise(code) for code in wanted.codes])
         self._names = "|".join(_letters(pa.array(wanted.names, pa.string())).to_pylist())
-        self._concepts = pa.array([], pa.string())
+        self.concepts = pa.array([], pa.string())
 
     def watch(self, table: SourceTable, batch: pa.RecordBatch) -> None:
         """Learns the named concepts of a vocabulary, through which later tables refer to codes."""
         concepts = table.of_kind("concept")
         if concepts and not table.of_kind("patient") and not self.wanted.is_empty:
             found = self.of(table, batch)[concepts[0]]
-            self._concepts = pa.concat_arrays([self._concepts, found.drop_null()])
+            self.concepts = pa.concat_arrays([self.concepts, found.drop_null()])
 
     def of(self, table: SourceTable, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The named rows, or all those of a table without a column to judge by."""
@@ -52,7 +52,7 @@ class NamedRows:
             return pc.or_(named, pc.match_substring_regex(_letters(cells), self._names))
         if kind == "concept":
             ids = pc.replace_substring_regex(cells, r"\s|\.0*\s*$", "")
-            return pc.or_(named, pc.is_in(ids, self._concepts))
+            return pc.or_(named, pc.is_in(ids, self.concepts))
         return named
 
 

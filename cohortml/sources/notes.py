@@ -1,7 +1,6 @@
 """What happens to notes between reading and landing, whatever the source."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,31 +8,27 @@ import pyarrow.compute as pc
 from cohortml.runtime.errors import DataError
 from cohortml.sources.attachments import with_attachment_text
 from cohortml.sources.definition import SourceTable
-from cohortml.sources.note_lines import join_lines
 from cohortml.sources.plain_text import plain_notes
 from cohortml.sources.settings import SourceSettings
 
 
 def as_plain_notes(
-    batches: Iterator[pa.RecordBatch],
-    name: str,
-    table: SourceTable,
-    settings: SourceSettings,
-    scratch: Path,
-) -> Iterator[pa.RecordBatch]:
-    """One row for each note, with its plain text. Pieces are joined first, as markup spans them."""
-    tallies = []
-    for batch in join_lines(batches, table, scratch) if table.of_kind("line") else batches:
-        for note in set(table.of_kind("note")) & set(batch.schema.names):
-            for resources in table.of_kind("json"):
-                batch = with_attachment_text(batch, resources, note)
-            plain = plain_notes(batch[note], settings.max_note_characters)
-            batch = batch.set_column(batch.schema.get_field_index(note), note, plain)
-        for patient in table.of_kind("patient")[:1]:
-            counts = batch[patient].drop_null().value_counts()
-            tallies.append(pa.RecordBatch.from_struct_array(counts))
-        yield batch
-    if tallies:
+    batch: pa.RecordBatch, table: SourceTable, settings: SourceSettings
+) -> pa.RecordBatch:
+    """Each note as plain text. Its pieces must have been joined, since markup spans them."""
+    for note in set(table.of_kind("note")) & set(batch.schema.names):
+        for resources in table.of_kind("json"):
+            batch = with_attachment_text(batch, resources, note)
+        plain = plain_notes(batch[note], settings.max_note_characters)
+        batch = batch.set_column(batch.schema.get_field_index(note), note, plain)
+    return batch
+
+
+def check_notes_per_patient(
+    name: str, patients: Iterable[pa.RecordBatch], settings: SourceSettings
+) -> None:
+    counts = (batch[0].drop_null().value_counts() for batch in patients if batch.num_columns)
+    if tallies := list(map(pa.RecordBatch.from_struct_array, counts)):
         totals = pa.Table.from_batches(tallies).group_by("values").aggregate([("counts", "sum")])
         most, limit = pc.max(totals["counts_sum"]).as_py() or 0, settings.max_notes_per_patient
         if most > limit:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -47,6 +48,8 @@ class Part:
     batches: Callable[[], Iterator[pa.RecordBatch]]
     # Its other headings, known once it has been read.
     unread: list[str] = field(default_factory=list)
+    # None for a table of a database.
+    file: Path | None = None
 
 
 class Source(Protocol):

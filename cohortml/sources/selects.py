@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 from cohortml.engine.cell_faults import naming_cell_faults
 from cohortml.engine.queries import backticked, is_absent, materialise, no_rows, read_parquet
 from cohortml.runtime.errors import SettingsError
-from cohortml.sources.copying import FILE, LandedTable
+from cohortml.sources.copying import LandedTable
 from cohortml.sources.landing import Landed
+from cohortml.sources.part_copy import FILE
 from cohortml.sources.parts import LINE
 from cohortml.sources.versions import write_outdated
 

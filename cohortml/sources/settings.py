@@ -25,6 +25,9 @@ class SourceSettings(Section):
     # Further columns of patients or encounters, such as a county.
     attributes: tuple[str, ...] = ()
 
+    # Whether the last validated extract stays under `state`, for later commands to start from.
+    keep_copy: bool = True
+
     # By default these two are worked out for each file.
     encoding: str | None = None
     date_order: Literal["month_first", "day_first"] | None = None

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow.dataset
 
 from cohortml.databases.sql import quoted
-from cohortml.sources.copying import FILE
+from cohortml.sources.part_copy import FILE
 from cohortml.sources.parts import LINE
 
 # A resource without an id is the only one of its kind.

@@ -3,9 +3,15 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from cohortml.runtime.errors import SettingsError, UnavailableError
+
+Refresh = Annotated[
+    bool, typer.Option("--refresh", help="Read the source again, and not its kept copy.")
+]
 
 
 def launch(job: str, folder: Path, **arguments: Any) -> None:

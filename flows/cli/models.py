@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cohortml.flows.cli.launch import launch
+from cohortml.flows.cli.launch import Refresh, launch
 
 app = typer.Typer()
 registry = typer.Typer(help="List, choose, export or import model versions.", no_args_is_help=True)
@@ -22,9 +22,10 @@ def train(
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="M", help="Such as svm-svm.")] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it the current model.")] = False,
+    refresh: Refresh = False,
 ) -> None:
     """Train, evaluate and register a model."""
-    launch("train", context.obj, name=name, model=model, promote=promote)
+    launch("train", context.obj, name=name, model=model, promote=promote, refresh=refresh)
 
 
 @app.command()
@@ -38,9 +39,10 @@ def evaluate(
     grid: Annotated[
         bool, typer.Option("--grid", help="For an outcome: search the hyper-parameter grid.")
     ] = False,
+    refresh: Refresh = False,
 ) -> None:
     """Compare models on the same folds. Registers nothing."""
-    launch("evaluate", context.obj, name=name, model=model, grid=grid)
+    launch("evaluate", context.obj, name=name, model=model, grid=grid, refresh=refresh)
 
 
 @registry.command("list")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cohortml.flows.cli.launch import launch
+from cohortml.flows.cli.launch import Refresh, launch
 from cohortml.portability.settings import MODELS, Design
 
 app = typer.Typer()
@@ -34,6 +34,7 @@ def portability(
     min_visits: Annotated[
         int, typer.Option(metavar="N", help="With --notes: the office visits a patient needs.")
     ] = Design.min_visits,
+    refresh: Refresh = False,
 ) -> None:
     """Train at some sites and test at the others."""
     launch(
@@ -46,4 +47,5 @@ def portability(
         test_per_class=test_per_class,
         notes=notes,
         min_visits=min_visits,
+        refresh=refresh,
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cohortml.flows.cli import review_page
+from cohortml.flows.cli.launch import Refresh
 from cohortml.flows.cli.tables import print_table
 from cohortml.runtime.errors import SettingsError
 
@@ -43,6 +44,7 @@ def draw(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what precision N would buy, and draw nothing.")
     ] = False,
+    refresh: Refresh = False,
 ) -> None:
     """Draw a probability sample, and write its worksheet and chart packet."""
     if dry_run and targeted:
@@ -51,10 +53,10 @@ def draw(
 
     project = open_project(context.obj)
     if dry_run:
-        _print_precision(project.plan_review(name, charts, where or ()), bool(where))
+        _print_precision(project.plan_review(name, charts, where or (), refresh), bool(where))
         print("Nothing was drawn.")
         return
-    drawn = project.draw_review(name, charts, where or (), targeted, double, seed)
+    drawn = project.draw_review(name, charts, where or (), targeted, double, seed, refresh)
     print(
         f"Sample {drawn.sample_id}: {drawn.charts:,} charts to read, "
         f"of {drawn.candidates:,} candidates."

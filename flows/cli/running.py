@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cohortml.flows.cli.launch import launch
+from cohortml.flows.cli.launch import Refresh, launch
 from cohortml.runtime.errors import DataError
 
 app = typer.Typer()
@@ -25,11 +25,15 @@ def check(context: typer.Context) -> None:
 
 
 @app.command()
-def diagnose(context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+def diagnose(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    refresh: Refresh = False,
+) -> None:
     """Show how a definition meets the source: its codes, criteria and terms."""
     from cohortml.api.project import open_project
 
-    result = open_project(context.obj).diagnose(name)
+    result = open_project(context.obj).diagnose(name, refresh)
     print(f"\n{result.summary}\n\nPage (internal): {result.report}")
 
 

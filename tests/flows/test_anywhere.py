@@ -61,6 +61,7 @@ def test_two_executor_jvms(local, tmp_path):
     done = command("cohortml", "-C", project(tmp_path, settings), "run", env=env)
     assert done.returncode == 0, done.stderr
     assert ask(tmp_path, COHORT) == cohort
+    assert list((tmp_path / "state" / "scores" / "chd-asd").glob("part-*")), "scored in executors"
 
 
 def test_spark_connect(local, tmp_path):

@@ -95,14 +95,14 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def records(spark, project):
+def extract(spark, project):
     with extracted(project) as (_, extract):
-        yield extract.records
+        yield extract
 
 
 @pytest.fixture(scope="module")
-def found(records, tmp_path_factory):
-    return find_candidates(CHD, records, tmp_path_factory.mktemp("found"))
+def found(extract):
+    return find_candidates(CHD, extract)
 
 
 def by_patient(candidates, *columns):
@@ -132,12 +132,12 @@ def test_charts_hold_codes_and_notes_in_time_order(found):
     assert len(charts) == 8
 
 
-def test_limits_move_the_index_and_50_000_codes_work(records, tmp_path):
+def test_limits_move_the_index_and_50_000_codes_work(extract):
     others = [code for code in titles("ICD10CM") if not code.startswith("Q")][:50_000]
     parts = (*CHD.code_sets["atrial_septum"], CodeRange(system="ICD10CM", codes=others))
     limits = Candidates(codes="atrial_septum", min_age=18, period_end=date(2023, 12, 31))
     changes = {"candidates": limits, "code_sets": CHD.code_sets | {"atrial_septum": parts}}
-    adults = find_candidates(CHD.model_copy(update=changes), records, tmp_path)
+    adults = find_candidates(CHD.model_copy(update=changes), extract)
     assert by_patient(adults, "index_date", "first_date") == {
         "with_vsd": (date(2023, 1, 2), date(2023, 1, 2)),
         "disagreeing": (date(2023, 1, 2), date(2023, 1, 1)),
@@ -145,9 +145,9 @@ def test_limits_move_the_index_and_50_000_codes_work(records, tmp_path):
     assert [step["patients"] for step in adults.attrition] == [9, 9, 8, 8, 2, 2]
 
 
-def test_labs_drugs_notes_and_a_catchment(project, records, tmp_path):
+def test_labs_drugs_notes_and_a_catchment(project, extract):
     with keeping_notes(notes := []):
-        found = find_candidates(project.phenotype("wide"), records, tmp_path)
+        found = find_candidates(project.phenotype("wide"), extract)
     assert by_patient(found, "found_by", "index_date", "county") == {
         "secundum": ("codes", date(2022, 12, 1), "Fulton"),
         "old_code": ("measurements", date(2023, 3, 1), "Fulton"),

@@ -30,6 +30,6 @@ def test_a_result_beyond_the_assays_range_meets_only_the_limits_that_it_must(spa
     (tmp_path / "phenotypes").mkdir()
     (tmp_path / "phenotypes" / "extreme.toml").write_text(DEFINITION)
     project = make_project(tmp_path, "source", top="phenotypes = ['extreme']")
-    with extracted(project) as (scratch, extract):
-        found = find_candidates(project.phenotype("extreme"), extract.records, scratch)
+    with extracted(project) as (_, extract):
+        found = find_candidates(project.phenotype("extreme"), extract)
     assert found.rows["patient_id"].to_pylist() == ["apart", "high", "low", "plain", "sign"]

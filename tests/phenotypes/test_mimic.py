@@ -32,8 +32,8 @@ def test_the_known_counts_of_the_demo(spark, public_data, tmp_path):
         (tmp_path / "phenotypes" / f"{name}.toml").write_text(text)
     source, listed = public_data / "mimic-iv-demo", f"phenotypes = {[*COUNTS]}"
     project = make_project(tmp_path, source, "layout = 'mimic4'", listed)
-    with extracted(project) as (scratch, extract):
-        found = [find_candidates(project.phenotype(n), extract.records, scratch) for n in COUNTS]
+    with extracted(project) as (_, extract):
+        found = [find_candidates(project.phenotype(n), extract) for n in COUNTS]
     assert [len(one.rows) for one in found] == [count for _, count in COUNTS.values()]
     ways = [one.rows["found_by"].unique().to_pylist() for one in found]
     assert ways == [["codes"], ["measurements"], ["measurements"], ["medications"]]

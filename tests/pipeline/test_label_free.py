@@ -36,8 +36,8 @@ def extract(folder, with_labels=False):
 
 def test_the_first_draw_is_steered_by_the_concepts(spark, tmp_path):
     project = make_project(tmp_path, extract(tmp_path))
-    with extracted(project) as (scratch, found):
-        cohort = candidate_cohort(project, "chd-asd", found.records, scratch)
+    with extracted(project) as (_, found):
+        cohort = candidate_cohort(project, "chd-asd", found)
         likeliest = _probabilities(project, cohort).argmax(axis=1)
     kinds = [who[0] for who in cohort.candidates.rows["patient_id"].to_pylist()]
     assert set(zip(kinds, likeliest, strict=True)) == {("a", 0), ("p", 2), ("s", 0)}

@@ -32,7 +32,7 @@ def test_a_silent_site_raises_one_alarm_without_a_model(spark, simulated, tmp_pa
     extract = drifting.changed(simulated, tmp_path / "extract", drifting.SILENCE)
     project = make_project(tmp_path / "project", extract, top=LISTED)
     with extracted(project) as (_, extract):
-        daily = count_daily_records(extract.records)
+        daily = count_daily_records(extract)
     drift = [
         monitor_drift(project.phenotype(n), daily, None, None) for n in ("epilepsy", "chd-asd")
     ]

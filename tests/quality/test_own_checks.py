@@ -3,7 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from cohortml.pipeline.extraction import keep_valid_records, land_source, validate
+from cohortml.pipeline.extraction import land_source
+from cohortml.pipeline.validation import require_valid, validate
 from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.own_checks import expectation_findings, with_conditions
 from cohortml.quality.quarantine import rejected_rows
@@ -65,7 +66,7 @@ def test_each_check_is_a_finding(validation):
 
 def test_a_fatal_check_stops_the_run_and_quotes_no_cell(validation):
     with pytest.raises(DataError, match=r"the stay has no end .*encounters.csv, line 4") as raised:
-        keep_valid_records(*validation, None, {})
+        require_valid(validation[1])
     assert "change the check has_notes" in str(raised.value)
     assert "Secret" not in f"{raised.value} {validation[1].findings}"
 

@@ -5,7 +5,8 @@ from datetime import date, datetime
 
 import pytest
 
-from cohortml.pipeline.extraction import land_source, validate
+from cohortml.pipeline.extraction import land_source
+from cohortml.pipeline.validation import validate
 from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.flags import flagged_none
 from cohortml.quality.quarantine import first_places, rejected_rows
@@ -155,10 +156,7 @@ def expected(source, table):
 @pytest.mark.parametrize("table", TABLES)
 def test_each_row_breaks_just_its_rules(inspected, table):
     source, checked, *_ = inspected
-    broken = {
-        row["_line"]: {rule.name for rule in rules_for(table) if row[rule.flag]}
-        for row in checked[table].collect()
-    }
+    broken = {row["_line"]: set((row["broken"] or "").split()) for row in checked[table].collect()}
     assert broken == expected(source, table)
 
 

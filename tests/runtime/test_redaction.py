@@ -9,6 +9,7 @@ import pytest
 
 from cohortml import open_project
 from cohortml.engine.scoring import Scoring, remember, score_changed
+from cohortml.runtime.cache import Cache
 from cohortml.runtime.errors import CohortmlError, SettingsError, UnavailableError
 from cohortml.runtime.redaction import guarded
 from tests.extracts import make_project
@@ -58,7 +59,9 @@ def test_a_fault_in_an_executor_quotes_no_cell(spark, tmp_path, capfd):
     rows = spark.createDataFrame(pa.table({"id": [SECRET]}))
     scoring = Scoring("id", lambda: lambda batch: {}[batch["id"][0].as_py()], pa.schema([]), "")
     _, text = told(
-        lambda: score_changed(rows, lambda keys: keys, scoring, tmp_path / "new", tmp_path / "old")
+        lambda: score_changed(
+            rows, lambda keys: keys, scoring, tmp_path / "new", Cache(None), "name"
+        )
     )
     assert "In a Spark executor" in text and "KeyError" in text
     assert SECRET in Path(re.search(r"is in (.*\.txt)", text)[1]).read_text()
@@ -86,8 +89,10 @@ def test_a_damaged_cache_of_scores_is_rebuilt(spark, tmp_path, damage):
     )
 
     def fresh():
-        scores = score_changed(rows, lambda keys: keys, scoring, tmp_path / "new", cache).collect()
-        remember(tmp_path / "new", cache)
+        scores = score_changed(
+            rows, lambda keys: keys, scoring, tmp_path / "new", Cache(tmp_path), "cache"
+        ).collect()
+        remember(scoring, tmp_path / "new", Cache(tmp_path), "cache")
         return [row["fresh"] for row in scores]
 
     fresh()

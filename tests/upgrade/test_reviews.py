@@ -35,8 +35,8 @@ def move_ids(project, patients):
 
 
 def reference(project):
-    with extracted(project.config) as (scratch, extract):
-        return candidate_cohort(project.config, "chd-asd", extract.records, scratch).reference
+    with extracted(project.config) as (_, extract):
+        return candidate_cohort(project.config, "chd-asd", extract).reference
 
 
 def test_the_store_is_migrated_with_every_row_as_it_was(released):

@@ -17,25 +17,26 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def reading_cohort(project: Project, name: str, flow: str) -> Iterator["CandidateCohort"]:
+def reading_cohort(
+    project: Project, name: str, flow: str, refresh: bool = False
+) -> Iterator["CandidateCohort"]:
     project.listed_phenotype(name)
     with open_workspace(project, flow) as workspace:
-        workspace.start_spark()
         from cohortml.pipeline.continuity import compare_source
         from cohortml.pipeline.extraction import read_extract
         from cohortml.pipeline.labels import candidate_cohort
 
-        extract = read_extract(project, workspace)
+        extract = read_extract(project, workspace, freshness="new" if refresh else "recent")
         compare_source(extract, project.state, warehouse_of(project))
-        yield candidate_cohort(project, name, extract.records, workspace.scratch)
+        yield candidate_cohort(project, name, extract)
 
 
-def read_charts(project: Project, name: str) -> pa.Table:
+def read_charts(project: Project, name: str, refresh: bool) -> pa.Table:
     """Every candidate's chart, in order of id, with the reviewed `label` where there is one."""
-    with reading_cohort(project, name, "charts") as cohort:
+    with reading_cohort(project, name, "charts", refresh) as cohort:
         from cohortml.pipeline.candidates import look_up
 
-        folder = cohort.candidates.write_charts(cohort.candidates.rows["patient_id"], "all")
-        charts = pq.read_table(folder, columns=CHART.names).sort_by("patient_id")
+        file = cohort.candidates.write_charts(cohort.candidates.rows["patient_id"], "all")
+        charts = pq.read_table(file, columns=CHART.names).sort_by("patient_id")
         labels = look_up(charts["patient_id"], cohort.reference.labels)
         return charts.append_column("label", labels["label"])

@@ -29,7 +29,8 @@ def check(project: Project) -> CheckResult:
         workspace.start_spark()
         from cohortml.pipeline.candidates import check_definition
         from cohortml.pipeline.continuity import foreseen_losses
-        from cohortml.pipeline.extraction import land_source, row_filters, validate
+        from cohortml.pipeline.extraction import land_source, row_filters
+        from cohortml.pipeline.validation import validate
         from cohortml.quality.quarantine import first_places
         from cohortml.quality.spellings import unknown_spellings
         from cohortml.quality.validated import Records

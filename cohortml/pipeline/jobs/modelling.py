@@ -12,7 +12,9 @@ from cohortml.runtime.errors import SettingsError, TooFewLabelsError
 from cohortml.runtime.progress import warn
 
 
-def train(project: Project, name: str | None, model: str | None, promote: bool) -> RunResult:
+def train(
+    project: Project, name: str | None, model: str | None, promote: bool, refresh: bool
+) -> RunResult:
     settings, registry = project.settings, registry_of(project)
     names = [project.listed(name)] if name else [*settings.phenotypes, *settings.outcomes]
     phenotypes = [each for each in names if each in settings.phenotypes]
@@ -22,16 +24,19 @@ def train(project: Project, name: str | None, model: str | None, promote: bool) 
     for each in names if model else phenotypes:
         check_model_name(model or project.phenotype_settings(each).model, project.definition(each))
     with start_run(project, "train") as run:
-        run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
         from cohortml.pipeline.labels import candidate_cohort
         from cohortml.pipeline.outcomes.stays import stays_of
         from cohortml.pipeline.outcomes.training import train_outcomes
         from cohortml.pipeline.training import train_phenotype
 
-        extract, scratch, short = take_in(project, run), run.workspace.scratch, []
+        extract, scratch, short = (
+            take_in(project, run, "new" if refresh else "recent"),
+            run.workspace.scratch,
+            [],
+        )
         for each in phenotypes:
-            cohort = candidate_cohort(project, each, extract.records, scratch)
+            cohort = candidate_cohort(project, each, extract)
             try:
                 run.add(train_phenotype(cohort, registry, model, promote))
             except TooFewLabelsError as error:
@@ -48,7 +53,9 @@ def train(project: Project, name: str | None, model: str | None, promote: bool) 
     return run.result()
 
 
-def evaluate(project: Project, name: str, named: Sequence[str], grid: bool) -> RunResult:
+def evaluate(
+    project: Project, name: str, named: Sequence[str], grid: bool, refresh: bool
+) -> RunResult:
     is_outcome = project.listed(name) in project.settings.outcomes
     if grid and not is_outcome:
         raise SettingsError("--grid is for outcomes: a phenotype's models search their own grids.")
@@ -57,38 +64,39 @@ def evaluate(project: Project, name: str, named: Sequence[str], grid: bool) -> R
     for each in models:
         check_model_name(each, project.definition(name))
     with start_run(project, "evaluate") as run:
-        run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
         from cohortml.pipeline.labels import candidate_cohort
         from cohortml.pipeline.outcomes.stays import stays_of
         from cohortml.pipeline.outcomes.training import evaluate_outcome
         from cohortml.pipeline.training import evaluate_phenotype
 
-        extract, scratch = take_in(project, run), run.workspace.scratch
+        extract, scratch = (
+            take_in(project, run, "new" if refresh else "recent"),
+            run.workspace.scratch,
+        )
         if is_outcome:
             (stays,) = stays_of(project, [name], extract, scratch)
             run.add(evaluate_outcome(stays, project.settings.outcome_training, models, grid))
         else:
-            cohort = candidate_cohort(project, name, extract.records, scratch)
+            cohort = candidate_cohort(project, name, extract)
             models = models if named else models_without_download(cohort.phenotype)
             run.add(evaluate_phenotype(cohort, models))
     return run.result()
 
 
 def assess_portability(
-    project: Project, name: str, named: Sequence[str], design: Design
+    project: Project, name: str, named: Sequence[str], design: Design, refresh: bool
 ) -> RunResult:
     phenotype, models = project.listed_phenotype(name), named or PORTABILITY_MODELS
     for each in models:
         check_model_name(each, phenotype)
     with start_run(project, "portability") as run:
-        run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
         from cohortml.pipeline.labels import candidate_cohort
         from cohortml.pipeline.portability import sample_sites, validate_across_sites
 
-        records = take_in(project, run).records
-        cohort = candidate_cohort(project, name, records, run.workspace.scratch)
+        extract = take_in(project, run, "new" if refresh else "recent")
+        cohort = candidate_cohort(project, name, extract)
         results, verdicts = validate_across_sites(cohort, sample_sites(cohort, design), models)
         run.add(results)
     where = "The tables are in portability_report and portability_ngrams."

@@ -53,16 +53,16 @@ def draw(
     project: Project,
     name: str,
     charts: int,
-    *,
+    where: Sequence[str],
     targeted: bool,
     double: float,
     seed: int,
-    where: Sequence[str],
+    refresh: bool,
 ) -> Draw:
     if charts < 1 or not 0 <= double <= 1:
         raise SettingsError("Draw at least one chart, and give `double` as a share from 0 to 1.")
     subgroup = _subgroup(project, where)
-    with reading_cohort(project, name, "review") as cohort:
+    with reading_cohort(project, name, "review", refresh) as cohort:
         store, warehouse = open_store(project), warehouse_of(project)
         probabilities = _probabilities(project, cohort)
         sampler = _sampler(cohort, probabilities, subgroup)
@@ -80,10 +80,10 @@ def draw(
     return Draw(*astuple(expected), sample.sample_id, asked, len(sample.drawn) - asked, files)
 
 
-def plan(project: Project, name: str, charts: int, where: Sequence[str]) -> Plan:
+def plan(project: Project, name: str, charts: int, where: Sequence[str], refresh: bool) -> Plan:
     """What a sample of this size, and of others, would buy."""
     subgroup = _subgroup(project, where)
-    with reading_cohort(project, name, "review") as cohort:
+    with reading_cohort(project, name, "review", refresh) as cohort:
         sampler = _sampler(cohort, _probabilities(project, cohort), subgroup)
     if not (most := len(sampler.frame.unread)):
         raise SettingsError(f"No {name} candidate is left to read.")

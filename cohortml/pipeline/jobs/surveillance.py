@@ -11,7 +11,7 @@ from cohortml.pipeline.stores import check_stored_models, registry_of
 from cohortml.runtime.progress import warn
 
 if TYPE_CHECKING:
-    from cohortml.pipeline.extraction import Extract
+    from cohortml.pipeline.extract import Extract
 
 
 def surveil(project: Project, as_of: date | None = None, accept_changes: bool = False) -> RunResult:
@@ -19,10 +19,9 @@ def surveil(project: Project, as_of: date | None = None, accept_changes: bool = 
     project.check_models()
     with start_run(project, "surveillance", as_of) as run:
         run.add([check_stored_models(project, run.warehouse, accept_changes)])
-        run.workspace.start_spark()
         from cohortml.pipeline.intake import take_in
 
-        extract = take_in(project, run, accept_changes)
+        extract = take_in(project, run, "current", accept_changes)
         _classify_phenotypes(project, run, extract, accept_changes)
         if project.settings.outcomes:
             _score_outcomes(project, run, extract)
@@ -49,12 +48,10 @@ def _classify_phenotypes(
     from cohortml.pipeline.scoring import classify
     from cohortml.pipeline.training import current_model
 
-    records, scratch, is_current = extract.records, run.workspace.scratch, run.as_of is None
-    daily = count_daily_records(records) if project.settings.phenotypes else None
+    is_current = run.as_of is None
+    daily = count_daily_records(extract) if project.settings.phenotypes else None
     for name in project.settings.phenotypes:
-        candidates = find_candidates(
-            project.phenotype(name), records, scratch, project.settings.stratifiers
-        )
+        candidates = find_candidates(project.phenotype(name), extract, project.settings.stratifiers)
         if is_current:
             keep, losses = compare_candidates(
                 candidates, project.state, run.warehouse, accept_changes
@@ -69,7 +66,7 @@ def _classify_phenotypes(
         run.add(estimate_accuracy(cohort, classified))
         run.add(estimate_counts(cohort, classified, extract, daily, project.settings))
         run.add([monitor_drift(cohort.phenotype, daily, classified.baseline, classified.rows)])
-    run.add([drift_alarms(run.results), keep_denominators(records)])
+    run.add([drift_alarms(run.results), keep_denominators(extract)])
 
 
 def _score_outcomes(project: Project, run: Run, extract: "Extract") -> None:

@@ -14,6 +14,7 @@ from cohortml.pipeline.outcomes.stays import Stays
 from cohortml.pipeline.outcomes.training import figure_tables
 from cohortml.pipeline.stage import stage
 from cohortml.registry.versions import Version
+from cohortml.runtime.cache import Cache
 from cohortml.runtime.errors import SettingsError
 from cohortml.runtime.progress import warn
 from cohortml.warehouse.connect import Result
@@ -32,19 +33,21 @@ def score_encounters(
     # Here, since an executor's refusal of the format would lose its message.
     scorer = partial(EncounterScorer, migrated(state["model"]), trained_under.notes.word_limit)
     recipe = f"{version.version} {version.created_at} {stays.outcome.notes.word_limit}"
+    scoring = Scoring("encounter_id", scorer, SCORE, recipe)
     scores = score_changed(
         stays.contents,
         lambda changed: stays.with_text(stays.contents.join(changed, "encounter_id", "semi")),
-        Scoring("encounter_id", scorer, SCORE, recipe),
+        scoring,
         stays.folder / "scores",
-        cache / name,
+        Cache(cache),
+        name,
     )
     hindsight = stays.outcome.prediction.in_hindsight
     values = {"outcome": name, "version": version.version, "hindsight": hindsight}
     rows = run_sql("outcomes/predictions", values, scores=scores, contents=stays.contents)
     risks = materialise(rows, stays.folder / "predictions")
     if update_cache:
-        remember(stays.folder / "scores", cache / name)
+        remember(scoring, stays.folder / "scores", Cache(cache), name)
     figures = figure_tables(name, state["figures"], version.version, is_current=True)
     return [Result("outcome_predictions", name, stays.folder / "predictions"), *figures], risks
 

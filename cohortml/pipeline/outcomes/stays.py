@@ -17,7 +17,7 @@ from cohortml.engine.queries import materialise, run_sql
 from cohortml.estimation.observed import departures
 from cohortml.outcomes.data.sampling import chances
 from cohortml.outcomes.definition import Outcome, load_outcome, outcome_files
-from cohortml.pipeline.extraction import Extract
+from cohortml.pipeline.extract import Extract
 from cohortml.runtime.errors import TooFewLabelsError
 
 # Generous: text is cut to this in Spark, and to the exact number of words by the model.

@@ -1,0 +1,54 @@
+"""A table's files are landed one by one: in threads, in executors, or not at all if unchanged."""
+
+import pyarrow.parquet as pq
+
+from cohortml.sources import copying
+from tests.extracts import write_extract
+
+TABLES = {
+    "patients": "patient_id\na\nb",
+    "encounters": "encounter_id,patient_id,started_at\n1,a,2020-01-01",
+    "codes": "patient_id,code\na,Q21.1",
+}
+NOTES = {
+    "one": "note_id,patient_id,line,text,notetype\nn1,a,1,<p>No,x\nn2,b,1,Other.,x",
+    "two": "note_id,patient_id,line,text\nn1,a,2,ASD.</p>",
+    "whole": "note_id,patient_id,text,spcialty\nn3,a,<p>PFO.</p>,x",
+}
+
+
+def source_in(folder):
+    write_extract(folder / "source" / "notes", **NOTES)
+    return write_extract(folder / "source", **TABLES)
+
+
+def texts(landed):
+    rows = pq.read_table(landed.tables["notes"].path).to_pylist()
+    assert len(rows) == landed.tables["notes"].rows
+    return {row["note_id"]: " ".join(row["text"].split()) for row in rows}
+
+
+def test_only_changed_files_are_read_and_their_remarks_are_repeated(landed, tmp_path, capsys):
+    source, options = source_in(tmp_path), {"note_codes": ["Q211"]}
+    first = landed(source, options)
+    assert texts(first) == {"n1": "No ASD.", "n3": "PFO."}
+    capsys.readouterr()
+
+    write_extract(source / "notes", two="note_id,patient_id,line,text\nn1,a,2,VSD.</p>")
+    second = landed(source, options | {"earlier": first.folder})
+    assert texts(second) == {"n1": "No VSD.", "n3": "PFO."}
+    said = capsys.readouterr().err
+    assert "not read again: 5." in said and "Did you mean specialty?" in said
+    assert second.unread() == first.unread()
+
+    # A new candidate's notes lie in a file that has not changed.
+    write_extract(source, codes="patient_id,code\na,Q21.1\nb,Q21.1")
+    assert texts(landed(source, options | {"earlier": second.folder}))["n2"] == "Other."
+
+
+def test_executors_land_what_threads_land(spark, landed, tmp_path, monkeypatch):
+    source = source_in(tmp_path)
+    expected = texts(landed(source))
+    # So that a file which the executors leave to the driver is an error.
+    monkeypatch.setattr(copying, "in_threads", lambda work, items: [])
+    assert texts(landed(source, {"spark": lambda: spark, "in_executors": True})) == expected
