@@ -80,7 +80,7 @@ class Extract:
     def derived(self, name: str, build: Callable[[Path], object], *inputs: object) -> Path:
         """A folder that `build` fills, unless it has done so for this extract and these inputs."""
         cache = Cache(None) if self.as_of else self.cache
-        key = key_of(self.summary.read_at, self.as_of, *inputs)
+        key = key_of(self.summary.read_at.timestamp(), self.as_of, *inputs)
         if (folder := self.workspace.scratch / "derived" / f"{name}.{key}") not in self._made:
             self._made.add(cache.fetch(name, key, folder, build))
         return folder

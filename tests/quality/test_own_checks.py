@@ -6,7 +6,8 @@ from pydantic import ValidationError
 from cohortml.pipeline.extraction import land_source
 from cohortml.pipeline.validation import require_valid, validate
 from cohortml.pipeline.workspace import open_workspace
-from cohortml.quality.own_checks import expectation_findings, with_conditions
+from cohortml.quality.conditions import with_conditions
+from cohortml.quality.own_checks import expectation_findings
 from cohortml.quality.quarantine import rejected_rows
 from cohortml.quality.settings import Check
 from cohortml.runtime.errors import DataError, SettingsError
