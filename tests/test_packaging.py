@@ -73,6 +73,7 @@ def test_commands_and_flows_reach_the_pipeline_only_through_the_api():
                 "quality/",
                 "sources/",
                 "phenotypes/candidates.py",
+                "phenotypes/chart_store.py",
                 "phenotypes/events.py",
                 "phenotypes/sample_runs.py",
                 "diagnostics/",
