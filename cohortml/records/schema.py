@@ -204,6 +204,7 @@ RESERVED_NAMES = frozenset(
     | {"age", "index_date", "birth_year", "isolated", "label", "phenotype", "probability", "basis"}
     | {"found_by", "last_seen", "run_id", "codes", "notes", "text", "content", "kept", "all"}
     | {
+        "broken",
         "first_date",
         "age_days",
         "note_count",

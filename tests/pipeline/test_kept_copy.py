@@ -2,14 +2,17 @@
 
 import os
 import shutil
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 
 import pyarrow.parquet as pq
 import pytest
+from pyspark.sql import functions as F
 
 from cohortml import open_project
 from cohortml.pipeline import chart_scores, diagnostics, extraction
 from cohortml.pipeline.workspace import Workspace
+from cohortml.runtime.cache import Cache
 from tests.extracts import ask, extracted, make_project
 from tests.pipeline.test_increments import results
 from tests.pipeline.test_label_free import extract
@@ -138,3 +141,13 @@ def test_a_databases_copy_serves_for_a_day_and_never_a_run(spark, postgres, tmp_
     add_patient("c")
     with extracted(project.config) as (_, read):
         assert len(pq.read_table(read.folder / "checked" / "patients")) == 3
+
+
+def test_a_copy_with_an_encounter_ahead_serves_a_run_on_its_own_day_only(project, spark):
+    with extracted(project.config) as (_, read):
+        assert (read.data_through, read.is_timeless) == (date(2020, 1, 1), True)
+        ahead = replace(read, cache=Cache(None))
+        later = F.expr("if(patient_id = 'a0', now() + interval 9 days, started_at)")
+        encounters = read.whole.encounters.withColumn("started_at", later)
+        vars(ahead)["whole"] = replace(read.whole, encounters=encounters)
+        assert (ahead.data_through, ahead.is_timeless) == (date(2020, 1, 1), False)
