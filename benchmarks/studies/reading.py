@@ -16,13 +16,15 @@ from benchmarks.studies.default_model import crossfit, macro_f1, simulated_chart
 from cohortml.phenotypes.charts import CHART, Charts
 from cohortml.phenotypes.default.label_free import predict_label_free
 from cohortml.phenotypes.definition import load_phenotype
-from cohortml.text.mentions.status import Status
+from cohortml.records.values import documented_value
+from cohortml.text.mentions.status import STATUS, Status
 from tests.charts import load_charts, load_labels
-from tests.text.mentions.corpora import FINDINGS, finding, negex_figures, statuses
+from tests.text.mentions.corpora import FINDINGS, contexts, finding, negex_figures
 from tests.text.mentions.table import read_cases
 
 UNSEEN = Path(__file__).with_name("unseen")
 DRAWS, LABELS = 20, 50
+NOTE_CATEGORIES = ("note_type", "specialty")
 
 
 def negex() -> pd.DataFrame:
@@ -60,7 +62,7 @@ def openi() -> pd.DataFrame:
 
 def sentences() -> pd.DataFrame:
     cases = read_cases(UNSEEN / "sentences.tsv")
-    rows = pd.DataFrame(cases).assign(found=statuses([case[:3] for case in cases]))
+    rows = pd.DataFrame(cases).assign(found=STATUS[contexts(case[:3] for case in cases)])
     right = (rows["found"] == rows["status"]).groupby([Status(s).name for s in rows["status"]])
     return right.agg(["sum", "size"]).pipe(lambda by: pd.concat([by, by.sum().to_frame("all").T]))
 
@@ -77,7 +79,12 @@ def charts() -> pd.DataFrame:
                 {"system": "ICD9CM" if c[0].isdigit() else "ICD10CM", "code": c.replace(".", "")}
                 for c in own["codes"]
             ],
-            "notes": [n | {"written_on": first_day + timedelta(n["day"])} for n in own["notes"]],
+            "notes": [
+                note
+                | {column: documented_value(column, note[column]) for column in NOTE_CATEGORIES}
+                | {"written_on": first_day + timedelta(note["day"])}
+                for note in own["notes"]
+            ],
         }
         for number, own in enumerate(written)
     ]

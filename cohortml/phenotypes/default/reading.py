@@ -27,6 +27,7 @@ MENTION = pa.schema(
         "context": pa.uint8(),
         "size": pa.uint8(),
         "is_acquired": pa.bool_(),
+        "confidence": pa.float32(),
         "source": pa.uint8(),
         "in_conclusion": pa.bool_(),
         # Rises with time, within a chart.
@@ -187,6 +188,7 @@ def _distinct_mentions(
         found.context[kept],
         found.size[kept],
         found.is_acquired[kept],
+        found.confidence[kept],
         source[kept].astype(np.uint8),
         found.section[kept] == NoteSection.CONCLUSION,
         found.note[kept],

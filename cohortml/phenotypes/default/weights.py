@@ -29,6 +29,8 @@ SIZE_FACTOR = np.array([1.0, 0.6, 0.9, 1.4])
 # By Source.
 RELIABILITY = np.array([1.0, 0.8, 0.4, 0.2, 0.1])
 CONCLUSION_BONUS = 1.5
+# A mention counts for less if the classifier's confidence in it is lower than this.
+SURE = 0.8
 # What a mention keeps of its weight once a reliable later note has spoken of the same class.
 KEPT_WHEN_SUPERSEDED = 0.4
 # What it keeps when the chart shows that its term names something else.
@@ -81,6 +83,7 @@ def weight_mentions(phenotype: Phenotype, text: ChartText) -> WeightedMentions:
     # A list repeats a code's title for anyone, but names a repair only for those who had one.
     trust = np.maximum(trust, RELIABILITY[Source.GENERALIST] * (status == Status.REPAIRED))
     reliability = trust.copy()
+    trust *= (text.all_mentions["confidence"].to_numpy()[row] / SURE).clip(max=1) ** 2
     trust[(status == Status.UNCERTAIN) & (ASSERTION[context] == 0)] = 0
 
     counts_acquired = np.array([own.acquired_counts for own in concepts], bool)[concept]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cohortml.text.compiled import kept_on_disk
 from cohortml.text.mentions.status import Context, NoteSection
 from cohortml.text.mentions.table import Table, make_table
 from cohortml.text.mentions.terms import SKIP, spell_out
@@ -120,6 +121,8 @@ class Cues(NamedTuple):
     items: np.ndarray
     # By symbol: the kinds of the word alone.
     kinds: np.ndarray
+    # What a term's `...` must not pass: "septum ... intact" is not "septum is not intact".
+    barrier_words: np.ndarray
 
 
 @cache
@@ -156,6 +159,10 @@ def cue_uses() -> Iterator[tuple[str, str, int]]:
 
 @cache
 def shared_cues() -> Cues:
+    return kept_on_disk(_compile_cues, Cues)
+
+
+def _compile_cues() -> Cues:
     uses = list(cue_uses())
     chunks = sorted({chunk for phrase, _, _ in uses for chunk in phrase.split()})
     symbol_of: dict[int, int] = {}
@@ -184,15 +191,11 @@ def shared_cues() -> Cues:
             kinds[symbols] = fields["kind"]
     ends_skip = _BARRIERS | Kind.TERM | Kind.PREPOSITION | Kind.OF | Kind.VERB | Kind.DENIAL
     traits = (BARRIER * (kinds & ends_skip != 0)).astype(np.uint8)
-    return Cues(make_table(symbol_of), make_trie(entries, traits), items, kinds)
-
-
-@cache
-def barrier_words() -> frozenset[str]:
-    """What a term's `...` must not pass: "septum ... intact" is not "septum is not intact"."""
-    return frozenset(
+    barriers = {
         phrase
-        for phrase, field, value in cue_uses()
+        for phrase, field, value in uses
         if phrase.isalpha() or len(phrase) == 1
         if field == "before" or (field == "kind" and value & _BARRIERS)
-    )
+    }
+    trie = make_trie(entries, traits)
+    return Cues(make_table(symbol_of), trie, items, kinds, np.array(sorted(barriers)))

@@ -1,4 +1,4 @@
-"""Mentions in a batch of notes: compiled passes find words, sentences, terms and then cues."""
+"""Mentions in a batch of notes: passes find words, sentences, terms, cues and then contexts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cohortml.text.mentions.classifier import Classifier
 from cohortml.text.mentions.cues import ITEM, shared_cues
 from cohortml.text.mentions.items import cue_symbols, mark_terms
 from cohortml.text.mentions.lexicon import Lexicon
-from cohortml.text.mentions.reader import Readings, read_terms
+from cohortml.text.mentions.reader import Parse, Readings, read_terms
 from cohortml.text.mentions.sections import find_sections
 from cohortml.text.mentions.sentences import LONGEST_SENTENCE, Sentences, split_sentences
 from cohortml.text.mentions.status import STATUS, Context
@@ -44,6 +45,9 @@ class Mentions:
     size: Bytes
     # Whether a procedure or an injury is said to have caused it.
     is_acquired: Flags
+    # The classifier's probability that the context is on the right side of one question: whether
+    # the patient has, had or may have it.
+    confidence: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Scan:
 
 class MentionFinder:
     def __init__(self, concepts: Sequence[Terms]) -> None:
-        self._lexicon = Lexicon(concepts)
+        self._lexicon, self._classifier = Lexicon(concepts), Classifier()
         meanings = self._lexicon.meanings
         self._concept = np.array([meaning.concept for meaning in meanings], np.int32)
         self._is_ambiguous = np.array([meaning.is_ambiguous for meaning in meanings])
@@ -77,16 +81,24 @@ class MentionFinder:
     def find(self, texts: pa.StringArray) -> Mentions:
         return self.scan(texts).mentions
 
-    def scan(self, texts: pa.StringArray) -> Scan:
-        """Needs some 25 bytes of address space per byte of text: give it megabytes at a time."""
+    def parse(self, texts: pa.StringArray) -> Parse:
+        """All but the classifier's part."""
         data, bounds = utf8(texts)
         words = split_words(data, bounds)
         sentences = split_sentences(data, words, self._lexicon.habits)
         hits = match(self._lexicon.trie, look_up(self._lexicon.symbols, words.key), sentences)
         is_term = np.flatnonzero(self._concept.take(hits.entry) >= 0)
         terms = Hits(*(column[is_term] for column in hits))
-        read = _read(data, words, sentences, terms, self._concept[terms.entry])
+        cues, read = _read(data, words, sentences, terms, self._concept[terms.entry])
+        _spread_to_abbreviations(words, terms, read.context)
         read.context[self._means_otherwise(hits, is_term, sentences)] = Context.OTHER_MEANING
+        return Parse(data, bounds, words, sentences, terms, cues, read)
+
+    def scan(self, texts: pa.StringArray) -> Scan:
+        """Needs some 25 bytes of address space per byte of text: give it megabytes at a time."""
+        data, bounds, words, sentences, terms, _, read = parse = self.parse(texts)
+        confidence = self._classifier.revise(parse)
+        _spread_to_abbreviations(words, terms, read.context)
 
         sentence = terms.sentence
         note = sentences.note[sentence]
@@ -103,6 +115,7 @@ class MentionFinder:
             read.context,
             read.size,
             read.is_acquired,
+            confidence,
         )
         starts, ends = words.start[sentences.bounds[:-1]], words.end[sentences.bounds[1:] - 1]
         edges = np.append(np.column_stack([starts, ends]), bounds[-1])
@@ -123,7 +136,9 @@ class MentionFinder:
         return otherwise
 
 
-def _read(data: Bytes, words: Words, sentences: Sentences, terms: Hits, concept: Ints) -> Readings:
+def _read(
+    data: Bytes, words: Words, sentences: Sentences, terms: Hits, concept: Ints
+) -> tuple[Hits, Readings]:
     cues = shared_cues()
     symbols = cue_symbols(cues.symbols, words.key, sentences, terms)
     inherited = mark_terms(symbols, cues.kinds, terms)
@@ -136,7 +151,19 @@ def _read(data: Bytes, words: Words, sentences: Sentences, terms: Hits, concept:
     # One edge opens a sentence and three close it, so that a rule can look two items ahead.
     room = np.zeros(LONGEST_SENTENCE + 4, ITEM)
     read_terms(data, words, sentences, hits, cues.items, room, readings)
-    return readings
+    return hits, readings
+
+
+def _spread_to_abbreviations(words: Words, terms: Hits, context: Bytes) -> None:
+    """In "atrial septal defect (ASD)", both terms are read alike."""
+    at = np.flatnonzero(terms.first[1:] == terms.last[:-1] + 1) + 1
+    at = at[
+        (words.key[terms.first[at] - 1] == ord("("))
+        & (words.key.take(terms.last[at], mode="clip") == ord(")"))
+        & (terms.sentence[at] == terms.sentence[at - 1])
+        & (np.maximum(context[at], context[at - 1]) != Context.OTHER_MEANING)
+    ]
+    context[at] = context[at - 1]
 
 
 def _in_characters(data: Bytes, places: Ints) -> Ints:

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from cohortml.text.mentions import sentences, trie
-from cohortml.text.mentions.cues import barrier_words, cue_tables, phrases_of
+from cohortml.text.mentions.cues import cue_tables, phrases_of, shared_cues
 from cohortml.text.mentions.table import make_table
 from cohortml.text.mentions.terms import SKIP, Terms, spell_out
 from cohortml.text.mentions.variants import misspellings, plurals, reorderings
@@ -59,7 +59,7 @@ class Lexicon:
         tables, phrases = cue_tables(), list(_meanings(concepts))
         copulas = list(phrases_of(tables["terms"]["copulas"]))
         traits = {
-            trie.BARRIER: barrier_words(),
+            trie.BARRIER: shared_cues().barrier_words.tolist(),
             trie.MODIFIER: [w for w in phrases_of(tables["terms"]["modifiers"]) if w.isalpha()],
             trie.CONJUNCTION: ["and", "or", "nor"],
             trie.OPENS: ["("],

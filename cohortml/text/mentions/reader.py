@@ -31,6 +31,19 @@ class Readings(NamedTuple):
     is_acquired: np.ndarray
 
 
+class Parse(NamedTuple):
+    """A batch of notes as the rules read it. Note i starts at byte `bounds[i]`."""
+
+    data: Bytes
+    bounds: Ints
+    words: Words
+    sentences: Sentences
+    terms: Hits
+    # Terms are among them, as entry 0.
+    cues: Hits
+    readings: Readings
+
+
 @with_rules
 def read_terms(
     data: Bytes,

@@ -105,7 +105,8 @@ def _was_there(items: Items, at: int, phrase: int, clause: int) -> bool:
     is_earlier = phrase & Kind.EARLIER or (
         phrase & Kind.DEFINITE and precedes(items, at, Kind.EARLIER)
     )
-    return bool(is_earlier or (clause & Kind.CEASED and not clause & Kind.DENIAL))
+    has_ceased = clause & Kind.CEASED and not clause & Kind.DENIAL
+    return bool(is_earlier or has_ceased or kinds_until(items, at, 1, BREAK) & Kind.CEASED)
 
 
 @rule

@@ -17,7 +17,11 @@ LONGEST_LABEL = 4
 SHORTEST_HEADER = 7
 # Where a system has stripped the line ends, nothing else closes "Family history: none. ...".
 MOST_SENTENCES_ON_HEADER_LINE = 3
-_LEADS_INTO = {Context.HYPOTHETICAL: NoteSection.EDUCATION, Context.NEGATED: NoteSection.NEGATIVES}
+_LEADS_INTO = {
+    Context.HYPOTHETICAL: NoteSection.EDUCATION,
+    Context.NEGATED: NoteSection.NEGATIVES,
+    Context.POSSIBLE: NoteSection.DIFFERENTIAL,
+}
 # By Context: the section that a cue opens when its sentence ends in a colon, "Call if you have:".
 LEAD_IN = np.array([_LEADS_INTO.get(context, NoteSection.BODY) for context in Context])
 

@@ -93,7 +93,8 @@ def split_sentences(data: Bytes, words: Words, habits: Table) -> Sentences:
                 opens = not _is_wrapped(data, words, habits, at, end[at - 1] - line_start)
             else:
                 asked = key[at - 1] == QUESTION_MARK and gaps[at - 1] == 0 and gap != 0
-                opens = asked and not value_of(habits, key[at]) & ANSWER
+                is_query = key[at - 2] == QUESTION_MARK and gaps[at - 2] != 0
+                opens = asked and not is_query and not value_of(habits, key[at]) & ANSWER
             if gap & NEW_LINE:
                 line_start = start[at]
             if opens:

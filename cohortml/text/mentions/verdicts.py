@@ -59,11 +59,7 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
         if not items[at].kind & Kind.TERM:
             continue
         term += 1
-        is_bracketed = follows(items, at, Kind.OPEN) and precedes(items, at, Kind.CLOSE)
-        if is_bracketed and follows(items, at - 1, Kind.TERM):
-            # An abbreviation: "atrial septal defect (ASD)".
-            contexts[term] = contexts[term - 1]
-        elif contexts[term] == Context.FINDING and _is_renamed(items, at):
+        if contexts[term] == Context.FINDING and _is_renamed(items, at):
             contexts[term] = Context.RETRACTED
         elif 1 << contexts[term] & SUSPICIONS:
             is_former = kinds_until(items, at, -1, Kind.STOP | Kind.COMMA) & Kind.FORMER

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.text.mentions.finder import MentionFinder
-from cohortml.text.mentions.status import Status
+from cohortml.text.mentions.status import STATUS, Context, Status
 from cohortml.text.mentions.terms import Terms
 
 STAND_IN = "xfindingx"
@@ -17,24 +17,33 @@ FINDINGS = {
 }
 
 
-def statuses(marked):
-    """The status of each (text, start, end), with one made-up term in the marked phrase's place."""
-    texts = [
+def with_stand_in(marked):
+    """Each (text, start, end), with one made-up term in the marked phrase's place."""
+    return [
         f"{text[:start]}{STAND_IN.upper() if text[start].isupper() else STAND_IN} {text[end:]}"
         for text, start, end in marked
     ]
+
+
+def contexts(marked):
+    texts = with_stand_in(marked)
     found = MentionFinder([Terms(terms=(STAND_IN,))]).find(pa.array(texts))
-    status = np.full(len(texts), -1)
-    status[found.note] = found.status
-    return status
+    context = np.zeros(len(texts), int)
+    context[found.note] = found.context
+    return context
 
 
 def negex_figures(rows):
-    found = statuses(rows[["text", "start", "end"]].to_numpy())
+    found = contexts(rows[["text", "start", "end"]].to_numpy())
+    is_negated, is_resolved = STATUS[found] == Status.NEGATED, found == Context.RESOLVED
     return {
         "phrases": len(rows),
-        "negation F1": f1_score(rows["negated"], found == Status.NEGATED),
-        "hypotheticals not affirmed": np.mean(found[rows["hypothetical"] == 1] > Status.AFFIRMED),
+        "negation F1": f1_score(rows["negated"], is_negated),
+        # The kit has no label for a finding that has gone, and calls it negated.
+        "negation F1, resolved as negated": f1_score(rows["negated"], is_negated | is_resolved),
+        "hypotheticals not affirmed": np.mean(
+            STATUS[found[rows["hypothetical"] == 1]] > Status.AFFIRMED
+        ),
     }
 
 

@@ -1,0 +1,1 @@
+"""The examples and the script that the reader's classifier is fitted with."""
