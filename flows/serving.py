@@ -75,7 +75,7 @@ def _serve_deployments(project: Project, exports: list[str]) -> None:
             for flow, name, cron in wanted
         ]
     except ValueError as error:
-        raise SettingsError(f"[schedule] in cohortml.toml needs mending: {error}") from None
+        raise SettingsError(f"[schedule] in cohortml.toml is wrong: {error}") from None
     say(
         "Serving. To start a run now, in another terminal:\n"
         + "".join(f"  export {export}\n" for export in exports)

@@ -37,6 +37,15 @@ def prefect_api(env):
     return httpx.Client(base_url=env["PREFECT_API_URL"], auth=login, timeout=60)
 
 
+def eventually(condition, seconds=900):
+    """What `condition` gives once that is true. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.2)
+    return found
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

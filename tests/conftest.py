@@ -18,6 +18,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# First, since `-m` selects in this same hook.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever needs a database server or a public data set belongs to the slow tier."""
+    for item in items:
+        url = item.callspec.params.get("url") if hasattr(item, "callspec") else None
+        if url == "postgresql" or {"postgres", "public_data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def spark():
     from cohortml.engine.session import start_spark

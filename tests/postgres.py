@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from cohortml.databases.postgres import connect
+from tests.commands import free_port
 
 # With characters that a URL gives a meaning to.
 PASSWORD = "s3cret-MARKER/@&= %?"
@@ -35,8 +35,7 @@ class Server:
         if self._user:
             shutil.chown(folder, self._user)
             shutil.chown(folder / "password", self._user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self._run("initdb", "-Ucohortml", "-Ascram-sha-256", "--pwfile=password", "-EUTF8", "-N")
 
     def _run(self, program, *arguments):

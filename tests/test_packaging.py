@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 INSTALLED = {"cohortml": "cohortml", "flows": "cohortml/flows", "sql": "cohortml/sql"}
 
 
+@pytest.mark.slow
 def test_a_wheel_holds_every_file_of_the_source(tmp_path):
     for folder in INSTALLED:
         shutil.copytree(

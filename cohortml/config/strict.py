@@ -88,7 +88,7 @@ def validated(table: dict[str, Any], model: type[S], origin: str, folder: Path |
             if problem["type"] != "too_short"
             or len(problem["input"]) < problem["ctx"]["min_length"]
         ]
-        raise SettingsError("\n".join([f"{origin} needs mending:", *problems])) from None
+        raise SettingsError("\n".join([f"{origin} needs correcting:", *problems])) from None
 
 
 def read_text(path: Path) -> str:

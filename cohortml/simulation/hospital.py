@@ -68,12 +68,12 @@ class Plan:
             raise SettingsError("referrals count among the patients, so cannot outnumber them.")
 
 
-def simulate(folder: Path, *, patients: int = 3000, seed: int = 0, **options: Any) -> None:
+def simulate(folder: Path | str, *, patients: int = 3000, seed: int = 0, **options: Any) -> None:
     """Writes the extract to `folder`, and every candidate's class to `folder/truth/labels.csv`.
 
     `options` are the other fields of `Plan`. The same arguments give the same bytes.
     """
-    plan = Plan(patients, seed, **options)
+    folder, plan = Path(folder), Plan(patients, seed, **options)
     prepare(folder)
     with ExitStack() as stack:
         files = {

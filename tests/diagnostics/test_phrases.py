@@ -1,6 +1,7 @@
 import csv
 
 import pyarrow as pa
+import pytest
 
 from benchmarks.studies.suggestions import is_suggested, without
 from cohortml.diagnostics.corpus import Corpus
@@ -12,6 +13,7 @@ from tests.charts import chart_table
 CHD = load_phenotype("chd-asd")
 
 
+@pytest.mark.slow
 def test_terms_that_were_removed_are_suggested(simulated):
     terms = [term for concept in CHD.concepts.values() for term in concept.terms]
     removed = [t for t in terms if {"PFO", "VSD", "coarctation"}.intersection(spell_out(t))]

@@ -31,6 +31,7 @@ def rows(report, name):
     return list(csv.DictReader(report.with_name(f"{name}.csv").open(encoding="utf-8-sig")))
 
 
+@pytest.mark.slow
 def test_releases_pool_to_totals_a_forest_plot_and_heterogeneity(folders):
     report = pool(folders, folders[0].parent / "pooled")
     cases = sum(map(true_count, PATIENTS.values()))
@@ -49,6 +50,7 @@ def test_releases_pool_to_totals_a_forest_plot_and_heterogeneity(folders):
     assert "Random-effects mean" in page and "&lt;b&gt;South" in page and "<b>South" not in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [

@@ -3,6 +3,8 @@ import pytest
 from tests.published import release_of
 from tests.reference.solving_reader import census, pinned, read, results, simple_patients
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_reader_solves_plain_redaction_and_rounding():
     patients = simple_patients(60, seed=0)

@@ -5,6 +5,8 @@ import pytest
 
 from benchmarks.studies.coverage import study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("model", "widest"), [("good", 0.7), ("useless", 1.1), ("site-biased", 1)])
 def test_intervals_cover_and_are_no_wider_than_the_model_deserves(model, widest):

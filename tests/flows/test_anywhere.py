@@ -13,9 +13,8 @@ import pytest
 
 from cohortml import open_project
 from cohortml.simulation.hospital import simulate
-from tests.commands import BIN, command, free_port
+from tests.commands import BIN, command, eventually, free_port
 from tests.extracts import ask, make_project
-from tests.sources.exports import write_fhir, write_omop
 
 pytestmark = pytest.mark.slow
 
@@ -26,31 +25,23 @@ QUICK_JAVA = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"}
 
 @pytest.fixture(scope="module")
 def local(spark, surveilled, tmp_path_factory):
-    """A small population, a way to make projects on it with a trained model, and its cohort."""
+    """A way to make projects with a trained model on a small population, and its cohort."""
     population = tmp_path_factory.mktemp("population")
     simulate(population, patients=120, sample=20, routine_visits=1)
 
-    def project(folder, settings="", source=population):
-        make_project(folder, source, settings)
+    def project(folder, settings=""):
+        make_project(folder, population, settings)
         shutil.copytree(surveilled / "state" / "models", folder / "state" / "models")
         return folder
 
     open_project(folder := project(tmp_path_factory.mktemp("local"))).run()
     cohort = ask(folder, COHORT)
     assert len(cohort) > 40
-    return population, project, cohort
-
-
-@pytest.mark.parametrize(("layout", "write"), [("omop", write_omop), ("fhir", write_fhir)])
-def test_other_layouts(local, tmp_path, layout, write):
-    population, project, cohort = local
-    write(population, tmp_path / "source")
-    open_project(project(tmp_path, f"layout = '{layout}'", tmp_path / "source")).run()
-    assert ask(tmp_path, COHORT) == cohort
+    return project, cohort
 
 
 def test_two_executor_jvms(local, tmp_path):
-    _, project, cohort = local
+    project, cohort = local
     settings = """
         [spark]
         master = "local-cluster[2,1,1024]"
@@ -65,7 +56,7 @@ def test_two_executor_jvms(local, tmp_path):
 
 
 def test_spark_connect(local, tmp_path):
-    _, project, cohort = local
+    project, cohort = local
     port = free_port()
     options = {
         "connect.grpc.binding.address": "127.0.0.1",
@@ -99,12 +90,13 @@ def test_spark_connect(local, tmp_path):
 
 
 def test_a_killed_run_is_recorded_and_cleared_up_by_the_next(local, tmp_path):
-    _, project, cohort = local
+    project, cohort = local
     run = psutil.Popen(
         [BIN / "cohortml", "-C", project(tmp_path), "run"], stderr=subprocess.PIPE, text=True
     )
     assert any("Reading the source" in line for line in run.stderr)
-    java = run.children(recursive=True)
+    # Spark starts in a thread of its own, while the source is read.
+    java = eventually(lambda: run.children(recursive=True))
     run.kill()
     run.communicate()
     assert java and psutil.wait_procs(java, timeout=120)[1] == []

@@ -93,7 +93,7 @@ def test_init_keeps_awkward_paths_and_never_overwrites(tmp_path):
         ("", ["train", "--model", "svm"], 2, "as in svm-svm"),
         ("", ["run", "--as-of", "03/04/2020"], 2, "--as-of"),
         ("", ["query", "select 1"], 5, "Start with `cohortml run`"),
-        ("", ["run"], 5, "nowhere"),
+        pytest.param("", ["run"], 5, "nowhere", marks=pytest.mark.slow),
     ],
 )
 def test_expected_errors_are_short_and_have_their_exit_code(
@@ -105,6 +105,7 @@ def test_expected_errors_are_short_and_have_their_exit_code(
     assert message in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_second_run_at_once_is_refused(surveilled):
     with FileLock(surveilled / "state" / "surveillance.lock"):
         done = cohortml("-C", surveilled, "run")

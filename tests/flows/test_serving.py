@@ -4,12 +4,20 @@ import httpx
 import pandas as pd
 import pytest
 
-from tests.commands import command, prefect_api, run_deployment, serving
+from tests.commands import command, eventually, prefect_api, run_deployment, serving
 from tests.extracts import ask, make_project
 
 pytestmark = pytest.mark.slow
 
 MARKER = "zqmarkerqz"
+# With the default schedules, a test that lasted past 02:00 would see a run that it did not start.
+SETTINGS = """
+[phenotype.chd-asd]
+model = "svm-svm"
+[schedule]
+run = "0 2 29 2 *"
+train = ""
+"""
 
 
 def plant(simulated, source):
@@ -35,7 +43,7 @@ def plant(simulated, source):
 def served(simulated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     plant(simulated, folder / "source")
-    make_project(folder, "source", "[phenotype.chd-asd]\nmodel = 'svm-svm'")
+    make_project(folder, "source", SETTINGS)
     with serving(folder) as env:
         yield folder, env
 
@@ -111,5 +119,6 @@ def test_a_served_deployment_runs_no_other_project(served, tmp_path):
     folder, env = served
     make_project(tmp_path, folder / "source")
     done = run_deployment("surveillance/scheduled", env, "-p", f"project={tmp_path}")
-    assert done.returncode != 0 and "and no other" in (folder / "serve.log").read_text()
+    assert done.returncode != 0
+    eventually(lambda: "and no other" in (folder / "serve.log").read_text())
     assert not (tmp_path / "state").exists()

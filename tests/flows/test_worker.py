@@ -1,7 +1,6 @@
 """deploy/prefect.yaml, on a Prefect server and a process worker."""
 
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +12,15 @@ import pytest
 
 from cohortml import open_project
 from cohortml.flows.serving import own_server
+from cohortml.warehouse.server import _PUBLISHER_LOCK
 from cohortml.warehouse.settings import PASSWORD_VARIABLE
-from tests.commands import BIN, command, free_port, prefect_api, run_deployment
+from tests.commands import BIN, command, eventually, free_port, prefect_api, run_deployment
 from tests.extracts import ask, make_project
 
 pytestmark = pytest.mark.slow
 
 LOGIN = "test:login"
+WAITING = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
 MANIFEST = Path(__file__).parents[2] / "deploy" / "prefect.yaml"
 SAVE_SECRET = (
     "import os; from prefect.blocks.system import Secret; Secret(value=os.environ['P']).save('ehr')"
@@ -44,6 +45,12 @@ def env(postgres, tmp_path):
         deploy = "--no-prompt", "deploy", "--all", "--prefect-file", MANIFEST
         deployed = command("prefect", *deploy, env=env, cwd=tmp_path)
         assert deployed.returncode == 0, deployed.stdout + deployed.stderr
+        # Otherwise a test that lasted past 02:00 would see a run that it did not start.
+        api = prefect_api(env)
+        for each in api.post("/deployments/filter").json():
+            for schedule in each["schedules"]:
+                path = f"/deployments/{each['id']}/schedules/{schedule['id']}"
+                api.delete(path).raise_for_status()
         yield env
 
 
@@ -53,6 +60,13 @@ def load_into(postgres, url, source):
             rows = pd.read_csv(source / f"{name}.csv", dtype=str)
             connection.execute(f"create table {name} ({', '.join(f'{c} text' for c in rows)})")
             connection.append("public", name, pa.Table.from_pandas(rows).to_reader())
+
+
+def finished_tasks(env):
+    """Each task's number of tries, once the server has recorded the end of publishing."""
+    runs = prefect_api(env).post("/task_runs/filter").json()
+    tries = {run["name"]: run["run_count"] for run in runs if run["state_type"] == "COMPLETED"}
+    return tries if "Publishing" in tries else None
 
 
 def test_a_warehouse_lost_while_publishing_repeats_only_the_publishing(
@@ -79,26 +93,21 @@ def test_a_warehouse_lost_while_publishing_repeats_only_the_publishing(
             stderr=output,
         )
         try:
-            watch = pool.submit(run_deployment, "train/scheduled", env)
-
-            def wait_for(text):
-                while text not in log.read_text() and not watch.done():
-                    time.sleep(0.2)
-
-            wait_for("reading labels")
-            postgres.crash()
-            wait_for("Retry 1/4")
+            # Holding the publishers' lock keeps the run in its publishing until the crash.
+            with postgres.connect(warehouse) as holder:
+                holder.execute(f"SELECT pg_advisory_lock({_PUBLISHER_LOCK})")
+                watch = pool.submit(run_deployment, "train/scheduled", env)
+                eventually(lambda: watch.done() or holder.fetch(WAITING).num_rows)
+                postgres.crash()
             postgres.start()
             assert watch.result().returncode == 0, log.read_text()
+            tries = eventually(lambda: finished_tasks(env))
         finally:
             # Prefect turns SIGTERM into SIGINT, which a shell's background job ignores.
             for process in [worker, *worker.children(recursive=True)]:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             worker.wait()
-    tries = {
-        run["name"]: run["run_count"] for run in prefect_api(env).post("/task_runs/filter").json()
-    }
     assert [name for name, count in tries.items() if count > 1] == ["Publishing"]
     assert tries["Reading the source"] == 1
     assert open_project(tmp_path).models()["version"].tolist() == ["v1"]

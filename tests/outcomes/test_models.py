@@ -77,6 +77,7 @@ def test_dcca_finds_correlation_in_held_out_pairs_and_none_in_shuffled_ones(lear
     assert abs(aligned.correlation(shuffled)) < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_unlabelled_encounters_are_used_in_distillation(seed):
     """Their notes are in other words, whose meaning only their codes can give."""
@@ -206,6 +207,7 @@ def test_the_labelling_scheme_keeps_withheld_codes_out_of_dcca(learner):
     assert "ICD10CM:I501" in pretraining.pairs(labelling=False).training.code_counts()
 
 
+@pytest.mark.slow
 def test_the_unseen_code_experiment():
     settings = SMALL.model_copy(update={"experiments": Experiments(code_folds=12)})
     codes, results = next(code_splits(ENCOUNTERS, settings)), Results()

@@ -57,6 +57,7 @@ def test_a_held_out_label_reaches_no_member_of_its_fold_even_through_the_teacher
         assert roc_auc_score(stacking.folds.encounters.labels, logits) < 0.56
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["default", "linear", "plain"])
 def test_an_unlucky_validation_set_does_not_set_the_level_of_risk(name):
     """It has lost half of its events to the training set."""
@@ -93,6 +94,7 @@ def test_a_source_without_any_code_or_note_in_a_batch_is_explained_by_nothing(le
     assert found == {view: [""] for view in VIEWS}
 
 
+@pytest.mark.slow
 def test_default_tries_no_network_on_short_texts():
     learner = learner_of(Split.of(Encounters.read(stays(2500), max_words=5)))
     assert learner.split.validation.rarer_class > learning.EVENTS_TO_TRY_A_NETWORK
@@ -103,6 +105,7 @@ def test_default_tries_no_network_on_short_texts():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("informed", [True, False])
 def test_on_prose_a_network_is_kept_only_if_it_clearly_adds(monkeypatch, informed):
     """The network's place is taken by one that knows what the features cannot, or by noise."""

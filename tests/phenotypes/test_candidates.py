@@ -132,6 +132,7 @@ def test_charts_hold_codes_and_notes_in_time_order(found):
     assert len(charts) == 8
 
 
+@pytest.mark.slow
 def test_limits_move_the_index_and_50_000_codes_work(extract):
     others = [code for code in titles("ICD10CM") if not code.startswith("Q")][:50_000]
     parts = (*CHD.code_sets["atrial_septum"], CodeRange(system="ICD10CM", codes=others))
@@ -145,6 +146,7 @@ def test_limits_move_the_index_and_50_000_codes_work(extract):
     assert [step["patients"] for step in adults.attrition] == [9, 9, 8, 8, 2, 2]
 
 
+@pytest.mark.slow
 def test_labs_drugs_notes_and_a_catchment(project, extract):
     with keeping_notes(notes := []):
         found = find_candidates(project.phenotype("wide"), extract)

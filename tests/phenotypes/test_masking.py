@@ -91,6 +91,7 @@ def test_an_abridged_title_goes_too():
     assert words_left(EPILEPSY, "Has localization-related epilepsy.").endswith("related epilepsy")
 
 
+@pytest.mark.slow
 def test_a_code_set_with_thousands_of_titles():
     sets = CHD.code_sets | {"atrial_septum": (CodeRange(system="ICD10CM", codes=("S72*",)),)}
     text = f"Fell. {titles('ICD10CM')['S72001A']} (S72.001A). Walks."
@@ -105,6 +106,7 @@ def test_nothing_to_hide():
     assert hide_label_codes(CHD, batch()).num_rows == 0
 
 
+@pytest.mark.slow
 def test_thousands_of_codes_are_hidden():
     fractures = [code for code in titles("ICD10CM") if code.startswith("S8")]
     sets = CHD.code_sets | {"atrial_septum": (CodeRange(system="ICD10CM", codes=fractures),)}

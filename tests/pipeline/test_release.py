@@ -51,6 +51,7 @@ def test_the_files_hold_the_schema_and_no_formula(project):
     assert {row["stratum"] for row in rows if row["stratifier"] == "site"} == {"'=cmd()", "Zürich"}
 
 
+@pytest.mark.slow
 def test_releasing_again_tells_nothing_new(project):
     open_project(project.folder).release()
     first = files(project)
@@ -79,6 +80,7 @@ def test_postgresql_gives_the_same_release_and_report(project, tables, postgres,
     assert (files(project), released(project, "case_counts")) == (embedded[0], before)
 
 
+@pytest.mark.slow
 def test_the_methods_give_the_operating_point_of_the_model_that_classified(project):
     for min_ppv in (0.85, 0.6):
         settings = PhenotypeSettings(operating_point={"label": "asd", "min_ppv": min_ppv})
@@ -90,6 +92,7 @@ def test_the_methods_give_the_operating_point_of_the_model_that_classified(proje
         assert b"of asd at a PPV of at least 85%." in page
 
 
+@pytest.mark.slow
 def test_a_later_failed_run_is_not_reported(project, tables):
     failed = {"runs": [tables["runs"][0] | {"run_id": "run-2", "status": "failed"}]}
     rule = {"table_name": "notes", "rule": "from_the_failed_run", "rows_failed": 99}
@@ -99,6 +102,7 @@ def test_a_later_failed_run_is_not_reported(project, tables):
     assert path.with_name("latest.html").read_text() == path.read_text()
 
 
+@pytest.mark.slow
 def test_a_users_file_in_the_folder_is_not_deleted(project):
     open_project(project.folder).release()
     (project.folder / "release" / "cover letter.docx").write_text("Dear")

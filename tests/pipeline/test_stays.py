@@ -110,6 +110,7 @@ def test_a_death_within_the_window_is_told_apart_from_staying_well(stays_of):
     assert {row["encounter_id"] for row in died} == {"late-2", "soon"}
 
 
+@pytest.mark.slow
 def test_the_background_holds_only_what_came_before(stays_of):
     records = stays_of("mortality").records
     rows = run_sql("outcomes/background", encounters=records.encounters, patients=records.patients)
@@ -121,6 +122,7 @@ def test_the_background_holds_only_what_came_before(stays_of):
     assert contents(stays_of("mortality"))["back-1"]["age"] == found["back-1"][0]
 
 
+@pytest.mark.slow
 def test_follow_up_ends_where_a_busy_site_leaves_the_source(spark, tmp_path):
     days = {"stays": range(200), "leaves": range(60), "quiet": (0, 59)}
     visits = [
@@ -154,6 +156,7 @@ def test_death_counts_from_admission(stays_of):
     }
 
 
+@pytest.mark.slow
 def test_readmission_as_cms_counts_it_and_a_death_in_a_later_stay(spark, tmp_path):
     source = write_extract(
         tmp_path / "source",
@@ -200,6 +203,7 @@ def test_readmission_as_cms_counts_it_and_a_death_in_a_later_stay(spark, tmp_pat
     assert [died[stay] for stay in ("first", "second", "last", "other")] == [True] * 3 + [None]
 
 
+@pytest.mark.slow
 def test_a_discharge_without_a_time_follows_that_days_admission_and_notes(spark, tmp_path):
     source = write_extract(
         tmp_path / "source",
@@ -228,6 +232,7 @@ def test_a_discharge_without_a_time_follows_that_days_admission_and_notes(spark,
         assert contents(stays)["whole"]["text"] == "summary"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keep", "word"), [("first", "first"), ("last", "second")])
 def test_a_long_text_keeps_the_chosen_end(stays_of, keep, word):
     stays = stays_of(f"keeps-{keep}", notes={"max_words": 1, "keep": keep})
@@ -253,6 +258,7 @@ def test_nothing_written_after_the_prediction_time_is_read(stays_of):
     assert read["soon"]["late_codes"] is False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "changes", "later_words"),
     [
@@ -265,6 +271,7 @@ def test_other_prediction_times(stays_of, name, changes, later_words):
     assert set(words) == {"first", "unlinked", "second"} | later_words
 
 
+@pytest.mark.slow
 def test_a_definition_chooses_notes_and_code_systems(stays_of):
     chosen = {"notes": {"types": ["discharge_summary"]}, "codes": {"systems": ["CPT"]}}
     stays = stays_of("summaries", prediction={"after": "end"}, **chosen)
@@ -272,6 +279,7 @@ def test_a_definition_chooses_notes_and_code_systems(stays_of):
     assert (row["text"], row["codes"]) == ("undated", ["CPT:93580"])
 
 
+@pytest.mark.slow
 def test_looking_back_at_an_open_stay_sees_no_discharge_code_and_no_later_death(project, tmp_path):
     project = make_project(tmp_path, project.folder / "source", top=LISTED)
     with extracted(project, as_of=date(2020, 1, 4)) as (scratch, extract):

@@ -47,6 +47,7 @@ def test_the_verdict_follows_the_sites_vocabulary(word, travels):
     assert tabulate(transfers(SVM, EPILEPSY, charts, sample), sample)[1]["travels"] == travels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [SVM, partial(DefaultModel, EPILEPSY)])
 def test_the_table_when_one_site_has_its_own_words(make):
     charts, (sample, _) = study(lambda site, label, n: f"{site == 'c'}{label}")

@@ -24,6 +24,7 @@ def test_skipping_has_a_limit():
     assert not stops((True, 100), share=1)
 
 
+@pytest.mark.slow
 def test_check_names_each_cause_and_the_spellings_that_many_share(spark, tmp_path):
     people = [f"p{n}, {'soon' if n else '2000-01-01'}, {'R5' if n else 'Smith'}" for n in range(25)]
     source = write_extract(

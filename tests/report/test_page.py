@@ -51,6 +51,7 @@ def words(project, tables):
     return " ".join(unescape(re.sub(r"<[^>]*>", "", body)).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("released", [False, True])
 def test_in_a_browser_nothing_loads_or_runs_and_names_stay_text(
     project, tables, tmp_path, released

@@ -54,6 +54,7 @@ def test_long_packets_go_on_in_further_pages(monkeypatch):
     assert 'href="packet-2.html"' in pages["packet.html"]
 
 
+@pytest.mark.slow
 def test_one_huge_chart_is_spread_over_pages_that_its_digest_links_to(monkeypatch, tmp_path):
     monkeypatch.setattr(packet, "PAGE_SIZE", 30_000)
     text = "Routine words. " * 600

@@ -134,14 +134,15 @@ def test_a_kill_and_other_writers_lose_no_acknowledged_answer_and_add_none_twice
     acknowledged, halfway = [], threading.Event()
 
     def review(name, origin):
-        with httpx.Client(base_url=origin, trust_env=False, timeout=60) as client:
+        client = httpx.Client(base_url=origin, trust_env=False, timeout=60)
+        # The server may be killed before the slower reviewer has even joined.
+        with client, suppress(httpx.TransportError):
             one = Visitor(clinic, client, name)
-            with suppress(httpx.TransportError):
-                while one.open() in in_page.charts():
-                    assert one.answer("no_chd") == 204
-                    acknowledged.append(one.chart)
-                    if len(acknowledged) >= 8:
-                        halfway.set()
+            while one.open() in in_page.charts():
+                assert one.answer("no_chd") == 204
+                acknowledged.append(one.chart)
+                if len(acknowledged) >= 8:
+                    halfway.set()
 
     for is_killed in (True, False):
         with served(clinic.folder) as (server, origin), ThreadPoolExecutor(4) as pool:

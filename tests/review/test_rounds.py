@@ -15,6 +15,7 @@ from cohortml.review.weights import design_weights, usable_length
 REPEATS = 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", UNBIASED | BOUNDED)
 def test_the_count_is_valid_however_the_reviewing_goes(name):
     errors, coverage, width = outcome(name, REPEATS)

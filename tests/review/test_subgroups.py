@@ -68,6 +68,7 @@ def test_a_subgroups_sample_speaks_for_that_subgroup_alone():
     assert weights.sum() == pytest.approx(east.sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draws", [[(30,), (40, "year=2019")], [(40, "year=2019"), (25, "site=east"), (30,)]]
 )

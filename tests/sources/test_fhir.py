@@ -8,6 +8,8 @@ import pytest
 
 from tests.extracts import rows_of, validated
 
+pytestmark = pytest.mark.slow
+
 ICD10, ICD9 = "http://hl7.org/fhir/sid/icd-10-cm", "http://hl7.org/fhir/sid/icd-9-cm"
 SNOMED, LOINC = "http://snomed.info/sct", "http://loinc.org"
 RXNORM = "http://www.nlm.nih.gov/research/umls/rxnorm"

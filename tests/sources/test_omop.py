@@ -6,6 +6,8 @@ import pytest
 
 from tests.extracts import rows_of, validated, write_extract
 
+pytestmark = pytest.mark.slow
+
 VISITS = {
     # Visit concept, discharge concept and its source value; then the type, death and disposition.
     "home": ("9201, 0,", "inpatient", False, "home"),

@@ -59,6 +59,7 @@ def test_a_project_that_has_lost_all_its_state_does_not_start_afresh_in_silence(
     assert not released.review_status("chd-asd").status.samples
 
 
+@pytest.mark.slow
 def test_a_deleted_rounding_key_stops_a_release(released):
     # A shipped definition has changed since, and would need a run first.
     make_project(released.folder, "extract", top='phenotypes = ["seizures"]')

@@ -83,6 +83,7 @@ def test_kill_9_at_twenty_random_moments(warehouse, analyst, tmp_path):
     assert len(list(tmp_path.glob("state/warehouse/copy-*"))) <= 1
 
 
+@pytest.mark.slow
 def test_two_publishers_take_turns_while_a_reader_watches(warehouse):
     pair = [processes.Process(target=publisher.publish_three, args=(warehouse, n)) for n in "ab"]
     for process in pair:
@@ -96,6 +97,7 @@ def test_two_publishers_take_turns_while_a_reader_watches(warehouse):
     assert kept[0].to_pylist() == [publisher.ROWS] * 6
 
 
+@pytest.mark.slow
 def test_a_publisher_gives_up_on_a_busy_warehouse(warehouse, url, tmp_path):
     impatient = open_warehouse(WarehouseSettings(url=url, wait_seconds=1), tmp_path)
     with warehouse._transaction(), pytest.raises(UnavailableError, match="still publishing"):

@@ -101,8 +101,8 @@ def reprint(project: Project, sample_id: str) -> list[Path]:
     with open_store(project).transaction() as reviews:
         samples = {sample.sample_id: sample for sample in reviews.samples()}
     if sample_id not in samples:
-        mend = suggestion(sample_id, samples) if samples else "none has been drawn"
-        raise SettingsError(f"There is no sample '{sample_id}': {mend}")
+        hint = suggestion(sample_id, samples) if samples else "none has been drawn"
+        raise SettingsError(f"There is no sample '{sample_id}': {hint}")
     # Reading the labels also brings back any of the sample's charts that are not on the disk.
     with reading_cohort(project, samples[sample_id].phenotype, "review") as cohort:
         return ReviewFolder(project.folder, cohort.phenotype).sample(samples[sample_id])

@@ -56,8 +56,8 @@ def invite(reviews: Reviews, name: str, role: str, days: float) -> str:
 def revoke(reviews: Reviews, name: str) -> None:
     known = dict(reviews.execute("SELECT who, name FROM invitations").fetchall())
     if reviewer_key(name) not in known:
-        mend = suggestion(name, known.values()) if known else "nobody has been invited"
-        raise SettingsError(f"'{name}' has no link: {mend}")
+        hint = suggestion(name, known.values()) if known else "nobody has been invited"
+        raise SettingsError(f"'{name}' has no link: {hint}")
     _add(reviews, known[reviewer_key(name)], "reviewer", "", 0)
 
 
