@@ -19,6 +19,7 @@ VISITS = {
     "moved": ("262, 8717,", "inpatient", False, "transfer"),
     "left": ("9203, 4021968,", "emergency", False, "against_advice"),
     "left-by-pcornet": ("9201, 44814692,", "inpatient", False, "against_advice"),
+    "moved-by-name": ("9201, 7006,", "inpatient", False, "transfer"),
     "unmapped": ("0, ,", "other", None, "unknown"),
     "observed": ("581385, 0,", "other", False, "home"),
 }
@@ -52,6 +53,8 @@ SOURCE = {
         7001,       Race,          X,            Native Hawaiian
         7002,       LOINC,         42148-7,      Echocardiogram report
         7003,       LOINC,         34109-9,      Note
+        7005,       Local,         R,            Ruled out
+        7006,       UB04,          05,           Transferred to a cancer hospital
         7004,       ABMS,          Y,            Pediatric Cardiology
     """,
     "condition_occurrence": """
@@ -65,6 +68,7 @@ SOURCE = {
         g,         2020-01-02,           3,                    1,                           ,                       32899,
         g,         2020-01-02,           3,                    1,                           ,                       0,     Rule out
         g,         2020-01-02,           3,                    1,                           ,                       0,     RULED_OUT
+        g,         2020-01-02,           3,                    1,                           ,                       7005,
         g,         2020-01-02,           3,                    0,                           R/O septal defect,      ,
         g,         2020-01-02,           4167217,              1,                           ,                       ,
         h,         2020-01-02,           99,                   0,                           Hole in the heart,      ,
@@ -141,7 +145,7 @@ def test_the_billed_code_comes_before_a_standard_concept(omop):
 
 def test_each_reason_for_skipping_has_its_count(omop):
     assert omop.broken == {
-        ("codes", "skipped_unconfirmed"): 4,
+        ("codes", "skipped_unconfirmed"): 5,
         ("codes", "skipped_family_history"): 2,
         ("codes", "skipped_no_code"): 1,
         ("codes", "skipped_local_concept"): 1,

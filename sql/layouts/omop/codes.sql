@@ -11,10 +11,11 @@ WITH events AS (
         condition_source_concept_id AS source_id,
         condition_concept_id AS standard_id,
         -- Preliminary diagnosis, in the present vocabulary and the earlier one.
-        if(condition_status_concept_id IN ('32899', '4033240'), 'suspected', condition_status_source_value) AS status,
+        if(condition_status_concept_id IN ('32899', '4033240'), 'suspected', concat_ws(' ', concept_name, condition_status_source_value)) AS status,
         _file,
         _line
     FROM condition_occurrence
+    LEFT JOIN names ON concept_id = condition_status_concept_id
     UNION ALL
     SELECT
         'procedure', person_id, visit_occurrence_id, if(left(procedure_datetime, 4) = left(procedure_date, 4), procedure_datetime, coalesce(procedure_date, procedure_datetime)),
@@ -42,10 +43,11 @@ read AS (
             -- Ids from two billion are a site's own concepts, whose numbers can look like codes.
             WHEN id >= 2000000000 AND NOT contains(written, '.') THEN NULL
             -- A prefix, a title or a second code: validation takes the cell apart.
-            WHEN written RLIKE '(?i)(^|[:|;,(\\[]|\\s-)\\s*([A-Z][0-9][0-9A-Z]|E?[0-9]{3})\\.[0-9A-Z]{1,4}(\\s*[:|;,)\\]^]|\\s)'
+            WHEN written RLIKE '[^\\w.]' AND (
+                written RLIKE '(?i)(^|[:|;,(\\[]|\\s-)\\s*([A-Z][0-9][0-9A-Z]|E?[0-9]{3})\\.[0-9A-Z]{1,4}(\\s*[:|;,)\\]^]|\\s)'
                 OR written RLIKE '(?i)([:|;,]|\\s-)\\s*([A-Z][0-9][0-9A-Z]\\.?[0-9A-Z]{0,4}|E?[0-9]{3}\\.[0-9]{1,2})$'
                 OR written RLIKE '(?i)^[A-Z][0-9]{2}[0-9A-Z]{0,4}(\\s*[:|;,]|\\s-\\s)|^(ICD|CPT|HCPCS|SNOMED)[\\w-]*[:|]'
-                THEN 'unsettled'
+            ) THEN 'unsettled'
             WHEN domain = 'condition' THEN
                 CASE
                     WHEN written RLIKE '^[0-9]{3}\\.?[0-9]{0,2}$' THEN 'ICD9CM'

@@ -58,9 +58,11 @@ SELECT
     coalesce(
         known_disposition,
         words,
+        n.concept_name,
         CASE WHEN discharged_to <> '0' THEN 'other' WHEN discharged_to = '0' AND records_deaths THEN 'home' END
     ) AS disposition,
     v._file,
     v._line
 FROM dated v
+LEFT JOIN names n ON n.concept_id = discharged_to
 LEFT JOIN sites s ON s.care_site_id = v.care_site_id

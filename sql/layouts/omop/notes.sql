@@ -13,7 +13,7 @@ WITH note_kinds AS (
         END AS name,
         name RLIKE '(?i)^(ehr ?)?(clinical |hospital |inpatient |outpatient )?(note|report|document|record)?$' AS is_vague
     FROM (SELECT DISTINCT explode(array(note_class_concept_id, note_type_concept_id)) AS id FROM note) k
-    LEFT JOIN (SELECT concept_id, min(concept_name) AS concept_name FROM concept GROUP BY 1) c ON c.concept_id = k.id
+    LEFT JOIN names c ON c.concept_id = k.id
     WHERE k.id <> '0'
 ),
 authors AS (
@@ -28,7 +28,7 @@ authors AS (
             ELSE coalesce(c.concept_name, specialty_source_value)
         END) AS specialty
     FROM provider p
-    LEFT JOIN concept c ON c.concept_id = nullif(p.specialty_concept_id, '0')
+    LEFT JOIN names c ON c.concept_id = p.specialty_concept_id
     GROUP BY provider_id
 )
 SELECT /*+ BROADCAST(class, type, a) */

@@ -41,5 +41,5 @@ SELECT
     p._line
 FROM (SELECT *, try_cast(race_concept_id AS BIGINT) AS race_id FROM person) p
 LEFT JOIN died d ON d.person_id = p.person_id
-LEFT JOIN concept c ON c.concept_id = nullif(p.race_concept_id, '0')
+LEFT JOIN names c ON c.concept_id = p.race_concept_id
 LEFT JOIN location l ON l.location_id = p.location_id
