@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from cohortml.phenotypes.code_sets import CodeRange
 from cohortml.records.code_lists import titles
+from cohortml.records.codes import System
 
 _ASIDE = re.compile(r" ?[(\[][^)\]]*[)\]]")
 _QUALIFIER = re.compile(r"(,| with | without | not elsewhere | due to ).*")
@@ -19,14 +21,17 @@ def title_terms(parts: Iterable[CodeRange]) -> list[str]:
     """
     names, parts = set(), list(parts)
     for system in {part.system for part in parts}:
-        listed = titles(system)
-        pattern = re.compile("|".join(part.pattern for part in parts if part.system == system))
-        inside = set(filter(pattern.match, listed))
-        own = {_name(listed[code]) for code in inside}
-        starts = {listed[code][:8] for code in inside}
-        alike = (code for code, title in listed.items() if title[:8] in starts)
-        names |= own - {_name(listed[code]) for code in alike if code not in inside}
+        names |= _own_names(system, "|".join(p.pattern for p in parts if p.system == system))
     return sorted(names - {""})
+
+
+@cache
+def _own_names(system: System, pattern: str) -> set[str]:
+    listed = titles(system)
+    inside = {code: _name(listed[code]) for code in filter(re.compile(pattern).match, listed)}
+    starts = {listed[code][:8] for code, name in inside.items() if name}
+    alike = (code for code, title in listed.items() if title[:8] in starts)
+    return set(inside.values()) - {_name(listed[code]) for code in alike if code not in inside}
 
 
 def _name(title: str) -> str:
