@@ -159,7 +159,9 @@ def cue_uses() -> Iterator[tuple[str, str, int]]:
 
 @cache
 def shared_cues() -> Cues:
-    return kept_on_disk(_compile_cues, Cues)
+    cues = kept_on_disk(_compile_cues, Cues)
+    # A file does not say that a record is aligned, and numba takes that for another type.
+    return cues._replace(items=cues.items.view(ITEM))
 
 
 def _compile_cues() -> Cues:
