@@ -215,7 +215,7 @@ class Project(ReviewMethods, SharingMethods):
         """
         from cohortml.pipeline.stores import registry_of
 
-        return registry_of(self.config).promote(name, version)
+        return registry_of(self.config).promote(name, str(version))
 
 
 def open_project(folder: Path | str = ".") -> Project:

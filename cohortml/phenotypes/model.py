@@ -69,13 +69,13 @@ class PhenotypeModel(ClassifierMixin, BaseEstimator, ABC):
 
     def fit(self, X: ChartRows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`sample_weight` is as `Labels.weights`."""
-        charts, y = as_charts(X), np.asarray(y)
+        charts, is_array, y = as_charts(X), isinstance(y, np.ndarray), np.asarray(y)
         weights = np.ones(len(charts)) if sample_weight is None else np.array(sample_weight, float)
         if not len(charts) or not y.shape == weights.shape == (len(charts),):
             raise ValueError(f"y and sample_weight need a value for each of {len(charts)} charts.")
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError("sample_weight must be finite, and not negative.")
-        classes = _class_indices(self.phenotype, y)
+        classes = _class_indices(self.phenotype, y, is_array)
         self.fit_charts(charts, Labels(classes, weights))
         self.classes_, firsts = np.unique(y, return_index=True)
         self._class_columns = classes[firsts]
@@ -108,16 +108,18 @@ def as_charts(X: ChartRows) -> Charts:
     raise ValueError(f"{form}: patient_id, codes and notes cannot be null. Use an empty list.")
 
 
-def _class_indices(phenotype: Phenotype, y: np.ndarray) -> NDArray[np.intp]:
+def _class_indices(phenotype: Phenotype, y: np.ndarray, is_array: bool) -> NDArray[np.intp]:
     names = sorted(phenotype.classes)
     # `cross_val_predict` numbers the sorted names. Unless all occur, it cannot be told which did.
-    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() == len(names) - 1:
+    # It passes an array. Numbers in a list or a Series are the user's own, in an unknown order.
+    if is_array and y.dtype.kind in "iu" and y.min() >= 0 and y.max() == len(names) - 1:
         y = np.take(names, y)
     index = {name: place for place, name in enumerate(phenotype.classes)}
     found = np.array([index.get(name, -1) for name in y.tolist()], np.intp)
     if unknown := np.count_nonzero(found < 0):
         raise ValueError(
             f"{unknown} values of y are not classes of {phenotype.name}: {', '.join(names)}. "
-            "Numbers, which `cross_val_predict` passes, are taken only if every class occurs."
+            "Leave out the charts without a label, and give classes by name. An array of numbers, "
+            "which `cross_val_predict` passes, is taken only if every class occurs."
         )
     return found

@@ -131,6 +131,8 @@ def _key_of(project: Project, note_codes: list[str] | None, wanted: EventFilter)
     return key_of(
         (source, settings.validation, settings.stratifiers.age_groups, bool(settings.phenotypes)),
         load_layout(source.layout, project.folder, source.attributes),
+        # Such a check, as of how old the newest record is, can fail tomorrow on the same rows.
+        any(check.reads_clock for check in settings.validation.checks) and datetime.now(UTC).date(),
         allowed_labels(project),
         row_filters(wanted, note_codes),
         stamps(root, but=[project.state]) if source.kind == "folder" else None,

@@ -66,6 +66,9 @@ def judge(
         tally = tallies[tallies["table_name"] == table]
         if not (total := int(tally["count"].sum())):
             findings += [_has_rows(table, 0, False)] * (table in needed)
+            # A project's own check must not vanish with its table.
+            own = (check.rule for check in settings.conditions_on(table))
+            findings += (Finding(table, r.name, r.description, r.severity, 0, 0, True) for r in own)
             continue
         rules = rules_for(table) + [check.rule for check in settings.conditions_on(table)]
         flags = {

@@ -7,9 +7,12 @@ from pydantic import Field, field_validator, model_validator
 
 from cohortml.config.strict import Section, suggestion
 from cohortml.quality.rules import Rule, rules_for
-from cohortml.records.codes import SYSTEMS, plain_system
+from cohortml.records.codes import SYSTEMS, normalise, plain_system
 from cohortml.records.schema import TABLES
 from cohortml.records.values import SPELLINGS
+
+_CLOCK = re.compile(r"(?i)\b(current_(date|timestamp)|localtimestamp|curdate|now|unix_timestamp)\b")
+_DOTTED_CODE = re.compile(r"""['"]([A-Za-z]?\d{2,3}\.[\w%]+)['"]""")
 
 
 class Check(Section):
@@ -33,6 +36,19 @@ class Check(Section):
         # The SQL could name a patient, and descriptions are released.
         why = self.description or f"the project's check {self.name} fails"
         return Rule(self.name, self.severity, self.condition or "", why)
+
+    @property
+    def reads_clock(self) -> bool:
+        return bool(_CLOCK.search(f"{self.condition} {self.kwargs}"))
+
+    @model_validator(mode="after")
+    def _check_codes(self) -> Self:
+        """A code with its dot would match no row, and the check would pass or fail them all."""
+        written = f"{self.condition} {self.kwargs}"
+        dotted = _DOTTED_CODE.search(written)
+        if self.table == "codes" and dotted and re.search(r"(?i)\bcode\b", written):
+            raise ValueError(f"checks see codes without dots: write '{normalise(dotted[1])}'")
+        return self
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:

@@ -88,6 +88,7 @@ def test_label_codes_can_be_hidden():
         ((X, Y[1:]), "each of 36 charts"),
         ((X, ["secret", *Y[1:]]), "1 values of y are not classes"),
         ((X, CLASSES % 2), "only if every class occurs"),
+        ((X, CLASSES.tolist()), "give classes by name"),
         ((X, Y, -np.ones(36)), "not negative"),
     ],
 )

@@ -1,8 +1,12 @@
 """A project's own checks show in `data_quality`, can stop a run, and quote no cell."""
 
+from datetime import datetime
+from types import SimpleNamespace
+
 import pytest
 from pydantic import ValidationError
 
+from cohortml.pipeline import extraction
 from cohortml.pipeline.extraction import land_source
 from cohortml.pipeline.validation import require_valid, validate
 from cohortml.pipeline.workspace import open_workspace
@@ -10,6 +14,7 @@ from cohortml.quality.conditions import with_conditions
 from cohortml.quality.own_checks import expectation_findings
 from cohortml.quality.quarantine import rejected_rows
 from cohortml.quality.settings import Check
+from cohortml.records.event_filter import EventFilter
 from cohortml.runtime.errors import DataError, SettingsError
 from tests.extracts import make_project, rows_of, write_extract
 
@@ -32,6 +37,7 @@ checks = [
     { name = "local", table = "patients", condition = "county = 'Fulton'", severity = "error" },
     { name = "short", table = "encounters", condition = "datediff(ended_at, started_at) < 365" },
     { name = "ended", table = "encounters", condition = "ended_at is not null", severity = "fatal", description = "the stay has no end" },
+    { name = "recent", table = "measurements", condition = "measured_at > current_date - 30" },
     { name = "sites", table = "encounters", expectation = "expect_column_values_to_be_in_set", kwargs = { column = "site", value_set = ["North"], mostly = 0.5 }, severity = "fatal" },
     { name = "just_north", table = "encounters", expectation = "ExpectColumnDistinctValuesToEqualSet", kwargs = { column = "site", value_set = ["North"] } },
     { name = "has_notes", table = "notes", expectation = "expect_table_row_count_to_be_between", kwargs = { min_value = 1 }, severity = "fatal" },
@@ -55,6 +61,7 @@ def test_each_check_is_a_finding(validation):
         ("local", ("error", 1, False)),
         ("short", ("warning", 1, False)),
         ("ended", ("fatal", 1, False)),
+        ("recent", ("warning", 0, True)),
         ("sites", ("fatal", 1, True)),
         ("just_north", ("warning", 3, False)),
         ("has_notes", ("fatal", 0, False)),
@@ -63,6 +70,20 @@ def test_each_check_is_a_finding(validation):
         ("local", "p2"),
         ("unknown_patient", "theirs"),
     }
+
+
+@pytest.mark.parametrize(("bound", "keys"), [("Current_Date()", 2), ("date'2030-01-01'", 1)])
+def test_a_verdict_that_depends_on_the_clock_is_not_kept_overnight(
+    tmp_path, monkeypatch, bound, keys
+):
+    check = f'name = "past"\ntable = "encounters"\ncondition = "started_at < {bound}"'
+    source = write_extract(tmp_path / "source", **SOURCE)
+    project, found = make_project(tmp_path, source, f"[[validation.checks]]\n{check}"), set()
+    for day in (1, 1, 2):
+        clock = SimpleNamespace(now=lambda zone, day=day: datetime(2025, 1, day, tzinfo=zone))
+        monkeypatch.setattr(extraction, "datetime", clock)
+        found.add(extraction._key_of(project, None, EventFilter()))
+    assert len(found) == keys
 
 
 def test_a_fatal_check_stops_the_run_and_quotes_no_cell(validation):
@@ -113,6 +134,15 @@ def test_a_wrong_check_is_named(validation, capfd, caplog, parts, message):
     ("parts", "message"),
     [
         ({"table": "visits", "condition": "true"}, "unknown table"),
+        ({"table": "codes", "condition": "code not in ('I10', 'q21.1')"}, "write 'Q211'"),
+        (
+            {
+                "table": "codes",
+                "expectation": "expect_column_values_to_not_be_in_set",
+                "kwargs": {"column": "code", "value_set": ["799.9"]},
+            },
+            "write '7999'",
+        ),
         ({}, "either a condition or an expectation"),
         ({"name": "repeated_row", "condition": "true"}, "a rule of its own"),
         ({"expectation": "expect_column_to_exist", "severity": "error"}, "only a condition"),
