@@ -3,7 +3,18 @@
 import importlib
 import sys
 
-TOPICS = ("ngrams", "mentions", "dcca", "lstm", "grid", "commands", "paper_size", "scale", "labs")
+TOPICS = (
+    "ngrams",
+    "mentions",
+    "dcca",
+    "lstm",
+    "grid",
+    "commands",
+    "paper_size",
+    "words",
+    "scale",
+    "labs",
+)
 COLUMNS = ("Work", "Ours", "Plain", "Ratio", "Target", "Our peak memory", "Python driver's")
 
 

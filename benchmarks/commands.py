@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.extracts import enlarge
-from benchmarks.harness import Comparison, Timing, forget_scores, timed, timed_command
+from benchmarks.harness import Comparison, Timing, forget_kept, timed, timed_command
 from cohortml.simulation.hospital import simulate
 from tests.commands import run_deployment, serving
 from tests.extracts import fill_in, make_project
@@ -48,14 +48,16 @@ def _commands(project: Path) -> Iterator[Comparison]:
     _list(project, "chd-asd")
     yield row("check")
     yield Comparison("The first `run`, which trains", cohortml("run"))
-    forget_scores(project)
+    forget_kept(project)
     yield Comparison(
         "`run`, scoring everyone, against one bare Spark job in a bare Prefect flow",
         cohortml("run"),
         timed_command("python", "-c", BARE_START),
         target=1 / 3,
     )
-    for line in ("train", "evaluate chd-asd", "models list", "release"):
+    yield Comparison("`run` again, with nothing changed", cohortml("run"))
+    yield Comparison("The first `diagnose`", cohortml("diagnose", "chd-asd"))
+    for line in ("diagnose chd-asd", "train", "evaluate chd-asd", "models list", "release"):
         yield row(line)
     yield row("query", "select count(*) from cohort")
     _list(project, "epilepsy")
@@ -66,7 +68,7 @@ def _deployments(project: Path) -> Iterator[Comparison]:
     with serving(project) as env:
         bare = timed_command("python", "-c", BARE_START, env=env)
         for name, parameters in DEPLOYMENTS.items():
-            forget_scores(project)
+            forget_kept(project)
             _list(project, "epilepsy" if "name=epilepsy" in parameters else "chd-asd")
             ours = timed(partial(run_deployment, name, env, *parameters), elsewhere=True)
             assert ours.result.returncode == 0, ours.result.stdout

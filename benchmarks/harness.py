@@ -87,8 +87,9 @@ def timed_command(program: str, *words: object, env: Mapping[str, str] | None = 
     return timed(work, elsewhere=True)
 
 
-def forget_scores(project: Path) -> None:
-    shutil.rmtree(project / "state" / "scores", ignore_errors=True)
+def forget_kept(project: Path) -> None:
+    for kept in ("scores", "copy"):
+        shutil.rmtree(project / "state" / kept, ignore_errors=True)
 
 
 def public_data() -> Path:

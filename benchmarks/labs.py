@@ -8,7 +8,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from benchmarks.extracts import enlarge
-from benchmarks.harness import Comparison, Timing, forget_scores, timed_command
+from benchmarks.harness import Comparison, Timing, forget_kept, timed_command
 from cohortml.simulation.hospital import simulate
 from tests.extracts import make_project
 
@@ -25,7 +25,7 @@ _UNNAMED = """
 
 
 def _run(folder: Path) -> Timing:
-    forget_scores(folder)
+    forget_kept(folder)
     return timed_command("cohortml", "-C", folder, "run")
 
 

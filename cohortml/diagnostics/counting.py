@@ -17,10 +17,10 @@ def count_patients(rows: DataFrame, shifted_dates: bool) -> list[Row]:
     return counted.sort_by([("patients", "descending")]).to_pylist()
 
 
-def count_in_duckdb(rows: duckdb.DuckDBPyRelation, shifted_dates: bool) -> list[Row]:
-    """The same, without Spark."""
+def count_in_duckdb(db: duckdb.DuckDBPyConnection, rows: str, shifted_dates: bool) -> list[Row]:
+    """The same for the query `rows`, without Spark."""
     sql = read_sql("diagnostics/patients").replace(":shifted_dates", str(shifted_dates))
-    counted = rows.query("counted_rows", sql.format(rows="counted_rows")).to_arrow_table()
+    counted = db.execute(sql.format(rows=f"({rows})")).to_arrow_table()
     return counted.sort_by([("patients", "descending")]).to_pylist()
 
 

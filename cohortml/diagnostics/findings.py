@@ -70,7 +70,7 @@ class Diagnostics:
             "Related codes that make no candidate": _some(codes("related")),
             "Codes far commoner among candidates": _some(codes("enriched")),
             "Terms with no hit": _some(
-                [r["term"] for r in self.of_kind("term") if not r["patients"]]
+                sorted((r["term"] for r in self.of_kind("term") if not r["patients"]), key=len)
             ),
             "Phrases that no term matches": ", ".join(phrases[:MOST_SUGGESTED]),
         }

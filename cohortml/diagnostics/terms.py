@@ -18,7 +18,7 @@ from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.scanning import scan_notes, term_concepts
 from cohortml.text.mentions.status import Status
 
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 EXAMPLES, CHARACTERS_AROUND = 2, 90
 _HIT = TEXTS.remove(TEXTS.get_field_index("text"))
 _HIT = pa.schema([*_HIT, ("term", pa.int32()), ("status", pa.string()), ("example", pa.string())])
@@ -50,7 +50,7 @@ def term_diagnostics(
         db.execute(read_sql("diagnostics/hits"))
         each_and_all = "select *, {'term': term, 'status': s} as subject"
         each_and_all += " from hits, unnest([status, null]) as statuses(s)"
-        counts = count_in_duckdb(db.sql(each_and_all), shifted_dates)
+        counts = count_in_duckdb(db, each_and_all, shifted_dates)
         # The least of each of two hashes: an arbitrary choice, but the same one each time.
         picks = ", ".join(f"arg_min(example, hash(example, {n}))" for n in range(EXAMPLES))
         query = f"select term, status, list_sort(list_distinct([{picks}])) from hits group by all"

@@ -1,5 +1,7 @@
 """Putting charts together from their codes, their notes and the notes' text."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,7 +32,9 @@ def _by_patient(
 ) -> tuple[pa.Table, np.ndarray]:
     rows = rows.append_column("owner", pc.index_in(rows["patient_id"], ids))
     rows = rows.filter(pc.field("owner").is_valid())
-    rows = rows.sort_by([(name, "ascending", "at_start") for name in ("owner", *order)])
+    # The stubs do not know that a key can say where its NULLs go.
+    keys: list[Any] = [(name, "ascending", "at_start") for name in ("owner", *order)]
+    rows = rows.sort_by(keys)
     return rows, np.searchsorted(rows["owner"].to_numpy(), np.arange(len(ids) + 1))
 
 

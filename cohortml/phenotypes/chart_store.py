@@ -78,7 +78,7 @@ class ChartStore:
             for name, batches in parts.items():
                 _deal(batches, schemas[name], ids, groups, Path(spill, name))
             for group in range(groups[-1] + 1):
-                files = (pa.OSFile(f"{spill}/{name}-{group}") for name in parts)
+                files = (pa.OSFile(f"{spill}/{name}-{group}", "rb") for name in parts)
                 tables = [pa.ipc.open_stream(file).read_all() for file in files]
                 yield assemble(patients.filter(groups == group), *tables)
 

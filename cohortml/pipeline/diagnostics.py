@@ -81,7 +81,9 @@ def _map_texts(found: Candidates, work: Callable[[Batches], Batches], schema: pa
     folder.mkdir(parents=True)
     batches = found.store.texts_of(ids.combine_chunks())
     with pq.ParquetWriter(folder / "hits.parquet", schema) as file:
-        for rows in in_threads(lambda batch: pa.Table.from_batches(work([batch]), schema), batches):
+        for rows in in_threads(
+            lambda batch: pa.Table.from_batches(work(iter([batch])), schema), batches
+        ):
             file.write_table(rows)
     return folder
 

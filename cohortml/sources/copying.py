@@ -156,8 +156,10 @@ class Copier:
         elif self.needed or (self.named and is_vocabulary(table)):
             columns = table.of_kind("patient", "code", "concept", "name")
             for batch in _batches(files, columns) if columns else ():
-                for watcher in filter(None, (self.needed, self.named)):
-                    watcher.watch(table, batch)
+                if self.needed:
+                    self.needed.watch(table, batch)
+                if self.named:
+                    self.named.watch(table, batch)
 
 
 def is_vocabulary(table: SourceTable) -> bool:
@@ -171,7 +173,7 @@ def _kept_as(target: Path, copied: Copied) -> Path:
 
 def _chosen_by(copy: PartCopy) -> str:
     named = copy.named and (sorted(copy.named.wanted.codes), sorted(copy.named.wanted.names))
-    lists = copy.patients, copy.named and copy.named.concepts
+    lists = copy.patients, copy.named.concepts if copy.named else None
     chosen = named, [None if each is None else each.sort().to_pylist() for each in lists]
     return hashlib.sha256(repr(chosen).encode()).hexdigest()
 
