@@ -13,7 +13,7 @@ from cohortml.records.schema import TABLES, Table
 from cohortml.records.values import OTHER, SPELLINGS, UNKNOWN
 
 # Each kind often comes by a feed of its own. Echoes are few among notes, and decide most charts.
-_KINDS = {
+_KINDS: dict[str, tuple[str, list[str]]] = {
     "notes": ("note_type", [t for t in SPELLINGS["note_type"] if t not in (OTHER, UNKNOWN)]),
     "codes": ("system", list(TABLES["codes"].systems)),
 }
@@ -38,7 +38,7 @@ def _measures(table: Table, records: Records) -> dict[str, Column]:
     optional = [column.name for column in table.columns if not column.required]
     optional += records.attributes if table.has_attributes else []
     types = dict(records.table(table.name).dtypes)
-    column, kinds = _KINDS.get(table.name, ("", ()))
+    column, kinds = _KINDS.get(table.name, ("", []))
     return {
         ROWS: F.count("*"),
         **({TEXT: F.sum("text_bytes")} if table.name == "notes" else {}),
