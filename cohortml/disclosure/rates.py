@@ -85,11 +85,11 @@ def _rate(row: Row, corrections: Corrections, rounding: Rounding) -> Row:
     if not (row["rate"] and persons and released[column]):
         return released | {"reason": released["reason"] or HIDDEN}
     # By the count as it is shown, so that a rate's absence tells nothing more.
-    if released[column] - REACH < FEWEST_FOR_RATE:
+    count = int(released[column] or 0)
+    if count - REACH < FEWEST_FOR_RATE:
         return released | {"reason": FEW_FOR_RATE}
     crude = _dispersion(row, "rate")
     # Where a count was worked out again, the rate's interval takes in how far it moved.
-    count = int(released[column] or 0)
     moved = (count - row[column]) * corrections.are_scaled
     spare = (moved / count) ** 2 * count
     released |= _named("rate", PER / persons * _interval(count, crude + math.ceil(10 * spare) / 10))

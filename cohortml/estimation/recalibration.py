@@ -95,7 +95,8 @@ class Recalibration:
         design = sparse.hstack([self._effects, self._blocks, slopes], format="csr")
         seen, count = design[rows].toarray(), len(self._factor)
         of_blocks = np.outer([INTERCEPT_SD**2, SLOPE_SD**2], self._support).ravel()
-        variances, coefficients = self._least, None
+        variances = self._least
+        coefficients: Floats = np.zeros((1, design.shape[1]))
         for _ in range(5):
             prior = np.append(variances[self._factor], of_blocks)
             coefficients, covariance, _ = _posterior(

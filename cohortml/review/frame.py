@@ -108,13 +108,14 @@ class Frame:
         rows = self.unread
         doubt = self.errors[rows].sum(axis=1) / self.errors.sum(axis=1).mean()
         classes, predicted = np.unique(self.predicted[rows], return_inverse=True)
-        traits = [
+        traits: list[tuple[np.ndarray, list[str]]] = [
             (self.in_frame[rows], ["in no earlier frame", "in an earlier frame"]),
             (predicted, [f"classified {name}" for name in classes]),
             (self.has_notes[rows], ["no notes", "notes"]),
             (np.digitize(doubt, [0.5, 1.5]), ["sure", "fairly sure", "unsure"]),
         ]
-        strata, names = np.zeros(len(rows), np.intp), [""]
+        strata: Indices = np.zeros(len(rows), np.intp)
+        names = [""]
         for trait, words in traits:
             finer = strata * len(words) + trait
             if len(np.unique(trait)) > 1 and len(np.unique(finer)) <= charts / 3:

@@ -1,7 +1,7 @@
 """Drawing charts for review, and writing what reviewers are given."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,7 +77,8 @@ def draw(
         files = ReviewFolder(project.folder, cohort.phenotype).sample(sample)
     asked = len(sample.charts())
     expected = _expected(sampler, [] if targeted else [asked])
-    return Draw(*astuple(expected), sample.sample_id, asked, len(sample.drawn) - asked, files)
+    drawn = sample.sample_id, asked, len(sample.drawn) - asked, files
+    return Draw(expected.candidates, expected.margins, expected.at_worst, *drawn)
 
 
 def plan(project: Project, name: str, charts: int, where: Sequence[str], refresh: bool) -> Plan:
