@@ -8,7 +8,7 @@ import numpy as np
 from cohortml.phenotypes.charts import CHART, Charts
 from cohortml.phenotypes.model import Labels
 from cohortml.records.schema import TABLES
-from cohortml.records.values import documented_value
+from tests.reference.values import documented_value
 
 
 def read_tables(folder):

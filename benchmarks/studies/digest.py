@@ -14,12 +14,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from cohortml.records.values import documented_value
 from cohortml.review.digest import ChartView
 from cohortml.simulation import hospital
 from cohortml.simulation.phrases import Wording
 from cohortml.text.mentions.finder import MentionFinder
 from tests.cohorts import CHD
+from tests.reference.values import documented_value
 
 WORDS = 100_000
 

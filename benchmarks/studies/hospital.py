@@ -20,11 +20,11 @@ from cohortml.phenotypes.definition import load_phenotype
 from cohortml.phenotypes.model import Labels
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.records.stratifiers import STANDARD
-from cohortml.records.values import documented_value
 from cohortml.review.frame import Frame, expected_errors
 from cohortml.review.weights import Round, design_weights
 from cohortml.simulation.hospital import simulate
 from tests.charts import load_charts, load_labels, read_tables
+from tests.reference.values import documented_value
 
 PHENOTYPE = load_phenotype("chd-asd")
 MEMBERS = side_members(PHENOTYPE)

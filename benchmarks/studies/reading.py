@@ -16,9 +16,9 @@ from benchmarks.studies.default_model import crossfit, macro_f1, simulated_chart
 from cohortml.phenotypes.charts import CHART, Charts
 from cohortml.phenotypes.default.label_free import predict_label_free
 from cohortml.phenotypes.definition import load_phenotype
-from cohortml.records.values import documented_value
 from cohortml.text.mentions.status import STATUS, Status
 from tests.charts import load_charts, load_labels
+from tests.reference.values import documented_value
 from tests.text.mentions.corpora import FINDINGS, contexts, finding, negex_figures
 from tests.text.mentions.table import read_cases
 

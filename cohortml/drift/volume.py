@@ -44,14 +44,14 @@ class Stream:
 
 
 def last_full_day(daily: pa.Table) -> date:
-    """Where the data ends, not counting a last trickle of less than a usual day's encounters."""
+    """Where the data ends, not counting a sparse tail of less than a usual day's encounters."""
     encounters = daily.filter(pc.field("note_type").is_null())
     by_day = encounters.group_by("day").aggregate([("records", "sum")]).to_pydict()
     end = last_day(dict(zip(by_day["day"], by_day["records_sum"], strict=True))) or date.max
     stream = Stream.of(encounters)
     earlier, recent = stream.between([date.min, end - timedelta(PERIODS[-1]), end])
-    before_trickle = earlier + recent - recent / PERIODS[-1]
-    last: date = stream.days[np.searchsorted(stream.totals[1:], before_trickle)].item()
+    before_tail = earlier + recent - recent / PERIODS[-1]
+    last: date = stream.days[np.searchsorted(stream.totals[1:], before_tail)].item()
     return last
 
 

@@ -13,7 +13,7 @@ from cohortml.estimation.intervals import Floats, Mask
 from cohortml.estimation.strata import groups
 
 # Periods below this share of a site's usual volume are left out of person-time.
-TRICKLE = 0.1
+LOW_VOLUME = 0.1
 # A silence in which fewer encounters were due could be chance.
 FEWEST = 30
 # A shorter gap may be a holiday. One in which fewer days were due may be the feed's own rhythm.
@@ -123,7 +123,7 @@ def observed_time(daily: pa.Table, data_through: date) -> Observed | None:
         site.casefold(): whole & mask(rows, _covered(_busy(rows), frame))
         for site, rows in by_site.items()
     }
-    return Observed(years, whole, sites, unsited < TRICKLE * pc.sum(daily["records"]).as_py())
+    return Observed(years, whole, sites, unsited < LOW_VOLUME * pc.sum(daily["records"]).as_py())
 
 
 def departures(daily: pa.Table, data_through: date) -> dict[str, date]:
@@ -137,7 +137,7 @@ def departures(daily: pa.Table, data_through: date) -> dict[str, date]:
 
 def _outages(counts: np.ndarray) -> Iterator[tuple[int, int]]:
     """The first day of each gap in these daily counts, and the first day after it."""
-    shortfall = TRICKLE * counts.sum() / max(len(counts), 1) - counts
+    shortfall = LOW_VOLUME * counts.sum() / max(len(counts), 1) - counts
     pending = [(0, len(counts))]
     while pending:
         start, end = pending.pop()
@@ -151,18 +151,22 @@ def _outages(counts: np.ndarray) -> Iterator[tuple[int, int]]:
         beside = [side for side in (counts[:first][-365:], counts[past:][:365]) if len(side)]
         due = (past - first) * min(side.mean() for side in beside)
         days_due = (past - first) * min((side > 0).mean() for side in beside)
-        if due >= FEWEST and days_due >= FEWEST_DAYS and counts[first:past].sum() < TRICKLE * due:
+        if (
+            due >= FEWEST
+            and days_due >= FEWEST_DAYS
+            and counts[first:past].sum() < LOW_VOLUME * due
+        ):
             yield first, past
 
 
 def _busy(daily: pa.Table) -> np.ndarray:
-    """Each encounter's day, in order, once a trickle is cut from each end."""
+    """Each encounter's day, in order, without the low-volume period at each end."""
     daily = daily.sort_by("day")
     days, counts = daily["day"].to_numpy(), daily["records"].to_numpy()
     elapsed, total = (days - days[0]).astype(int), np.cumsum(counts)
     low, high = elapsed[np.searchsorted(total, np.array([0.1, 0.9]) * total[-1])]
     usual = 0.8 * total[-1] / (high - low + 1)
-    surplus = total - TRICKLE * usual * elapsed
+    surplus = total - LOW_VOLUME * usual * elapsed
     last = surplus.argmax() + 1
     first = (surplus - counts)[:last].argmin()
     # More than FEWEST in a day tell nothing further.

@@ -30,7 +30,3 @@ def recognised_value(column: str, written: str | None) -> str | None:
     spelling = re.sub(r"[\W_]+", " ", (written or "").lower()).strip()
     found = (value for value, pattern in SPELLINGS[column].items() if re.search(pattern, spelling))
     return next(found, None)
-
-
-def documented_value(column: str, written: str | None) -> str:
-    return recognised_value(column, written) or unmapped_value(column)

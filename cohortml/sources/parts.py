@@ -93,8 +93,8 @@ def bind(found: Sequence[str], table: SourceTable, where: str, unread: list[str]
         close = get_close_matches(key, others, n=1, cutoff=0.85) if positions else []
         close += [other for other in _ALSO_CALLED.get(name, ()) if other in others]
         if table.columns[name].required:
-            mend = f"If that is '{others[close[0]]}', rename it." if close else "Add or rename one."
-            problems.append(f"{where}: the required column {name} is missing. {mend}")
+            hint = f"If that is '{others[close[0]]}', rename it." if close else "Add or rename one."
+            problems.append(f"{where}: the required column {name} is missing. {hint}")
         elif close:
             say(f"{where}: the column '{others[close[0]]}' is not read. Did you mean {name}?")
     if problems:

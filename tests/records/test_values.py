@@ -1,6 +1,7 @@
 import pytest
 
-from cohortml.records.values import SPELLINGS, documented_value
+from cohortml.records.values import SPELLINGS
+from tests.reference.values import documented_value
 
 
 @pytest.mark.parametrize("column", SPELLINGS)

@@ -11,10 +11,10 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from cohortml.records.code_lists import titles
 from cohortml.records.codes import normalise
-from cohortml.records.values import documented_value
 from cohortml.runtime.errors import SettingsError
 from cohortml.simulation.hospital import PRESETS, simulate
 from cohortml.simulation.world import sites
+from tests.reference.values import documented_value
 
 TABLES = [
     "patients",

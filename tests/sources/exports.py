@@ -5,7 +5,7 @@ import csv
 import json
 import shutil
 
-from cohortml.records.values import documented_value
+from tests.reference.values import documented_value
 
 OMOP_SEX = {"female": 8532, "male": 8507}
 OMOP_RACE = {"white": 8527, "black": 8516, "asian": 8515}
