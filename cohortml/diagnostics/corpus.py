@@ -19,11 +19,11 @@ MOST_SENTENCES, MOST_WORDS = 200, 80
 # A mention's token is its text between two MENTION marks.
 MENTION, EDGE, NUMBER = "\x01", "\x02", "\x03"
 # A hyphen is no token, as in the mention finder. One digit can be part of a name (type 1).
-_TOKEN = re.compile(r"(\d[\d.,/]*\d)|\x01[^\x01]*\x01|[^\W_]+|[^\w\s'’-]")
+_TOKEN = re.compile(r"\d[\d.,/]*\d|(\x01[^\x01]*\x01|[^\W_]+|[^\w\s'’-])")
 
 
 def tokenise(text: str) -> list[str]:
-    return [NUMBER if found[1] else found[0] for found in _TOKEN.finditer(text.lower())]
+    return [token or NUMBER for token in _TOKEN.findall(text.lower())]
 
 
 @dataclass(frozen=True, repr=False)

@@ -37,13 +37,15 @@ def suggest_phrases(
 ) -> list[Suggestion]:
     """Best first. `labels` gives the class of those patients who have one."""
     wording = Wording(phenotype)
-    classes = np.array([labels.get(patient) or "" for patient in corpus.patient_ids])
+    classes = [labels.get(patient) or "" for patient in corpus.patient_ids]
+    sizes = Counter(filter(None, classes))
     found = []
     is_mention = np.array([token.startswith(MENTION) for token in corpus.vocabulary])
     slots = _slots(corpus.tokens, is_mention)
     for words, starts in _frequent_phrases(corpus):
         charts, ends = np.unique(corpus.charts[starts]), starts + len(words)
-        alike, (link, label) = wording.likeness(words), _link(classes, charts)
+        having = Counter(filter(None, map(classes.__getitem__, charts.tolist())))
+        alike, (link, label) = wording.likeness(words), _link(sizes, having)
         # Words before a mention can make it another thing, which the shorter term then hides.
         following = corpus.tokens[ends]
         if is_mention[following].mean() > 0.5 and (link or wording.is_telling(words)):
@@ -95,8 +97,10 @@ def _frequent_phrases(corpus: Corpus) -> Iterator[tuple[list[str], np.ndarray]]:
 
 
 def _is_fixed(neighbours: np.ndarray, is_content: np.ndarray) -> bool:
-    counts = np.unique(neighbours[is_content[neighbours]], return_counts=True)[1]
-    return bool(counts.max(initial=0) >= FRAGMENT_SHARE * len(neighbours))
+    # A word that is over half of them is their median.
+    word = np.sort(neighbours)[len(neighbours) // 2]
+    count = np.count_nonzero(neighbours == word)
+    return bool(is_content[word] and count >= FRAGMENT_SHARE * len(neighbours))
 
 
 def _slots(tokens: np.ndarray, is_mention: np.ndarray) -> list[np.ndarray]:
@@ -117,13 +121,13 @@ def _slots(tokens: np.ndarray, is_mention: np.ndarray) -> list[np.ndarray]:
     return chances
 
 
-def _link(classes: np.ndarray, charts: np.ndarray) -> tuple[float, str]:
+def _link(sizes: Counter[str], having: Counter[str]) -> tuple[float, str]:
     """The class whose share the phrase raises most, and by how much of the way to certainty."""
-    labelled, having = classes[classes != ""], classes[charts][classes[charts] != ""]
+    labelled, holders = sizes.total(), having.total()
     best = 0.0, ""
-    for label, count in Counter(having.tolist()).items():
-        usual, own = float(np.mean(labelled == label)), count / len(having)
-        variance = usual * (1 - usual) * (1 / len(having) - 1 / len(labelled))
+    for label, count in having.items():
+        usual, own = sizes[label] / labelled, count / holders
+        variance = usual * (1 - usual) * (1 / holders - 1 / labelled)
         if variance > 0:
             best = max(best, ((own - usual - MARGIN * variance**0.5) / (1 - usual), label))
     return best

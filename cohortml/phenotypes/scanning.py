@@ -1,6 +1,7 @@
 """Finding mentions in batches of notes that belong to no chart."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -14,11 +15,17 @@ from cohortml.text.mentions.finder import MentionFinder, Scan
 BYTES_AT_A_TIME = 1 << 20
 
 
+@lru_cache(maxsize=16)
+def finder_of(concepts: tuple[Concept, ...]) -> MentionFinder:
+    """Shared, since compiling the terms takes longer than reading a few hundred charts."""
+    return MentionFinder(concepts)
+
+
 def scan_notes(
     concepts: tuple[Concept, ...], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[tuple[pa.RecordBatch, Scan]]:
     """Runs of notes that fit the processor's cache, each with the scan of its `text`."""
-    finder = MentionFinder(concepts)
+    finder = finder_of(concepts)
     for batch in batches:
         ends = np.cumsum(pc.binary_length(batch["text"]).fill_null(0).to_numpy(), dtype=np.int64)
         _, firsts = np.unique(ends // BYTES_AT_A_TIME, return_index=True)

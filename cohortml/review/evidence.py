@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.text.mentions.finder import MentionFinder
+from cohortml.phenotypes.scanning import finder_of
 from cohortml.text.mentions.status import Status
 
 Note = Mapping[str, Any]
@@ -32,7 +32,7 @@ def is_specialists(phenotype: Phenotype, note: Note) -> bool:
 class EvidenceReader:
     def __init__(self, phenotype: Phenotype) -> None:
         self._phenotype, self._concepts = phenotype, list(phenotype.concepts.values())
-        self._finder = MentionFinder(self._concepts)
+        self._finder = finder_of(tuple(self._concepts))
         listed = phenotype.specialists
         self._everyone_counts = not (listed.specialties or listed.note_types)
 

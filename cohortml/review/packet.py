@@ -11,9 +11,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.scanning import finder_of
 from cohortml.review.digest import ChartView, Note
 from cohortml.review.worksheet import choices
-from cohortml.text.mentions.finder import MentionFinder
 
 TEMPLATES = Environment(
     loader=PackageLoader("cohortml.review"), autoescape=True, undefined=StrictUndefined
@@ -52,7 +52,7 @@ def packet_pages(
     stem: str = "packet",
 ) -> Iterator[tuple[str, str]]:
     """Each page's file name and text, from chart ids with their rows in the CHART schema."""
-    finder = MentionFinder(list(phenotype.concepts.values()))
+    finder = finder_of(tuple(phenotype.concepts.values()))
 
     def name(number: int) -> str:
         return f"{stem}.html" if number == 1 else f"{stem}-{number}.html"

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
 from itertools import pairwise
 from typing import Self
 
@@ -14,12 +13,12 @@ import pyarrow.compute as pc
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.phenotypes.concepts import Concept, Specialists
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.scanning import BYTES_AT_A_TIME, finder_of
 from cohortml.text.compiled import compiled
-from cohortml.text.mentions.finder import MentionFinder, Scan
+from cohortml.text.mentions.finder import Scan
 from cohortml.text.mentions.status import NoteSection
 from cohortml.text.tokens import Tokenizer, Tokens
 
-BYTES_AT_A_TIME = 1 << 20
 MENTION = pa.schema(
     {
         "concept": pa.int32(),
@@ -97,11 +96,6 @@ def chart_text(phenotype: Phenotype, charts: Charts, needs_words: bool = True) -
     return charts.read(_read, *definition, needs_words or charts.has_read(_read, *definition, True))
 
 
-@cache
-def _finder(concepts: tuple[Concept, ...]) -> MentionFinder:
-    return MentionFinder(concepts)
-
-
 def _read(
     batches: Iterable[pa.RecordBatch],
     concepts: tuple[Concept, ...],
@@ -115,7 +109,7 @@ def _read(
             charts = part["notes"]
             notes = charts.flatten()
             owners = np.repeat(np.arange(len(charts)), charts.value_lengths())
-            scan = _finder(concepts).scan(notes.field("text"))
+            scan = finder_of(concepts).scan(notes.field("text"))
             mentions, chart = _distinct_mentions(
                 scan, notes, owners, _ages(part, notes, owners), specialists
             )

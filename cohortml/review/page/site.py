@@ -10,12 +10,12 @@ from fastapi import HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.scanning import finder_of
 from cohortml.review.chart_files import ChartFiles
 from cohortml.review.digest import ChartView
 from cohortml.review.packet import TEMPLATES
 from cohortml.review.page.queue import Queue, Task
 from cohortml.review.store import ReviewStore
-from cohortml.text.mentions.finder import MentionFinder
 
 NOT_YOURS = "This is not one of your charts, or it no longer needs your reading."
 _BLANK = {"patient_id": "", "site": None, "index_date": None, "age_days": None}
@@ -26,7 +26,7 @@ class Site:
     def __init__(self, state: Path, phenotypes: Sequence[Phenotype]) -> None:
         self.store, self._files = ReviewStore(state / "reviews"), ChartFiles(state)
         self.phenotypes = {phenotype.name: phenotype for phenotype in phenotypes}
-        self._finders = {p.name: MentionFinder(list(p.concepts.values())) for p in phenotypes}
+        self._finders = {p.name: finder_of(tuple(p.concepts.values())) for p in phenotypes}
         self.chart = lru_cache(maxsize=16)(self._chart)
         for phenotype in phenotypes:
             # The finder's compiled code loads now, and not while the first reviewer waits.
