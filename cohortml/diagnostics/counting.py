@@ -3,6 +3,7 @@
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from cohortml.databases.sql import read_sql
@@ -20,7 +21,7 @@ def count_patients(rows: DataFrame, shifted_dates: bool) -> list[Row]:
 def count_in_duckdb(db: duckdb.DuckDBPyConnection, rows: str, shifted_dates: bool) -> list[Row]:
     """The same for the query `rows`, without Spark."""
     sql = read_sql("diagnostics/patients").replace(":shifted_dates", str(shifted_dates))
-    counted = db.execute(sql.format(rows=f"({rows})")).to_arrow_table()
+    counted = pa.table(db.sql(sql.format(rows=f"({rows})")))
     return counted.sort_by([("patients", "descending")]).to_pylist()
 
 

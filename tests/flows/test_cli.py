@@ -59,7 +59,7 @@ def test_a_command_stopped_along_with_its_java_leaves_quietly(simulated, tmp_pat
     os.killpg(check.pid, number)
     said = check.communicate()[1]
     assert (check.returncode, "Traceback" in said, "fault" in said) == (128 + number, False, False)
-    assert list((tmp_path / "state" / "work").glob("*/landed")) == []
+    assert list((tmp_path / "state" / "work").glob("*/extract")) == []
 
 
 def test_models_list_and_promote(surveilled, tmp_path):
