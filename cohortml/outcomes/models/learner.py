@@ -18,13 +18,13 @@ from cohortml.outcomes.data.encounters import (
 from cohortml.outcomes.models.ensemble import CLEAR_LEAD, Ensemble
 from cohortml.outcomes.models.model import Member, OutcomeModel, Predictor
 from cohortml.outcomes.models.stacking import Stacking, distillation_targets
-from cohortml.outcomes.nn.network import ViewNetwork
 from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import OutcomeTraining
 from cohortml.runtime.errors import TooFewLabelsError
 
-# With fewer events in the validation set, a network could not show that it adds anything.
-EVENTS_TO_TRY_A_NETWORK = 50
+# In the validation set. With fewer, a network has too little to learn word order from, takes
+# several times as long as all the rest, and can seem to add something by chance.
+EVENTS_TO_TRY_A_NETWORK = 200
 _STACK = "stack"
 
 
@@ -142,7 +142,9 @@ class Learner:
             return Bert.fit(split, self.settings.bert, self.settings.seed)
         return self._network(view, split, dcca=kind == "dcca")
 
-    def _network(self, view: View, split: Split, dcca: bool) -> ViewNetwork:
+    def _network(self, view: View, split: Split, dcca: bool) -> Predictor:
+        from cohortml.outcomes.nn.network import ViewNetwork  # torch is slow to import
+
         network, tuning, grid = self.settings.network, self.settings.fine_tuning, self.settings.grid
         networks, tunings = [network], [tuning]
         if self.grid:

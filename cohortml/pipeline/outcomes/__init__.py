@@ -1,1 +1,1 @@
-"""The stages for outcomes. torch is imported only to fit a model."""
+"""The stages for outcomes. torch is imported only for a network."""
