@@ -1,12 +1,14 @@
 """The accuracy figures of docs/outcomes.md.
 
-python -m benchmarks.studies.outcomes [nhds] [yardstick] [few] [unseen] [codiesp] [--no-networks]
+python -m benchmarks.studies.outcomes [nhds] [yardstick] [networks] [few] [unseen] [codiesp]
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -18,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.harness import public_data
+from cohortml import init_project
 from cohortml.outcomes.data.background import background_features
 from cohortml.outcomes.data.encounters import FOLDS, VIEWS, Encounters, Split, View, hold_out
 from cohortml.outcomes.evaluation.card import describe
@@ -34,7 +37,7 @@ from cohortml.outcomes.nn.pretraining import Pretraining
 from cohortml.outcomes.settings import Dcca, OutcomeTraining
 from cohortml.runtime.progress import step
 
-STACKED, NETWORKS = ("default", "linear"), ("dcca", "plain")
+NETWORKS = ("dcca", "plain")
 FEW_LABELS = 5000
 QUERY = """
 with coded as (
@@ -62,6 +65,22 @@ def pairs(name: str) -> Encounters:
     if "died" in table.column_names:
         table = table.append_column("label", table["died"].cast(pa.bool_()))
     return Encounters.read(table, max_words=2500)
+
+
+def nhds() -> Iterator[str]:
+    """`cohortml evaluate mortality`, so that the figures are of the models as users get them."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = public_data() / "nhds-2010"
+        project = init_project(Path(folder, "nhds"), source, phenotypes=(), outcomes="mortality")
+        with (project.folder / "cohortml.toml").open("a") as settings:
+            settings.write("\n[outcome_training.experiments]\nunseen_folds = 0\n")
+        project.evaluate("mortality", ["default", "linear"])
+        report = project.query("select * from outcome_report order by view_name, model")
+    for _, row in report.iterrows():
+        yield (
+            f"{row['model']}, {row['view_name']}: {describe(dict(row))}; {row['events']} events; "
+            f"mean {row['auroc']:.4f}, SD {row['auroc_sd']:.4f} of {row['folds']} folds"
+        )
 
 
 def with_few_labels(split: Split, seed: int) -> Split:
@@ -97,13 +116,13 @@ def difference(results: Results, better: Entry, worse: Entry) -> str:
 def compared(results: Results) -> Iterator[str]:
     yield from lines(results)
     entries = {(entry.model, entry.view_name): entry for entry in results.tested}
-    for better, worse in [STACKED, NETWORKS, ("undistilled", "plain")]:
+    for better, worse in [NETWORKS, ("undistilled", "plain")]:
         for view in VIEWS:
             if (better, view) in entries:
                 yield difference(results, entries[better, view], entries[worse, view])
 
 
-def cross_validated(models: Sequence[str], views: tuple[View, ...], few: bool) -> Iterator[str]:
+def cross_validated(views: tuple[View, ...], few: bool) -> Iterator[str]:
     """Five folds, each with its own seed and, with `few`, its own draw of labels."""
     encounters, results = pairs("nhds-2010"), Results()
     for fold in range(FOLDS):
@@ -111,12 +130,11 @@ def cross_validated(models: Sequence[str], views: tuple[View, ...], few: bool) -
         pretraining = Pretraining(split, settings)
         learner = Learner(with_few_labels(split, fold) if few else split, pretraining, settings)
         with step(f"Fold {fold}"):
-            for name in models:
+            for name in NETWORKS:
                 results.add("standard", name, learner.fit(name, views), learner, test)
-            if "dcca" in models:  # as in the paper
-                learner.settings = settings.model_copy(update={"dcca": Dcca(distillation=False)})
-                model = learner.fit("dcca", ("text",))
-                results.add("standard", "undistilled", model, learner, test)
+            # As in the paper.
+            learner.settings = settings.model_copy(update={"dcca": Dcca(distillation=False)})
+            results.add("standard", "undistilled", learner.fit("dcca", ("text",)), learner, test)
     return compared(results)
 
 
@@ -147,15 +165,15 @@ def yardstick() -> Iterator[str]:
         yield f"{view}: mean {np.mean(areas):.4f} of {np.round(areas, 4)}"
 
 
-def unseen(models: Sequence[str]) -> Iterator[str]:
+def unseen() -> Iterator[str]:
     settings, results = OutcomeTraining(), Results()
     for codes in islice(
         code_splits(pairs("nhds-2010"), settings), settings.experiments.unseen_folds
     ):
         with step(f"{len(codes.split.training):,} encounters to train on"):
-            compare_on_unseen_codes(results, codes, models, settings)
+            compare_on_unseen_codes(results, codes, NETWORKS, settings)
     yield from lines(results)
-    baseline = Entry("unseen_codes", models[-1], False, "codes")
+    baseline = Entry("unseen_codes", "plain", False, "codes")
     yield from (
         difference(results, entry, baseline) for entry in results.tested if entry != baseline
     )
@@ -187,16 +205,14 @@ if __name__ == "__main__":
     torch.set_num_threads(1)  # the order of sums then does not depend on the core count
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*")
-    parser.add_argument("--no-networks", action="store_true", help="default and linear alone")
-    chosen = parser.parse_args()
-    models = STACKED if chosen.no_networks else STACKED + NETWORKS
     studies: dict[str, Callable[[], Iterator[str]]] = {
-        "nhds": lambda: cross_validated(models, VIEWS, few=False),
+        "nhds": nhds,
         "yardstick": yardstick,
-        "few": lambda: cross_validated(models, ("text",), few=True),
-        "unseen": lambda: unseen(models),
+        "networks": lambda: cross_validated(VIEWS, few=False),
+        "few": lambda: cross_validated(("text",), few=True),
+        "unseen": unseen,
         "codiesp": codiesp,
     }
-    for name in chosen.studies or studies:
+    for name in parser.parse_args().studies or studies:
         for line in studies[name]():
             print(line, flush=True)

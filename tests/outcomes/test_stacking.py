@@ -1,6 +1,9 @@
 """`default` and `linear`: cross-fitting, the patient's background, and what raises a risk."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from cohortml.outcomes.data.encounters import VIEWS, Encounters, Split
 from cohortml.outcomes.data.folds import InnerFolds
 from cohortml.outcomes.models import learner as learning
 from cohortml.outcomes.models.explanation import risk_factors
+from cohortml.outcomes.models.phrases import strongest_phrases
 from cohortml.outcomes.models.stacking import Stacking
 from tests.outcomes.stays import learner_of, stays, table_of
 
@@ -89,15 +93,49 @@ def test_a_risk_names_the_encounters_own_words_and_codes_that_raise_it(learner):
     assert risk_factors(learner.fit("plain", ("codes",)), encounters) == {}
 
 
+def test_words_and_pairs_account_for_all_that_the_text_adds_at_any_age(learner):
+    student = learner.fit("default").members["linear text, distilled from default"].predictor
+    texts, ages = ["w1 arrest w2", "w3 arrest unheard w1"], [20.0, 90.0]
+    read, blank = (
+        Encounters.read(table_of(notes, [None] * 2, age=ages), 2500) for notes in (texts, [""] * 2)
+    )
+    added = student.contributions(read)
+    assert np.add.reduceat(added.words + added.pairs, [0, 3]) == pytest.approx(
+        student.logits(read) - student.logits(blank), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("note", "most_words", "phrases"),
+    [
+        ("Has shortness of breath today", 9, ["shortness of breath"]),
+        ("In septic shock. Breath of the", 9, ["septic shock", "breath"]),
+        ("Septic\nshock, shock", 9, ["shock", "septic"]),
+        ("Not septic. Pain: no. Shock", 9, ["shock", "not septic"]),
+        ("Breath. One, two. Septic shock", -2, ["septic shock"]),
+        ("of the of", 9, []),
+    ],
+)
+def test_a_phrase_is_whole_keeps_its_negation_and_ends_with_its_clause(note, most_words, phrases):
+    table = table_of([None, "An earlier note. Of", note], [None] * 3)
+    encounters = Encounters.read(table, most_words).where(np.array([False, False, True]))
+    text, weights = encounters.text, {"shock": 1, "septic": 0.8, "breath": 0.5, "shortness": 0.4}
+    spelt = [text.words[word] for word in text.ids[text.starts[0] : text.stops[0]]]
+    words = np.array([(weights | {"of": 2}).get(word, 0.0) for word in spelt])
+    found = strongest_phrases(encounters, words, np.full(len(words), 0.001), 3, 0.05)
+    assert [phrase for *_, phrase in found] == phrases
+
+
 def test_a_source_without_any_code_or_note_in_a_batch_is_explained_by_nothing(learner):
     found = risk_factors(learner.fit("default"), Encounters.read(table_of([None], [None]), 2500))
     assert found == {view: [""] for view in VIEWS}
 
 
-@pytest.mark.slow
-def test_default_tries_no_network_on_short_texts():
-    learner = learner_of(Split.of(Encounters.read(stays(2500), max_words=5)))
-    assert learner.split.validation.rarer_class > learning.EVENTS_TO_TRY_A_NETWORK
+@pytest.mark.parametrize(("words", "events"), [(5, 10), (2500, learning.EVENTS_TO_TRY_A_NETWORK)])
+def test_default_tries_no_network_on_short_texts_or_few_events(monkeypatch, words, events):
+    monkeypatch.setattr(learning, "EVENTS_TO_TRY_A_NETWORK", events)
+    learner = learner_of(Split.of(Encounters.read(stays(800), max_words=words)))
+    assert learner.split.validation.rarer_class > 10
     learner.pretraining = None
     assert {member.predictor.kind for member in learner.fit("default").members.values()} <= {
         "linear",
@@ -115,8 +153,24 @@ def test_on_prose_a_network_is_kept_only_if_it_clearly_adds(monkeypatch, informe
             return (encounters.keys % 9 - 4) / 4 + informed * 3 * (encounters.labels - 0.5)
 
     monkeypatch.setattr(learning.Learner, "_predictor", lambda *_: Given())
+    monkeypatch.setattr(learning, "EVENTS_TO_TRY_A_NETWORK", 50)
     table = stays(2500)
     model = learner_of(Split.of(Encounters.read(table, 2500))).fit("default", ("text",))
     assert any(name.startswith("dcca") for name in model.members) == informed
     risks = model.risks(Encounters.read(stays(2500, seed=1), 2500))["text"]
     assert risks.mean() == pytest.approx(table["label"].to_numpy().mean(), abs=0.03)
+
+
+WITHOUT_TORCH = """
+import sys
+import cohortml.pipeline.outcomes.fitting
+from tests.outcomes.stays import Encounters, learner_of, stays
+from cohortml.outcomes.data.encounters import Split
+learner_of(Split.of(Encounters.read(stays(400), 2500))).fit("default")
+assert not {"torch", "gensim"} & set(sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_default_without_a_network_does_not_wait_for_torch():
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH], check=True, cwd=Path(__file__).parents[2])

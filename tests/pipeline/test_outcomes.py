@@ -81,7 +81,8 @@ def test_monitoring_counts_the_unlearned_and_risk_factors_stay_out_of_the_report
     assert ask(project, monitored) == ask(project, tested)
     named = ask(project, "select risk_factors from outcome_predictions where risk > 0.4")
     named = {factor for (factors,) in named for factor in factors.split("; ") if factors}
-    assert any(name.startswith("ICD10CM:I5") for name in named) and "w5x1" in named
+    assert any(name.startswith("ICD10CM:I5") for name in named)
+    assert any("w5x1" in name.split() for name in named)
     page = (project / "reports" / "latest.html").read_text()
     assert "Calibration of the current model" in page and "Monitoring" in page
     assert "w5x1" not in page and "ICD10CM:I5" not in page

@@ -10,6 +10,11 @@ AGE_KNOTS = np.array([0, 1 / 12, 1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100])
 RECENT_DAYS = 30
 
 
+def age_slope(values: np.ndarray) -> np.ndarray:
+    """Near the scale of 1, and 0 where unknown."""
+    return np.nan_to_num((values[:, 0].clip(0, AGE_KNOTS[-1]) - 50) / 20)
+
+
 def background_features(values: np.ndarray) -> sparse.csr_array:
     """Each near the scale of 1, and 0 where unknown.
 
@@ -17,7 +22,7 @@ def background_features(values: np.ndarray) -> sparse.csr_array:
     """
     age, male, *counts, days_since_stay = values.T
     columns = [
-        (age.clip(0, AGE_KNOTS[-1]) - 50) / 20,
+        age_slope(values),
         *(np.interp(age, AGE_KNOTS, peak) for peak in np.eye(len(AGE_KNOTS))),
         male - 0.5,
         *np.log1p(counts),

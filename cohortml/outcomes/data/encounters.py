@@ -20,6 +20,7 @@ SOURCES: dict[View, tuple[View, ...]] = {
     "codes": ("codes",),
     "both": ("text", "codes"),
 }
+TOKENIZER = Tokenizer(single_characters=True)
 FOLDS = 5
 # The fold that `train` holds out.
 TEST_FOLD = 0
@@ -64,7 +65,7 @@ class Encounters:
                 return np.full(len(table), absent)
             return table[name].cast(pa.float64()).to_numpy()
 
-        text = Tokenizer(single_characters=True)(table["text"])
+        text = TOKENIZER(table["text"])
         excess = (text.lengths - np.abs(max_words)).clip(min=0)
         early = np.where(np.less(max_words, 0), excess, 0)
         codes = table["codes"].combine_chunks()

@@ -109,12 +109,12 @@ class CodeSets:
         graph = graph.extended(names)
         return cls(graph, codes.renumbered(graph.nodes(names)))
 
-    def shared_out(self, amounts: sparse.csr_array, counts: sparse.csr_array) -> sparse.csr_array:
-        """[encounter, code], from [encounter, known node]: a node's amount goes in equal shares to
-        the encounter's codes at or under it, of which it has `counts`."""
+    def shared_out(self, amounts: sparse.csr_array, counts: sparse.csr_array) -> np.ndarray:
+        """An amount for each of `nodes.values`, from [encounter, known node]: a node's goes in
+        equal shares to the encounter's codes at or under it, of which it has `counts`."""
         graph, nodes = self.graph, self.nodes
         lineage = (graph.ancestors + sparse.eye_array(len(graph)))[:, : graph.known]
         entries, above = lineage[nodes.values].nonzero()
-        rows = np.repeat(np.arange(len(nodes)), nodes.lengths)[entries]
-        shares = amounts[rows, above] / counts[rows, above]
-        return sparse.csr_array((shares, (rows, nodes.values[entries])), (len(nodes), len(graph)))
+        rows = nodes.rows[entries]
+        shares = amounts[rows, above] / counts[rows, above] if len(rows) else np.zeros(0)
+        return np.bincount(entries, shares, len(nodes.values))

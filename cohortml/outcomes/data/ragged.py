@@ -31,6 +31,11 @@ class Ragged:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each value."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
     def take(self, rows: np.ndarray) -> Self:
         starts = self.offsets[rows]
         return self.of_spans(self.values, starts, self.offsets[rows + 1] - starts)

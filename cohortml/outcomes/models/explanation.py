@@ -1,67 +1,45 @@
 """The codes and phrases that raise a risk most. They are a patient's own, and stay internal."""
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
 
 import numpy as np
-import pyarrow as pa
-from scipy import sparse
 
 from cohortml.outcomes.data.encounters import Encounters, View
-from cohortml.outcomes.models.linear import Linear
+from cohortml.outcomes.models.linear import Contributions, Linear
 from cohortml.outcomes.models.model import OutcomeModel
+from cohortml.outcomes.models.phrases import strongest_phrases
 
 SHOWN = 3
 # In log odds. Less moves a risk by under a twentieth.
 LEAST_CONTRIBUTION = 0.05
 
-Contributions = tuple[list[str], sparse.csr_array]
-
 
 def risk_factors(model: OutcomeModel, encounters: Encounters) -> dict[View, list[str]]:
     """For each view that has linear members, by what each code or phrase adds to their logits."""
     linear = {
-        name: list(member.predictor.contributions(encounters))
+        name: member.predictor.contributions(encounters)
         for name, member in model.members.items()
         if isinstance(member.predictor, Linear)
     }
     found = {}
     for view, ensemble in model.ensembles.items():
-        if parts := [
-            (names, weight * added)
-            for member, weight in ensemble.weights.items()
-            for names, added in linear.get(member, ())
-        ]:
-            found[view] = list(_largest(*_summed(parts)))
+        if weights := {name: w for name, w in ensemble.weights.items() if name in linear}:
+            parts = zip(*(linear[name] for name in weights), strict=True)
+            added = Contributions(*(np.dot(list(weights.values()), part) for part in parts))
+            found[view] = _largest(encounters, added)
     return found
 
 
-def _summed(parts: list[Contributions]) -> Contributions:
-    """Members name the same code or phrase in different columns."""
-    named = pa.array([name for names, _ in parts for name in names], pa.string())
-    encoded = named.dictionary_encode()
-    places = (np.arange(len(named)), encoded.indices.to_numpy())
-    merge = sparse.csr_array((np.ones(len(named)), places), (len(named), len(encoded.dictionary)))
-    added = sparse.hstack([added for _, added in parts], format="csr") @ merge
-    added.data[added.data < LEAST_CONTRIBUTION] = 0
-    added.eliminate_zeros()
-    return encoded.dictionary.to_pylist(), added
-
-
-def _largest(names: list[str], added: sparse.csr_array) -> Iterator[str]:
-    for start, stop in pairwise(added.indptr.tolist()):
-        entries = zip(
-            added.data[start:stop].tolist(), added.indices[start:stop].tolist(), strict=True
-        )
+def _largest(encounters: Encounters, added: Contributions) -> list[str]:
+    factors: list[list[tuple[float, str]]] = [[] for _ in range(len(encounters))]
+    phrases = strongest_phrases(encounters, added.words, added.pairs, SHOWN, LEAST_CONTRIBUTION)
+    for row, amount, name in (*phrases, *_codes(encounters, added.codes)):
         # Rounded, then by name, so that equals are in one order whatever else is in the batch.
-        ranked = sorted((-round(amount, 5), names[column]) for amount, column in entries)
-        yield "; ".join(islice(_without_overlap([name for _, name in ranked]), SHOWN))
+        factors[row].append((-round(amount, 5), name))
+    return ["; ".join(name for _, name in sorted(own)[:SHOWN]) for own in factors]
 
 
-def _without_overlap(names: list[str]) -> Iterator[str]:
-    """After "septic shock", neither "shock" nor "in septic" says anything new."""
-    said: set[str] = set()
-    for name in names:
-        if said.isdisjoint(words := name.split()):
-            said.update(words)
-            yield name
+def _codes(encounters: Encounters, added: np.ndarray) -> Iterator[tuple[int, float, str]]:
+    codes, kept = encounters.codes, added >= LEAST_CONTRIBUTION
+    names = (encounters.code_names[code] for code in codes.values[kept])
+    return zip(codes.rows[kept].tolist(), added[kept].tolist(), names, strict=True)

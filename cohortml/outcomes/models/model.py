@@ -31,6 +31,8 @@ def _from_format_1(state: State) -> State:
     def converted(view: View, kind: str, state: State) -> State:
         if "features" in state:
             state = state | {"features": state["features"] | {"background": False}}
+        if kind == "Linear":
+            state["by_age"] = False
         if "trees" in state:
             state["boosters"] = [state.pop("trees")]
         return {"view": view, "kind": kinds[kind], "state": state}

@@ -19,6 +19,9 @@ from cohortml.outcomes.models.model import Member
 
 # In a distillation target, the share of the encounter's own label where it has one.
 OWN_LABEL = 0.3
+# The linear student learns the teacher's logits divided by this. Of a rare outcome nearly all risks
+# are near 0, where a cross-entropy would hardly tell one in a thousand from one in a hundred.
+TEMPERATURE = 2
 
 
 def distillation_targets(labels: np.ndarray, risks: np.ndarray) -> np.ndarray:
@@ -69,9 +72,9 @@ class Stacking:
         if name not in self.members:
             folds = (self._distilled() if distilled else self.folds).having(view)
             predictor, logits = (
-                Linear.cross_fit(folds, view)
-                if kind == "linear"
-                else BoostedTrees.cross_fit(folds, view, self._seed)
+                BoostedTrees.cross_fit(folds, view, self._seed)
+                if kind == "boosted"
+                else (_linear_student if distilled else Linear.cross_fit)(folds, view)
             )
             self.members[name] = Member(view, predictor)
             self._logits[name] = np.full(self.folds.held.shape, np.nan)
@@ -79,7 +82,20 @@ class Stacking:
         return name
 
     def _distilled(self) -> InnerFolds:
-        """Each fold has its own teacher, so that no held-out label reaches its student."""
-        risks = special.expit(self.best("both").logits(self._logits, self.folds.held.shape))
-        risks[:, ~self.folds.encounters.has("both")] = np.nan
+        """Each fold has its own teacher, so that no held-out label reaches its student.
+
+        Without codes the text is its own teacher: no temperature can soften a bare label.
+        """
+        both, text = (
+            teacher.logits(self._logits, self.folds.held.shape)
+            for teacher in (self.best("both"), self.linear("text"))
+        )
+        risks = special.expit(np.where(self.folds.encounters.has("both"), both, text))
         return replace(self.folds, targets=distillation_targets(self.folds.targets, risks))
+
+
+def _linear_student(folds: InnerFolds, view: View) -> tuple[Linear, np.ndarray]:
+    """Softened targets have little noise, so it can afford each word's interaction with age."""
+    softened = replace(folds, targets=special.expit(special.logit(folds.targets) / TEMPERATURE))
+    student, logits = Linear.cross_fit(softened, view, by_age=True)
+    return replace(student, coefficients=TEMPERATURE * student.coefficients), TEMPERATURE * logits
