@@ -7,13 +7,17 @@ with scored as (
     join {eligible} e using (encounter_id)
     join {labels} l using (encounter_id)
 ),
+-- One stay with a mistyped year must not stretch the training period over all that is to come.
 training_periods as (
-    select site, max(predicted_at) as trained_through from scored where in_training group by 1
+    select site, max(predicted_at) as trained_through
+    from scored
+    where in_training and (not :has_calendar or datediff(predicted_at, :trained_on) <= 1)
+    group by 1
 ),
 placed as (
     select
         *,
-        (predicted_at <= trained_through) is not true as later,
+        not in_training and (predicted_at <= trained_through) is not true as later,
         if(:has_calendar, concat(year(predicted_at), '-Q', quarter(predicted_at)), null) as quarter
     from scored
     left join training_periods using (site)

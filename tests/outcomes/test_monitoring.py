@@ -1,8 +1,9 @@
 """Monitoring on simulated risks: its sums, its limits and its alarms."""
 
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -16,11 +17,13 @@ def test_sparks_sums_are_scikit_learns_and_a_capped_sample_does_not_bias_them(sp
     risks = simulated_risks(0, quarters=3, per_quarter=400)
     # Training kept every event and half of the rest, and never saw one site.
     risks["in_training"] &= (risks["label"] | (risks.index % 2 == 0)) & (risks["site"] != "west")
-    frame = spark.createDataFrame(risks)
+    mistyped = risks[risks["in_training"]].head(1)
+    mistyped = mistyped.assign(encounter_id="mistyped", predicted_at=datetime(2051, 2, 1))
+    frame = spark.createDataFrame(pd.concat([risks, mistyped]))
     values = {"has_calendar": True, "data_through": date(2017, 8, 20), "days_to_mature": 30}
     found = run_sql(
         "outcomes/monitoring",
-        values | {"text": THRESHOLD, "codes": None, "both": None},
+        values | {"trained_on": date(2017, 1, 1), "text": THRESHOLD, "codes": None, "both": None},
         risks=frame.drop("site", "label"),
         eligible=frame.select("encounter_id", "site"),
         labels=frame.selectExpr("encounter_id", "label", "boolean(null) as died_instead"),
