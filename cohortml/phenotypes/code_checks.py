@@ -13,6 +13,7 @@ from cohortml.records.codes import System, dotted, normalise
 
 CodeSets = Mapping[str, Sequence[CodeRange]]
 MOST_SHOWN = 10
+ATC_SUBSTANCE = len("A10BA02")
 
 
 def heading_problems(code_sets: CodeSets) -> list[str]:
@@ -22,7 +23,9 @@ def heading_problems(code_sets: CodeSets) -> list[str]:
     for name, own in code_sets.items():
         here = _named(own)
         for system, code in _exact_codes(own):
-            if not (children := _below(_official(system), code)):
+            children = _below(_official(system), code)
+            # ATC has no list here, but each of its levels has a length.
+            if not (children or (system == "ATC" and len(code) < ATC_SUBSTANCE)):
                 continue
             # Another set, or the same code with a *, shows intent only if the code was once in use.
             if was_in_use := _was_billable(system, code):
@@ -37,7 +40,8 @@ def heading_problems(code_sets: CodeSets) -> list[str]:
             problems.append(
                 f"code_sets.{name}: {system} {written} {what}, and as written it would miss the "
                 f'codes below it. Write "{written}*" for all of them, or name those that you mean '
-                f'beside "{written}", and the others under `excluding`: {listed}'
+                f'beside "{written}", and the others under `excluding`'
+                + (f": {listed}" if children else ".")
             )
     return problems
 

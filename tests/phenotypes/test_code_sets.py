@@ -86,6 +86,12 @@ def test_naming_a_child_shows_that_the_exact_code_is_meant(parts, refused):
     assert bool(heading_problems({str(n): [part] for n, part in enumerate(parts)})) == refused
 
 
+@pytest.mark.parametrize("code", ["A10", "A10BA", "A10BA02", "A10*"])
+def test_a_group_of_drugs_is_a_heading_too(code):
+    problems = heading_problems({"mine": [CodeRange(system="ATC", codes=(code,))]})
+    assert (f'Write "{code}*"' in "".join(problems)) == (code in ("A10", "A10BA"))
+
+
 def test_an_x_is_refused_where_no_code_has_one():
     printed = icd10("I21.x", "I22.X", "I60.x–I69.x", "E11.x9", "I25.x*")
     real = icd10("X50.0XXA", "T36.0X*", "w19.xxxa", "T40.0X-T40.4X")
