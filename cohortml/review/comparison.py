@@ -15,6 +15,7 @@ from cohortml.review.fingerprints import ChartRow, Fingerprint, Hasher
 from cohortml.review.ledger import Ledger
 from cohortml.review.samples import SUPPLIED, Key
 from cohortml.review.supplied import Row
+from cohortml.runtime.build import build_hash
 
 _VERSION = ("records_hash", "age_days", "sex", "index_date")
 
@@ -62,7 +63,9 @@ def supplied_reviews(rows: Sequence[Row]) -> dict[Key, Review]:
 
 class ChartComparer:
     def __init__(self, phenotype: Phenotype, hasher: Hasher, candidates: pa.Table) -> None:
-        self.phenotype, self.hasher, self._digest = phenotype, hasher, phenotype.digest
+        self.phenotype, self.hasher = phenotype, hasher
+        # New software, like a new definition, can read the same records differently.
+        self._digest = f"{phenotype.digest} {build_hash()}"
         self._candidates = candidates.select(["rule_label", *_VERSION])
         self.places = {p: at for at, p in enumerate(candidates["patient_id"].to_pylist())}
 
@@ -97,16 +100,18 @@ class ChartComparer:
     def gained_evidence(
         self, chart: ChartRow, then: Fingerprint, now: Fingerprint, review: Review
     ) -> bool:
-        rule_moved = then["rule"] != now["rule"] and bool(then["rule"] and now["rule"])
-        if rule_moved and then["definition"] == now["definition"]:
+        is_read_alike = then["definition"] == now["definition"]
+        if is_read_alike and then["rule"] and now["rule"] and then["rule"] != now["rule"]:
             return True
         known = then["notes"] | then["missing_notes"]
-        seen = [self.hasher.one(note["text"]) in known for note in chart["notes"]]
-        # Today's finder reads the old notes too, so that a change of software is no news; and the
-        # stored findings count, so that neither are the old notes in a new format.
-        if self._news(chart, seen) - then["findings"]:
-            return True
-        return self._is_overruled(chart, seen, review, len(then["notes"] - now["notes"]))
+        hashes = [self.hasher.one(note["text"]) for note in chart["notes"]]
+        unknown = list(dict.fromkeys(one for one in hashes if one not in known))
+        # For each note that has gone, one of the earliest unknown ones may be its new form.
+        added = set(unknown[len(then["notes"] - now["notes"]) :])
+        seen = [one not in added for one in hashes]
+        # An amended note is news too, if the stored findings can show that it says more.
+        news = self._news(chart, [one in known for one in hashes] if is_read_alike else seen)
+        return bool(news - then["findings"]) or self._is_overruled(chart, seen, review)
 
     def gained_evidence_since(self, chart: ChartRow, review: Review, notes: int | None) -> bool:
         """For a review that was never tied: all that is known is its date, or how many notes."""
@@ -120,15 +125,12 @@ class ChartComparer:
         ]
         return bool(self._news(chart, seen)) or self._is_overruled(chart, seen, review)
 
-    def _is_overruled(
-        self, chart: ChartRow, seen: Sequence[bool], review: Review, rewritten: int = 0
-    ) -> bool:
-        """Of the unseen notes, the earliest `rewritten` may be old ones in a new form."""
-        unseen = {n["text"]: n for n, was in zip(chart["notes"], seen, strict=True) if not was}
-        new = list(unseen.values())[rewritten:]
+    def _is_overruled(self, chart: ChartRow, seen: Sequence[bool], review: Review) -> bool:
+        new = [note for note, was in zip(chart["notes"], seen, strict=True) if not was]
         return bool(new) and self._reader.overrules(new, review.verdict)
 
     def _news(self, chart: ChartRow, seen: Sequence[bool]) -> frozenset[int]:
+        """Today's finder reads the old notes too, so that a change of software is no news."""
         if all(seen):
             return frozenset()
         old, new = (

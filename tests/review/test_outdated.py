@@ -143,3 +143,20 @@ def test_notes_that_come_back_after_a_damaged_night_are_no_news(clinic, labels):
         assert clinic.run() == labels
     clinic.people = whole
     assert clinic.run() == labels
+
+
+def test_notes_that_new_software_reads_otherwise_are_no_news_but_amended_ones_are(
+    clinic, labels, monkeypatch
+):
+    def amend(patient):
+        echo, *later = clinic.people[patient]["notes"]
+        clinic.people[patient]["notes"] = [echo | {"text": f"{echo['text']} {CLOSURE}"}, *later]
+
+    reread, amended, grown, *_ = labels
+    assert clinic.run() == labels
+    monkeypatch.setattr("cohortml.review.comparison.build_hash", lambda: "newer")
+    amend(reread)
+    clinic.add_note(grown, CLOSURE)
+    assert clinic.outdated() == {grown}
+    amend(amended)
+    assert clinic.outdated() == {grown, amended}
