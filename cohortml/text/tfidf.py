@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import normalize
+
+from cohortml.text.compiled import compiled
 
 
 def inverse_document_frequency(counts: sparse.csr_array) -> np.ndarray:
@@ -13,8 +14,24 @@ def inverse_document_frequency(counts: sparse.csr_array) -> np.ndarray:
 
 
 def tfidf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    weighted = _holding(counts, counts.data * idf[counts.indices])
-    return normalize(weighted, copy=False) if weighted.nnz else weighted
+    return _holding(counts, _weighted(counts.data, counts.indices, counts.indptr, idf))
+
+
+@compiled
+def _weighted(
+    counts: np.ndarray, columns: np.ndarray, bounds: np.ndarray, idf: np.ndarray
+) -> np.ndarray:
+    """Rows of unit length, in one pass: each fold model weighs every chart anew."""
+    values = np.empty(len(counts))
+    for row in range(len(bounds) - 1):
+        squares = 0.0
+        for at in range(bounds[row], bounds[row + 1]):
+            values[at] = counts[at] * idf[columns[at]]
+            squares += values[at] * values[at]
+        length = np.sqrt(squares) or 1.0
+        for at in range(bounds[row], bounds[row + 1]):
+            values[at] /= length
+    return values
 
 
 def _holding(counts: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:

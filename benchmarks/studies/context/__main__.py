@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from benchmarks.studies.context import examples
 from benchmarks.studies.context.network import Network, choose_vocabulary, fit, stored
-from cohortml.text.mentions.classifier import Classifier, ensemble_of
+from cohortml.text.mentions.classifier import ensemble_of, revise
 from cohortml.text.mentions.finder import MentionFinder
 from cohortml.text.mentions.inputs import CONTEXT_OF_CLASS, WEIGHTS
 from cohortml.text.mentions.status import STATUS
@@ -25,12 +25,12 @@ HELD_OUT = ("writer-a", "writer-b", "writer-c")
 
 def right_statuses(network: Network, sentences: pd.DataFrame) -> dict[str, int]:
     parse = MentionFinder([Terms(terms=(STAND_IN,))]).parse(pa.array(sentences["text"].tolist()))
-    Classifier(ensemble_of(stored([network]))).revise(parse)
+    revise(parse, ensemble_of(stored([network])))
     truth = STATUS[CONTEXT_OF_CLASS[sentences["label"]]]
     return {
         "sentences": len(truth),
-        "rules": np.count_nonzero(STATUS[sentences["context"]] == truth),
-        "with one network": np.count_nonzero(STATUS[parse.readings.context] == truth),
+        "rules": int(np.sum(STATUS[sentences["context"]] == truth)),
+        "with one network": int(np.sum(STATUS[parse.readings.context] == truth)),
     }
 
 

@@ -49,8 +49,8 @@ class Ngrams:
 
     def transform(self, tokens: Tokens) -> sparse.csr_array:
         counts = self.vocabulary.count(tokens)
-        # On the data alone: scipy's own log1p would first sort every row, at thrice the cost.
-        counts.data = np.log1p(counts.data)
+        # Looked up, since counts are few and small. scipy's own log1p would first sort every row.
+        counts.data = np.log1p(np.arange(counts.data.max(initial=0) + 1)).take(counts.data)
         return tfidf(counts, self.idf)
 
 

@@ -68,7 +68,10 @@ def class_evidence(phenotype: Phenotype, found: WeightedMentions, charts: int) -
     # "The ASD proved to be a secundum defect" refines a diagnosis, and withdraws nothing.
     is_refined = (found.context == Context.RETRACTED) & (np.roll(found.note, -1) == found.note)
     is_refined = is_refined[:, None] & (np.roll(pro * is_finding, -1, axis=0) >= con)
-    con = np.where(is_denial & (explained >= con), KEPT_BESIDE_FINDING * con, con) * ~is_refined
+    # Once a finding has gone by itself, normal anatomy is what one expects.
+    resolved = _greatest(pro * (found.context == Context.RESOLVED)[:, None], found.chart)
+    is_expected = is_denial & (explained >= con) | (resolved[found.chart] >= con)
+    con = np.where(is_expected, KEPT_BESIDE_FINDING * con, con) * ~is_refined
     kept_pro, kept_con = (
         KEPT_WHEN_CONTRADICTED ** (_later(other, found) / own.clip(1e-9)).clip(max=1)
         for own, other in ((pro, con), (con, pro))

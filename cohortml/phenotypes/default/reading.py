@@ -19,6 +19,8 @@ from cohortml.text.mentions.finder import Scan
 from cohortml.text.mentions.status import NoteSection
 from cohortml.text.tokens import Tokenizer, Tokens
 
+# A mention counts for less if the classifier's confidence in it is lower than this.
+SURE = 0.8
 MENTION = pa.schema(
     {
         "concept": pa.int32(),
@@ -173,7 +175,9 @@ def _distinct_mentions(
 
     # A copy belongs to its most reliable source, and dates from its first writing there. A report
     # is the exception: its repeated sentence is a new observation.
-    order = np.lexsort((np.where(source == Source.REPORT, -found.note, found.note), source, chart))
+    when = np.where(source == Source.REPORT, -found.note, found.note)
+    # Of a sentence's terms for one concept, a sure one is kept.
+    order = np.lexsort((found.confidence < SURE, when, source, chart))
     what = (chart << 24 | found.concept << 8 | found.context).astype(np.uint64)
     kept = np.sort(order[_are_new(scan.fingerprint[found.sentence[order]], what[order])])
     columns = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortml.phenotypes.default.reading import ChartText, Source
+from cohortml.phenotypes.default.reading import SURE, ChartText, Source
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.model import Floats
 from cohortml.text.mentions.status import Context, Status
@@ -29,8 +29,6 @@ SIZE_FACTOR = np.array([1.0, 0.6, 0.9, 1.4])
 # By Source.
 RELIABILITY = np.array([1.0, 0.8, 0.4, 0.2, 0.1])
 CONCLUSION_BONUS = 1.5
-# A mention counts for less if the classifier's confidence in it is lower than this.
-SURE = 0.8
 # What a mention keeps of its weight once a reliable later note has spoken of the same class.
 KEPT_WHEN_SUPERSEDED = 0.4
 # What it keeps when the chart shows that its term names something else.

@@ -17,25 +17,24 @@ from cohortml.text.mentions.inputs import (
     CONTEXT_OF_CLASS,
     NUMBER,
     SAYS_PRESENT,
-    UNKNOWN,
     WEIGHTS,
     WINDOW,
     Singles,
     cue_traits,
     word_families,
 )
-from cohortml.text.mentions.network import STATE, Weights, add_probabilities
+from cohortml.text.mentions.network import Weights, add_probabilities
 from cohortml.text.mentions.reader import Parse
+from cohortml.text.mentions.sentences import LONGEST_SENTENCE
 from cohortml.text.mentions.status import Context
-from cohortml.text.mentions.table import Hashes, Ints, Table, make_table, slot
-from cohortml.text.mentions.words import is_digit, keys_of, mix
+from cohortml.text.mentions.table import Hashes, Table, make_table, slot
+from cohortml.text.mentions.words import FNV_START, is_digit, keys_of
 
 # By how much another class must be likelier than the rules'. A smaller margin gains on sentences
 # written to be hard, and loses on real prose, most of which the rules read right.
 MARGIN = 0.5
 # If the first network gives the rules' class this probability, the others are not asked.
 AGREEMENT = 0.85
-# Notes repeat their sentences, so answers are remembered in a table of 2**MEMORY_BITS.
 MEMORY_BITS = 18
 _STEPS = 255
 
@@ -44,6 +43,8 @@ class Ensemble(NamedTuple):
     # A word's row in `weights.of_word`.
     rows: Table
     weights: Weights
+    # Answers so far. Notes repeat their sentences, and the network sees all numbers as one.
+    memory: Hashes
 
 
 @cache
@@ -67,47 +68,52 @@ def ensemble_of(stored: dict[str, np.ndarray]) -> Ensemble:
         *(own[name] for name in Weights._fields[2:]),
     )
     keys = [key for [key] in keys_of(list(rows))]
-    return Ensemble(make_table(dict(zip(keys, rows.values(), strict=True))), weights)
+    table = make_table(dict(zip(keys, rows.values(), strict=True)))
+    return Ensemble(table, weights, np.zeros(1 << MEMORY_BITS, np.uint64))
 
 
-class Classifier:
-    """For the parses of one set of terms, since it remembers a term by its place in a sentence."""
-
-    def __init__(self, ensemble: Ensemble | None = None) -> None:
-        self._ensemble, self._memory = ensemble, np.zeros(1 << MEMORY_BITS, np.uint64)
-
-    def revise(self, parse: Parse) -> Singles:
-        """Changes the parse's contexts, and returns the confidence in each."""
-        confidence = np.ones(len(parse.terms.first), f32)
-        _revise(self._ensemble or shipped_ensemble(), parse, self._memory, confidence)
-        return confidence
+def revise(parse: Parse, ensemble: Ensemble) -> Singles:
+    """Changes the parse's contexts, and returns the confidence in each."""
+    confidence = np.ones(len(parse.terms.first), f32)
+    _revise(ensemble, parse, confidence)
+    return confidence
 
 
 @partial(with_rules, fastmath=True, error_model="numpy")
-def _revise(ensemble: Ensemble, parse: Parse, memory: Hashes, confidence: Singles) -> None:
-    (table, weights), (_, _, _, sentences, _, cues, readings) = ensemble, parse
+def _revise(ensemble: Ensemble, parse: Parse, confidence: Singles) -> None:
+    (known, row_of), weights, memory = ensemble
+    data, _, (keys, starts, _, _, _), (bounds, _, _, _), _, cues, readings = parse
+    sentences, firsts, lasts, cue_entries = cues
     contexts, sections = readings.context, readings.section
-    rows, entries = np.empty((2, WINDOW + 1), np.int32), np.empty((2, WINDOW + 1), np.int32)
-    lengths, totals = np.empty(2, np.int32), np.empty(len(CONTEXT_OF_CLASS), f32)
-    room = np.empty((4, 3 * STATE), f32)
-    for term, hit in enumerate(np.flatnonzero(cues.entry == 0)):
-        context, section, sentence = contexts[term], sections[term], cues.sentence[hit]
+    # For each word of the current sentence, its row and its cue's entry.
+    rows, entries = np.empty(LONGEST_SENTENCE, np.int32), np.empty(LONGEST_SENTENCE, np.int32)
+    current, totals = -1, np.empty(len(CONTEXT_OF_CLASS), f32)
+    for term, hit in enumerate(np.flatnonzero(cue_entries == 0)):
+        context, section, sentence = contexts[term], sections[term], sentences[hit]
         if CLASS_OF_CONTEXT[context] < 0:
             continue
-        place = cues.first[hit] - sentences.bounds[sentence]
-        key = mix(sentences.fingerprint[sentence], place << 16 | section << 8 | context)
-        key = (key ^ key >> u64(32)) * u64(0x9E3779B97F4A7C15)
+        origin = bounds[sentence]
+        length = bounds[sentence + 1] - origin
+        if sentence != current:
+            current, own, content = sentence, hit, FNV_START
+            while own and sentences[own - 1] == sentence:
+                own -= 1
+            for at in range(origin, origin + length):
+                own += own + 1 < len(lasts) and lasts[own] <= at
+                row = NUMBER if is_digit(data[starts[at]]) else row_of[slot(known, keys[at])]
+                entry = cue_entries[own] if firsts[own] <= at < lasts[own] else 0
+                rows[at - origin], entries[at - origin] = row, entry
+                content = _stir(content, row << 20 | entry)
+        first, last = firsts[hit] - origin, lasts[hit] - origin
+        key = _stir(content, first << 24 | last << 16 | section << 8 | context)
         # A key and its answer share one word, so that threads can share the table.
         cell = key >> u64(64 - MEMORY_BITS)
         answer, key = memory[cell], key << u64(12)
         if (answer ^ key) >> u64(12):
-            for side in range(2):
-                lengths[side] = _lay_out(table, parse, hit, side, rows, entries)
+            span = max(0, first - WINDOW), first, last, min(length, last + WINDOW)
             totals[:] = 0
             for net in range(len(weights.output)):
-                add_probabilities(
-                    weights, net, rows, entries, lengths, context, section, room, totals
-                )
+                add_probabilities(weights, net, rows, entries, span, context, section, totals)
                 if not net and totals[CLASS_OF_CONTEXT[context]] >= AGREEMENT:
                     break
             answer = memory[cell] = key | _decide(totals, context)
@@ -116,27 +122,9 @@ def _revise(ensemble: Ensemble, parse: Parse, memory: Hashes, confidence: Single
 
 
 @inlined
-def _lay_out(table: Table, parse: Parse, hit: int, side: int, rows: Ints, entries: Ints) -> int:
-    """The edge and then the words on one side of a term, from the far end inwards."""
-    data, _, words, sentences, _, cues, _ = parse
-    sentence, first, last = cues.sentence[hit], cues.first[hit], cues.last[hit]
-    start = max(sentences.bounds[sentence], first - WINDOW)
-    stop = min(sentences.bounds[sentence + 1], last + WINDOW)
-    step, edge, near = (1, start - 1, first) if side == 0 else (-1, stop, last - 1)
-    length = (near - edge) * step
-    rows[side, 0] = UNKNOWN
-    for place in range(length):
-        entries[side, place] = 0
-    for place in range(1, length):
-        at = edge + place * step
-        row = table.values[slot(table.keys, words.key[at])]
-        rows[side, place] = NUMBER if is_digit(data[words.start[at]]) else row
-    other = hit - step
-    while 0 <= other < len(cues.entry) and cues.sentence[other] == sentence:
-        for at in range(max(cues.first[other], start), min(cues.last[other], stop)):
-            entries[side, (at - edge) * step] = cues.entry[other]
-        other -= step
-    return int(length)
+def _stir(state: np.uint64, value: int) -> np.uint64:
+    state = (state ^ u64(value)) * u64(0x9E3779B97F4A7C15)
+    return state ^ state >> u64(32)
 
 
 @inlined

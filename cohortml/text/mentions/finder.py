@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cohortml.text.mentions.classifier import Classifier
+from cohortml.text.mentions.classifier import revise, shipped_ensemble
 from cohortml.text.mentions.cues import ITEM, shared_cues
 from cohortml.text.mentions.items import cue_symbols, mark_terms
 from cohortml.text.mentions.lexicon import Lexicon
@@ -67,7 +67,7 @@ class Scan:
 
 class MentionFinder:
     def __init__(self, concepts: Sequence[Terms]) -> None:
-        self._lexicon, self._classifier = Lexicon(concepts), Classifier()
+        self._lexicon = Lexicon(concepts)
         meanings = self._lexicon.meanings
         self._concept = np.array([meaning.concept for meaning in meanings], np.int32)
         self._is_ambiguous = np.array([meaning.is_ambiguous for meaning in meanings])
@@ -97,7 +97,7 @@ class MentionFinder:
     def scan(self, texts: pa.StringArray) -> Scan:
         """Needs some 25 bytes of address space per byte of text: give it megabytes at a time."""
         data, bounds, words, sentences, terms, _, read = parse = self.parse(texts)
-        confidence = self._classifier.revise(parse)
+        confidence = revise(parse, shipped_ensemble())
         _spread_to_abbreviations(words, terms, read.context)
 
         sentence = terms.sentence

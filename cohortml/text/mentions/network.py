@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from cohortml.text.compiled import inlined
-from cohortml.text.mentions.inputs import Singles
+from cohortml.text.mentions.inputs import UNKNOWN, Singles
 from cohortml.text.mentions.table import Ints
 
 STATE, HIDDEN = 32, 64
@@ -34,29 +34,38 @@ def add_probabilities(
     net: int,
     rows: Ints,
     entries: Ints,
-    lengths: Ints,
+    span: tuple[int, int, int, int],
     context: int,
     section: int,
-    room: Singles,
     totals: Singles,
 ) -> None:
-    """`rows` and `entries` are by side and place. `room` has four rows as long as the gates."""
+    """`rows` and `entries` are by word. `span` has the bounds of the words left and right."""
     of_word, of_cue, recurrent, of_states, of_context, of_section, output = weights
-    state, gates, given, hidden = room[0], room[1], room[2], room[3]
+    # Arrays of their own, so that the compiler knows that none overlaps another.
+    state, hidden = np.empty(STATE, f32), np.empty(HIDDEN, f32)
+    gates, given = np.empty(3 * STATE, f32), np.empty(3 * STATE, f32)
+    start, first, last, stop = span
     for unit in range(HIDDEN):
         hidden[unit] = of_context[net, context, unit] + of_section[net, section, unit]
     for side in range(2):
         state[:] = 0
-        for place in range(lengths[side]):
-            row, entry = rows[side, place], entries[side, place]
+        step, edge, near = (1, start - 1, first) if side == 0 else (-1, stop, last - 1)
+        for at in range(edge, near, step):
+            row, entry = (UNKNOWN, 0) if at == edge else (rows[at], entries[at])
             # The gates are in PyTorch's order: reset, update, new.
             for gate in range(3 * STATE):
                 given[gate] = of_word[net, side, row, gate] + of_cue[net, side, entry, gate]
-            for gate in range(3 * STATE):
-                total = recurrent[net, side, STATE, gate]
-                for unit in range(STATE):
-                    total += state[unit] * recurrent[net, side, unit, gate]
-                gates[gate] = total
+                gates[gate] = recurrent[net, side, STATE, gate]
+            for unit in range(0, STATE, 4):
+                # Four at a time, which spares three in four of the loads and stores of a gate.
+                a, b, c, d = state[unit], state[unit + 1], state[unit + 2], state[unit + 3]
+                for gate in range(3 * STATE):
+                    gates[gate] += (
+                        a * recurrent[net, side, unit, gate]
+                        + b * recurrent[net, side, unit + 1, gate]
+                        + c * recurrent[net, side, unit + 2, gate]
+                        + d * recurrent[net, side, unit + 3, gate]
+                    )
             for gate in range(2 * STATE):
                 gates[gate] = f32(0.5) + f32(0.5) * _tanh(f32(0.5) * (given[gate] + gates[gate]))
             for unit in range(STATE):

@@ -61,6 +61,8 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
         term += 1
         if contexts[term] == Context.FINDING and _is_renamed(items, at):
             contexts[term] = Context.RETRACTED
+        elif term and contexts[term - 1] == Context.GENERIC and _defines(items, at):
+            contexts[term] = Context.GENERIC
         elif 1 << contexts[term] & SUSPICIONS:
             is_former = kinds_until(items, at, -1, Kind.STOP | Kind.COMMA) & Kind.FORMER
             other = -1
@@ -72,6 +74,14 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
                         contexts[term] = Context.NEGATED
                     elif not is_same and is_former and contexts[other] == Context.FINDING:
                         contexts[term] = Context.RETRACTED
+
+
+@rule
+def _defines(items: Items, at: int) -> bool:
+    """Whether the term says what the one before it is: "an ASD is a hole between the atria"."""
+    between = kinds_until(items, at, -1, Kind.TERM)
+    is_particular = between & (Kind.STOP | Kind.PATIENT | Kind.PAST | Kind.SEEN)
+    return bool(between & Kind.BE and not is_particular and not follows(items, at, Kind.DEFINITE))
 
 
 @rule

@@ -32,6 +32,7 @@ CASES = {
     "the later word": (ASD, chart(echo("No ASD."), echo("Large ASD."))),
     "a second defect": (ASD, chart(echo("Large VSD. Coarctation. Secundum ASD."))),
     "gone since": (ASD, chart(echo("ASD."), echo("The ASD is no longer seen. No ASD."))),
+    "closed, so intact": (ASD, chart(echo("The ASD closed spontaneously. Intact atrial septum."))),
     "replaced": (NO_CHD, chart(echo("ASD."), echo("The ASD turned out to be a PFO."))),
     "refined": (ASD, chart(echo("The ASD proved to be a secundum defect."))),
     "a loose name": (OTHER_CHD, chart(echo("Primum ASD."), echo("Impression: ASD repaired."))),
@@ -90,3 +91,12 @@ def test_real_reports_with_no_labels_and_with_few(public_data, name):
     for drawn in np.arange(150).reshape(3, 50):
         model = DefaultModel(phenotype).fit_charts(charts.take(drawn), labels.take(drawn))
         assert f1_score(truth, model.predict_charts(charts).classes == 0) >= 0.85
+
+
+@pytest.mark.parametrize(("confidence", "label"), [([0.3, 0.3], NO_CHD), ([0.3, 0.9], ASD)])
+def test_a_doubted_mention_makes_no_case_but_hides_no_sure_one(monkeypatch, confidence, label):
+    monkeypatch.setattr(
+        "cohortml.text.mentions.finder.revise", lambda *_: np.array(confidence, np.float32)
+    )
+    charts = charts_of([chart(echo("An ASD, an atrial septal defect."))])
+    assert predict_label_free(HEART, charts).classes.tolist() == [label]

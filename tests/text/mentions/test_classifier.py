@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from cohortml.text.compiled import kept_on_disk
-from cohortml.text.mentions.classifier import Classifier, ensemble_of
+from cohortml.text.mentions.classifier import ensemble_of, revise, shipped_ensemble
 from cohortml.text.mentions.finder import MentionFinder
 from cohortml.text.mentions.inputs import CLASS_OF_CONTEXT, SAYS_PRESENT
 from cohortml.text.mentions.status import Status
@@ -29,11 +29,14 @@ def test_it_reads_what_the_rules_do_not(text, status):
 
 
 def test_a_remembered_answer_is_the_one_that_would_be_worked_out():
-    used = MentionFinder(shipped_concepts())
-    used.find(pa.array([text.upper() for text in TEXTS] + [f"FH: {text}" for text in TEXTS]))
-    again, fresh = (own.find(pa.array(TEXTS)) for own in (used, MentionFinder(shipped_concepts())))
-    np.testing.assert_array_equal(again.context, fresh.context)
-    np.testing.assert_array_equal(again.confidence, fresh.confidence)
+    finder, memory = MentionFinder(shipped_concepts()), shipped_ensemble().memory
+    texts = [f"{lead}{text}" for text in TEXTS[::5] for lead in ("", "FH: ", "12 ", "3.5 ", "No ")]
+    together, alone = finder.find(pa.array(texts)), []
+    for text in texts:
+        memory[:] = 0
+        alone.append(finder.find(pa.array([text])))
+    assert together.context.tolist() == [own for found in alone for own in found.context]
+    assert together.confidence.tolist() == [own for found in alone for own in found.confidence]
 
 
 def test_the_compiled_network_is_the_one_that_pytorch_fits():
@@ -47,7 +50,7 @@ def test_the_compiled_network_is_the_one_that_pytorch_fits():
     finder, network = MentionFinder(shipped_concepts()), Network(["", "0", "no", "the"]).eval()
     network.output.weight.data *= 5
     rows, parse = mentions(finder, texts), finder.parse(pa.array(texts))
-    confidence = Classifier(ensemble_of(stored([network]))).revise(parse)[rows.index]
+    confidence = revise(parse, ensemble_of(stored([network])))[rows.index]
     present = network(*network.encode(rows)).softmax(1)[:, :SAYS_PRESENT].sum(1).detach().numpy()
     says_present = CLASS_OF_CONTEXT[parse.readings.context[rows.index]] < SAYS_PRESENT
     assert present.std() > 0.05
