@@ -32,7 +32,7 @@ from cohortml.text.mentions.words import FNV_START, is_digit, keys_of
 
 # By how much another class must be likelier than the rules'. A smaller margin gains on sentences
 # written to be hard, and loses on real prose, most of which the rules read right.
-MARGIN = 0.5
+MARGIN = 0.3
 # If the first network gives the rules' class this probability, the others are not asked.
 AGREEMENT = 0.85
 MEMORY_BITS = 18

@@ -57,7 +57,11 @@ def pair_key(first: np.uint64, second: np.uint64) -> np.uint64:
 def _is_wrapped(data: Bytes, words: Words, habits: Table, at: int, width: int) -> bool:
     """Whether the line before word `at` was cut by a margin, in mid-sentence."""
     key, start = words.key, words.start[at]
-    if has_colon(key, at + 1, at + 3) or key[at] == DASH or key[at - 1] == COLON:
+    # A label's colon is on its own line, and in its own note.
+    label_end = at + 1
+    while label_end < min(at + 3, len(key)) and not words.gap[label_end] & (NEW_LINE | PERIOD):
+        label_end += 1
+    if has_colon(key, at + 1, label_end) or key[at] == DASH or key[at - 1] == COLON:
         return False
     ending = value_of(habits, key[at - 1])
     if ending & UNFINISHED or key[at - 1] == COMMA:

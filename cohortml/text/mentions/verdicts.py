@@ -61,7 +61,7 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
         term += 1
         if contexts[term] == Context.FINDING and _is_renamed(items, at):
             contexts[term] = Context.RETRACTED
-        elif term and contexts[term - 1] == Context.GENERIC and _defines(items, at):
+        elif term and contexts[0] == Context.GENERIC and _defines(items, at):
             contexts[term] = Context.GENERIC
         elif 1 << contexts[term] & SUSPICIONS:
             is_former = kinds_until(items, at, -1, Kind.STOP | Kind.COMMA) & Kind.FORMER
@@ -78,7 +78,7 @@ def reconcile(items: Items, end: int, contexts: Bytes) -> None:
 
 @rule
 def _defines(items: Items, at: int) -> bool:
-    """Whether the term says what the one before it is: "an ASD is a hole between the atria"."""
+    """Whether the term says what an earlier one is: "an ASD is a hole between the atria"."""
     between = kinds_until(items, at, -1, Kind.TERM)
     is_particular = between & (Kind.STOP | Kind.PATIENT | Kind.PAST | Kind.SEEN)
     return bool(between & Kind.BE and not is_particular and not follows(items, at, Kind.DEFINITE))

@@ -66,27 +66,28 @@ def is_digit(byte: int) -> bool:
 
 
 @compiled
-def _is_initial(data: Bytes, at: int, stop: int) -> bool:
-    stands_alone = (at == 0 or not _LETTER[data[at - 1]]) and (
+def _is_initial(data: Bytes, start: int, at: int, stop: int) -> bool:
+    stands_alone = (at == start or not _LETTER[data[at - 1]]) and (
         at + 1 == stop or not _LETTER[data[at + 1]]
     )
     return bool(65 <= data[at] <= 90 and stands_alone)
 
 
 @inlined
-def _joining_bytes(data: Bytes, at: int, stop: int) -> int:
-    """The length of an apostrophe or a point at `at` that the word goes on after."""
+def _joining_bytes(data: Bytes, start: int, at: int, stop: int) -> int:
+    """The length of an apostrophe or a point at `at`, if the word from `start` goes on."""
     byte = data[at]
     if byte == 39 and at + 1 < stop and _LETTER[data[at + 1]]:
         return 1
     if byte == 46 and at + 1 < stop and is_digit(data[at - 1]) and is_digit(data[at + 1]):
         return 1
-    if byte == 46 and at + 1 < stop and _is_initial(data, at - 1, stop):
+    if byte == 46 and at + 1 < stop and _is_initial(data, start, at - 1, stop):
         # "A.S.D." is one word, whose last stop ends no sentence if a small letter follows.
         goes_on = at + 2 < stop and data[at + 1] == 32 and data[at + 2] >= 97
         return (
             1
-            if _is_initial(data, at + 1, stop) or (goes_on and at > 2 and data[at - 2] == 46)
+            if _is_initial(data, start, at + 1, stop)
+            or (goes_on and at > start + 1 and data[at - 2] == 46)
             else 0
         )
     curly = byte == 0xE2 and at + 3 < stop and data[at + 1] == 0x80 and data[at + 2] == 0x99
@@ -131,7 +132,9 @@ def _fill_words(data: Bytes, bounds: Ints, words: Words) -> int:
                         at += u64(1)
                         continue
                     joining = (
-                        0 if byte == 32 else _joining_bytes(data, np.int64(at), np.int64(stop))
+                        0
+                        if byte == 32
+                        else _joining_bytes(data, np.int64(start), np.int64(at), np.int64(stop))
                     )
                     if not joining:
                         break

@@ -98,5 +98,5 @@ def test_a_doubted_mention_makes_no_case_but_hides_no_sure_one(monkeypatch, conf
     monkeypatch.setattr(
         "cohortml.text.mentions.finder.revise", lambda *_: np.array(confidence, np.float32)
     )
-    charts = charts_of([chart(echo("An ASD, an atrial septal defect."))])
+    charts = charts_of(chart(echo("An ASD, an atrial septal defect.")))
     assert predict_label_free(HEART, charts).classes.tolist() == [label]

@@ -164,6 +164,11 @@ def test_a_skip_passes_neither_a_cue_nor_a_fourth_word(finder):
     assert terms_in(finder, "Atrial septum thin thin thin thin intact") == []
 
 
+def test_a_note_is_split_alike_whatever_its_neighbours(finder):
+    found = finder.find(pa.array(["An atrial septal\ndefect", "Plan: none", "A.S.D. noted"]))
+    assert found.note.tolist() == [0, 2]
+
+
 def test_nothing_to_find(finder):
     assert rows(finder.find(pa.array([None, "", " \n.", "Well."]))) == []
     assert rows(finder.find(pa.array([], pa.string()))) == []
