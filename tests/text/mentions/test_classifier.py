@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -72,3 +75,16 @@ def test_arrays_are_built_once_and_again_if_their_file_is_damaged(tmp_path, monk
     kept.write_bytes(kept.read_bytes()[:100])
     np.testing.assert_equal(kept_on_disk(build, Table), first)
     assert len(builds) == 2
+
+
+def test_a_later_process_reads_with_the_kept_cues():
+    MentionFinder([Terms(terms=("gout",))]).find(pa.array(["No gout."]))
+    script = (
+        "import pyarrow as pa\n"
+        "from cohortml.text.mentions import cues, finder, terms\n"
+        "cues.cue_uses = None\n"
+        "found = finder.MentionFinder([terms.Terms(terms=('gout',))]).find(pa.array(['No gout']))\n"
+        "print(*found.status)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert int(printed) == Status.NEGATED
