@@ -124,19 +124,14 @@ class ChartStore:
         """Row groups that hold none of these patients are not read."""
         for path in _files(folder):
             with pq.ParquetFile(path, pre_buffer=False) as file:
-                wanted = np.asarray(pc.is_in(file.read(["patient_id"])["patient_id"], ids))
-                start = 0
                 for group in range(file.num_row_groups):
-                    size = file.metadata.row_group(group).num_rows
-                    own, start = wanted[start : start + size], start + size
-                    rows = max(16, size * _GROUP_BYTES // _bytes_of(file, group))
+                    owners = file.read_row_group(group, ["patient_id"])["patient_id"]
+                    own = np.asarray(pc.is_in(owners, ids))
+                    size = file.metadata.row_group(group).total_byte_size + 1
+                    rows = max(16, len(own) * _GROUP_BYTES // size)
                     for batch in file.iter_batches(rows, [group], columns) if own.any() else ():
                         kept, own = own[: len(batch)], own[len(batch) :]
                         yield batch if kept.all() else batch.filter(kept)
-
-
-def _bytes_of(file: pq.ParquetFile, group: int) -> int:
-    return file.metadata.row_group(group).total_byte_size + 1
 
 
 def _files(folder: Path) -> list[Path]:

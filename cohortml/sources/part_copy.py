@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from cohortml.runtime.cache import key_of
 from cohortml.runtime.errors import DataError, UnavailableError
+from cohortml.runtime.threads import while_wanted
 from cohortml.runtime.tracking import Tracker, tracked_by
 from cohortml.sources.cells import Cleaner
 from cohortml.sources.definition import SourceTable
@@ -74,7 +75,7 @@ class PartCopy:
         copied = Copied()
         with tracked_by(_Listener(copied.remarks)):
             try:
-                copied.rows = write_batches(self._rows(copied), self.target)
+                copied.rows = write_batches(while_wanted(self._rows(copied)), self.target)
             except DataError as error:
                 copied.problems = str(error).splitlines()
         copied.unread = list(self.part.unread)
