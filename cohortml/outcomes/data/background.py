@@ -21,11 +21,11 @@ def background_features(values: np.ndarray) -> sparse.csr_array:
     Age has a slope, which a few events can fix, and a linear spline for departures from it.
     """
     age, male, *counts, days_since_stay = values.T
-    columns = [
+    columns: list[np.ndarray] = [
         age_slope(values),
         *(np.interp(age, AGE_KNOTS, peak) for peak in np.eye(len(AGE_KNOTS))),
         male - 0.5,
         *np.log1p(counts),
         np.exp(-days_since_stay / RECENT_DAYS),
     ]
-    return sparse.csr_array(np.nan_to_num(np.column_stack(columns)), dtype=np.float32)
+    return sparse.csr_array(np.nan_to_num(np.column_stack(columns)).astype(np.float32))

@@ -119,7 +119,8 @@ class Linear:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"features": Features.from_state(state["features"])})
+        fields: State = state | {"features": Features.from_state(state["features"])}
+        return cls(**fields)
 
 
 def _in_place(
