@@ -1,5 +1,7 @@
 """What is known of the patient before the encounter: age, sex and the past year's encounters."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -21,7 +23,7 @@ def background_features(values: np.ndarray) -> sparse.csr_array:
     Age has a slope, which a few events can fix, and a linear spline for departures from it.
     """
     age, male, *counts, days_since_stay = values.T
-    columns: list[np.ndarray] = [
+    columns: list[Any] = [
         age_slope(values),
         *(np.interp(age, AGE_KNOTS, peak) for peak in np.eye(len(AGE_KNOTS))),
         male - 0.5,
