@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cohortml.records.values import SPELLINGS
 from cohortml.runtime.errors import DataError
 from cohortml.sources.dates import map_distinct, orders_shown, read_dates
 from cohortml.sources.definition import Kind, SourceTable
@@ -46,6 +47,8 @@ class Cleaner:
         self._part, self._table, self._settings, self._shifted = part, table, settings, shifted
         self._missing = pa.array(["", *settings.missing_values])
         self._longest_missing = max(map(len, ["", *settings.missing_values]))
+        # Categories are often numbered. Other text may be a code, whose 745.0 is not 745.
+        self._categories = () if table.undeclared else ("site", *SPELLINGS, *settings.attributes)
         self._dates_read: Counter[str] = Counter()
         self._puzzles: Counter[tuple[str, str]] = Counter()
         self._first_lines: dict[tuple[str, str], int] = {}
@@ -139,6 +142,8 @@ class Cleaner:
             return map_distinct(cells, lambda text: read_number(text.rstrip("%")), pa.string())
         if kind in ("count", "number", "line"):
             return map_distinct(cells, read_number, pa.string())
+        if kind == "text" and name in self._categories:
+            return _without_scale(cells) if pc.ends_with(cells, ".0").true_count else cells
         return cells
 
     def _ids(self, name: str, cells: pa.Array, lines: pa.Array) -> pa.Array:

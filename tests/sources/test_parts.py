@@ -52,3 +52,17 @@ def test_executors_land_what_threads_land(spark, landed, tmp_path, monkeypatch):
     # So that a file which the executors leave to the driver is an error.
     monkeypatch.setattr(copying, "in_threads", lambda work, items: [])
     assert texts(landed(source, {"spark": lambda: spark, "in_executors": True})) == expected
+
+
+def test_a_part_that_pandas_wrote_with_decimals_has_the_same_sites_and_categories(read):
+    header = "encounter_id,patient_id,started_at,site,disposition,county\n"
+    files = {
+        "encounters.csv": None,
+        "encounters/1.csv": header + "1,a,2020-01-01,101,20,01001",
+        "encounters/2.csv": header + "2,a,2020-01-01,101.0,20.0,13121.0\n3,a,2020-01-01,1.10,,",
+    }
+    assert read(files, "encounters", ["site", "disposition", "county"], attributes=["county"]) == [
+        ["101", "20", "01001"],
+        ["101", "20", "13121"],
+        ["1.10", None, None],
+    ]
