@@ -47,6 +47,8 @@ def test_each_documented_value_stands_for_itself(column):
         ("disposition", "Transferred to skilled nursing facility", "other"),
         ("disposition", "Hospice - home", "other"),
         ("disposition", "Short term hospital", "transfer"),
+        ("disposition", "Discharged from hospital", "other"),
+        ("disposition", "Transferred to another type of health care institution", "other"),
         ("disposition", "Left AMA", "against_advice"),
         ("disposition", "Expired at home", "died"),
         ("note_type", "Transthoracic Echocardiogram", "echo"),
