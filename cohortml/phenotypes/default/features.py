@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse, special
 
 from cohortml.phenotypes.cascade.code_counts import CodeCounts, code_sets
-from cohortml.phenotypes.charts import Charts, T
+from cohortml.phenotypes.charts import Charts, Rows, T
 from cohortml.phenotypes.default.assertions import mention_features
+from cohortml.phenotypes.default.label_free import beyond_concepts
 from cohortml.phenotypes.default.priors import Features
 from cohortml.phenotypes.default.reading import chart_text
 from cohortml.phenotypes.default.results import Span, select_spans, span_columns
@@ -104,7 +105,9 @@ class Columns:
         """From that model's own columns, which come first in their part."""
         _, part = self._shared(mention_features, charts)
         scores = part.values[:, : len(self.phenotype.classes)].toarray()
-        probabilities = special.softmax(scores, axis=1)
+        probabilities, rule = special.softmax(scores, axis=1), self._shared(_plain_rule, charts)
+        by_rule = beyond_concepts(self.phenotype, scores.argmax(axis=1), rule)
+        probabilities[by_rule] = np.eye(len(self.phenotype.classes))[rule[by_rule]]
         return Prediction(probabilities, probabilities)
 
     def to_state(self) -> State:
@@ -128,6 +131,20 @@ class Columns:
     @cached_property
     def _digest(self) -> str:
         return self.phenotype.digest
+
+
+def _plain_rule(phenotype: Phenotype, charts: Charts) -> Rows:
+    """The code-only rule's class, as far as its clauses ask only for code sets, and else -1."""
+    counts, classes = CodeCounts.of(charts, code_sets(phenotype)), np.full(len(charts), -1, np.intp)
+    for clause in phenotype.rule:
+        asked = clause.model_dump(exclude_defaults=True, exclude={"label"})
+        if asked.keys() - {"codes", "also", "without"}:
+            break
+        holds = classes < 0
+        for key, name in asked.items():
+            holds &= (counts.select([name]).toarray()[:, 0] > 0) != (key == "without")
+        classes[holds] = phenotype.classes.index(clause.label)
+    return classes
 
 
 def _sets_and_age(phenotype: Phenotype, charts: Charts) -> Features:

@@ -7,6 +7,7 @@ from sklearn.metrics import f1_score
 from cohortml.phenotypes.default.label_free import beyond_concepts, predict_label_free
 from cohortml.phenotypes.default.model import DefaultModel
 from cohortml.phenotypes.definition import Phenotype
+from cohortml.phenotypes.model import Labels
 from tests.charts import load_charts, load_labels
 from tests.phenotypes.default.small_charts import (
     ASD,
@@ -71,6 +72,24 @@ def test_the_rule_gives_a_class_that_has_no_concept():
     only_asd = HEART.model_copy(update={"concepts": {"vsd": HEART.concepts["secundum_asd"]}})
     by_notes, by_rule = np.array([NO_CHD, NO_CHD, ASD]), np.array([OTHER_CHD, ASD, OTHER_CHD])
     assert beyond_concepts(only_asd, by_notes, by_rule).tolist() == [True, False, False]
+
+
+def test_few_labels_keep_a_class_that_only_the_rule_gives():
+    only_asd = HEART.model_copy(update={"concepts": {"asd": HEART.concepts["secundum_asd"]}})
+    kinds = {
+        ASD: chart(echo("Secundum ASD."), codes=("Q2112",)),
+        OTHER_CHD: chart(visit("Well."), codes=("Q2112", "Q210")),
+        NO_CHD: chart(visit("Well."), codes=("Q2112",)),
+    }
+    classes = np.array([ASD, NO_CHD] * 20 + [OTHER_CHD])
+    labelled = charts_of(*(kinds[own] for own in classes))
+    model = DefaultModel(only_asd).fit_charts(labelled, Labels(classes, np.ones(len(classes))))
+    # The rule's first clause comes before the one for another defect.
+    both = chart(visit("Well."), codes=("Q211", "Q210"))
+    assert model.predict_charts(charts_of(*kinds.values(), both)).classes.tolist() == [
+        *kinds,
+        NO_CHD,
+    ]
 
 
 def test_silent_notes_are_no_case_even_if_the_rule_counts_everyone():
