@@ -51,7 +51,7 @@ def summarise(found: Findings, redact_up_to: int) -> str:
         columns[title] = [ppv(found.accuracy(label)) for label in classes]
     notes = {
         "A column with a small count is rounded, as is the total.": with_small,
-        "No model yet: `cohortml run` trains one from enough labels.": not found.has_model,
+        "No model: the code-only rule classifies.": not found.has_model,
         f"Not validated: `cohortml review draw {name} -n 200`.": not found.is_reviewed,
         f"{rows[0]['reason']}.": found.is_doubtful,
     }

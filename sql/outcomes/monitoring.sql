@@ -21,7 +21,9 @@ placed as (
         if(:has_calendar, concat(year(predicted_at), '-Q', quarter(predicted_at)), null) as quarter
     from scored
     left join training_periods using (site)
-    where label is not null and (datediff(:data_through, predicted_at) < :days_to_mature) is not true
+    where label is not null
+        and (datediff(:data_through, predicted_at) < :days_to_mature) is not true
+        and (:has_calendar and datediff(predicted_at, current_date()) > 1) is not true
 ),
 counted as (
     select

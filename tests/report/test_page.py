@@ -122,7 +122,7 @@ def test_a_retrospective_risk_is_called_so(project, tables):
 def test_day_one_has_no_model_and_is_not_validated(project, size):
     tables = results_of(make_patients(size, sampled=0, model=False), model=False)
     text = words(project, tables)
-    assert "Not validated." in text and "There is no model yet" in text
+    assert "Not validated." in text and "There is no model," in text
     assert "Corrected" not in text and "None" not in text
     assert ("too few candidates" in words(project, release_of(tables))) == (size == 1)
 

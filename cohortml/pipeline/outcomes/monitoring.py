@@ -28,11 +28,11 @@ def monitor_outcome(stays: Stays, version: Version, risks: DataFrame) -> list[Re
         note(f"Not monitored: {error}")
         return monitoring_results(name, version.version, [])
     has_calendar = not stays.records.shifted_dates
-    wait = DAYS_FOR_STAYS_TO_END if stays.outcome.label.event == "death_in_hospital" else 0
+    waits = has_calendar and stays.outcome.label.event == "death_in_hospital"
     values: dict[str, Any] = {
         "has_calendar": has_calendar,
         "data_through": stays.data_through,
-        "days_to_mature": wait if has_calendar else None,
+        "days_to_mature": DAYS_FOR_STAYS_TO_END if waits else None,
         "trained_on": datetime.fromisoformat(version.created_at).date(),
         **{view: ensembles[view]["threshold"] if view in ensembles else None for view in VIEWS},
     }
