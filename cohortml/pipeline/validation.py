@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from cohortml.config.project import Project
 from cohortml.engine.queries import materialise
@@ -21,6 +22,7 @@ from cohortml.records.event_filter import EventFilter
 from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.sources.landing import Landed
 from cohortml.sources.layouts import native_tables, skipped_rows
+from cohortml.sources.settings import SHIPPED_LAYOUTS
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def validate(
         wanted=wanted,
         by=settings.stratifiers,
     )
+    if "notes" in landed.layout.selects and landed.layout.name not in SHIPPED_LAYOUTS:
+        _require_a_place_for_each(checked["notes"], landed.layout.name)
     needed = ["patients", "encounters", *(["codes"] if settings.phenotypes else [])]
     findings = judge(checked, settings.validation, needed)
     findings += skip_findings(skipped_rows(spark, landed), settings.validation.max_skipped_share)
@@ -66,6 +70,18 @@ def validate(
         materialise(rejected_rows(checked), quarantine_in(folder))
     own_checks = [check.name for check in settings.validation.checks]
     return Validation(native, checked, findings, advice(findings, own_checks))
+
+
+def _require_a_place_for_each(notes: DataFrame, layout: str) -> None:
+    """A note's text is found by its place, so two notes in one place would be read as the first."""
+    places = notes.groupBy("patient_id", "_file", "_line").agg(
+        F.expr("bool_or(kept) and min(nvl(text, 0)) <> max(nvl(text, 0))").alias("is_shared")
+    )
+    if not places.where("is_shared").isEmpty():
+        raise SettingsError(
+            f"{layout}/notes.sql: different notes of one patient have the same _file and _line, "
+            "as when one source row gives several notes. Leave both columns out of the SELECT."
+        )
 
 
 def quarantine_in(folder: Path) -> Path:

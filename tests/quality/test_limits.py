@@ -4,7 +4,7 @@ import pytest
 
 from cohortml.api.project import open_project
 from cohortml.quality.skipping import skip_findings
-from cohortml.runtime.errors import DataError
+from cohortml.runtime.errors import DataError, SettingsError
 from cohortml.sources.layouts import Skipped
 from tests.extracts import extracted, make_project, write_extract
 
@@ -72,3 +72,24 @@ def test_a_cell_that_fails_a_layout_is_not_quoted(spark, tmp_path, capfd, sql, c
         pass
     assert "Secret" not in f"{raised.value} {raised.value.__context__} {capfd.readouterr()}"
     assert ("line 2" in str(raised.value)) or cause != "try_cast"
+
+
+@pytest.mark.slow
+def test_notes_that_share_a_source_row_are_not_read_as_one(spark, tmp_path):
+    source = write_extract(
+        tmp_path / "source",
+        patients="patient_id\np",
+        encounters="encounter_id, patient_id, started_at\ne, p, 2020-01-01",
+        codes="patient_id, encounter_id, code\np, e, Q21.1",
+        echo="id, mrn, reason, impression\n1, p, Murmur, Secundum ASD",
+    )
+    parts = "stack(2, 'a', reason, 'b', impression) AS (note_id, text)"
+    (tmp_path / "ours").mkdir()
+    select = tmp_path / "ours" / "notes.sql"
+    select.write_text(f"SELECT mrn AS patient_id, {parts}, _file, _line FROM echo")
+    make_project(tmp_path, source, 'layout = "ours"')
+    with pytest.raises(SettingsError, match="the same _file and _line"):
+        open_project(tmp_path).charts("chd-asd")
+    select.write_text(f"SELECT mrn AS patient_id, {parts} FROM echo")
+    [notes] = open_project(tmp_path).charts("chd-asd")["notes"]
+    assert [note["text"] for note in notes] == ["Murmur", "Secundum ASD"]
