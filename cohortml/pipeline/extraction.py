@@ -16,6 +16,7 @@ from cohortml.pipeline.stage import stage
 from cohortml.pipeline.validation import allowed_labels, quarantine_in, require_valid, validate
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.findings import Finding, rejected_count
+from cohortml.quality.settings import CLOCK
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES
 from cohortml.runtime.cache import Cache, key_of
@@ -128,11 +129,15 @@ def _key_of(project: Project, note_codes: list[str] | None, wanted: EventFilter)
     """Of all that landing and validation depend on, but for the clock and a database's rows."""
     settings, source = project.settings, project.settings.source
     root = project.folder / Path(source.location).expanduser()
+    layout = load_layout(source.layout, project.folder, source.attributes)
+    # Such a check or query, as of how old a record is, can answer otherwise tomorrow.
+    reads_clock = any(check.reads_clock for check in settings.validation.checks) or any(
+        CLOCK.search(sql) for sql in (*layout.selects.values(), *layout.views.values())
+    )
     return key_of(
         (source, settings.validation, settings.stratifiers.age_groups, bool(settings.phenotypes)),
-        load_layout(source.layout, project.folder, source.attributes),
-        # Such a check, as of how old the newest record is, can fail tomorrow on the same rows.
-        any(check.reads_clock for check in settings.validation.checks) and datetime.now(UTC).date(),
+        layout,
+        reads_clock and datetime.now(UTC).date(),
         allowed_labels(project),
         row_filters(wanted, note_codes),
         stamps(root, but=[project.state]) if source.kind == "folder" else None,

@@ -11,7 +11,7 @@ from cohortml.records.codes import SYSTEMS, normalise, plain_system
 from cohortml.records.schema import TABLES
 from cohortml.records.values import SPELLINGS
 
-_CLOCK = re.compile(r"(?i)\b(current_(date|timestamp)|localtimestamp|curdate|now|unix_timestamp)\b")
+CLOCK = re.compile(r"(?i)\b(current_(date|timestamp)|localtimestamp|curdate|now|unix_timestamp)\b")
 _DOTTED_CODE = re.compile(r"""['"]([A-Za-z]?\d{2,3}\.[\w%]+)['"]""")
 
 
@@ -39,7 +39,7 @@ class Check(Section):
 
     @property
     def reads_clock(self) -> bool:
-        return bool(_CLOCK.search(f"{self.condition} {self.kwargs}"))
+        return bool(CLOCK.search(f"{self.condition} {self.kwargs}"))
 
     @model_validator(mode="after")
     def _check_codes(self) -> Self:

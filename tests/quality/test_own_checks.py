@@ -72,13 +72,17 @@ def test_each_check_is_a_finding(validation):
     }
 
 
+@pytest.mark.parametrize("in_layout", [False, True])
 @pytest.mark.parametrize(("bound", "keys"), [("Current_Date()", 2), ("date'2030-01-01'", 1)])
 def test_a_verdict_that_depends_on_the_clock_is_not_kept_overnight(
-    tmp_path, monkeypatch, bound, keys
+    tmp_path, monkeypatch, bound, keys, in_layout
 ):
     check = f'name = "past"\ntable = "encounters"\ncondition = "started_at < {bound}"'
     source = write_extract(tmp_path / "source", **SOURCE)
-    project, found = make_project(tmp_path, source, f"[[validation.checks]]\n{check}"), set()
+    (tmp_path / "ours").mkdir()
+    (tmp_path / "ours" / "encounters.sql").write_text(f"FROM stays WHERE started_at < {bound}")
+    settings = 'layout = "ours"' if in_layout else f"[[validation.checks]]\n{check}"
+    project, found = make_project(tmp_path, source, settings), set()
     for day in (1, 1, 2):
         clock = SimpleNamespace(now=lambda zone, day=day: datetime(2025, 1, day, tzinfo=zone))
         monkeypatch.setattr(extraction, "datetime", clock)
