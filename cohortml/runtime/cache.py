@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from cohortml.runtime.build import build_hash
 
 # Spark and Arrow pass over a file whose name starts so.
 _MANIFEST = "_manifest.json"
+_END_BYTES = 4096
 
 
 def key_of(*inputs: object) -> str:
@@ -82,4 +84,12 @@ def link(source: str | Path, target: str | Path) -> None:
 
 def _files_in(folder: Path) -> dict[str, list[int]]:
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != _MANIFEST)
-    return {str(f.relative_to(folder)): [f.stat().st_size, f.stat().st_mtime_ns] for f in files}
+    return {str(path.relative_to(folder)): _stamp(path) for path in files}
+
+
+def _stamp(path: Path) -> list[int]:
+    """A power cut can leave a file its size and its time, and zeros at its end."""
+    status = path.stat()
+    with path.open("rb") as file:
+        file.seek(max(0, status.st_size - _END_BYTES))
+        return [status.st_size, status.st_mtime_ns, zlib.crc32(file.read())]

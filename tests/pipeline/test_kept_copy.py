@@ -151,3 +151,13 @@ def test_a_copy_with_an_encounter_ahead_serves_a_run_on_its_own_day_only(project
         encounters = read.whole.encounters.withColumn("started_at", later)
         vars(ahead)["whole"] = replace(read.whole, encounters=encounters)
         assert (ahead.data_through, ahead.is_timeless) == (date(2020, 1, 1), False)
+
+
+def test_a_file_that_a_power_cut_left_as_zeros_is_not_restored(tmp_path):
+    cache = Cache(tmp_path / "cache")
+    cache.fetch("entry", "key", tmp_path / "a", lambda to: (to / "rows").write_bytes(b"x" * 9000))
+    assert cache.restore("entry", tmp_path / "b") == "key"
+    was = (file := tmp_path / "cache" / "entry" / "rows").stat()
+    file.write_bytes(b"x" * 8192 + bytes(808))
+    os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert cache.restore("entry", tmp_path / "b") is None
