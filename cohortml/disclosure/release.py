@@ -7,7 +7,7 @@ from importlib.resources import files
 import pyarrow as pa
 
 from cohortml.disclosure import accuracy, counts, portability, rates
-from cohortml.disclosure.rounding import Rounding
+from cohortml.disclosure.rounding import BASE, Rounding
 from cohortml.report.results import Row, Tables, about
 from cohortml.report.revisions import REVISIONS, revision_rows
 from cohortml.warehouse.schema import declared_tables
@@ -60,7 +60,9 @@ def protect(
         released["definitions"] += own["definitions"]
         for rows_of in _OF_A_PHENOTYPE:
             released[rows_of.__name__] += rows_of(own, rounding)
-    released["revisions"] = revision_rows(released["case_counts"], tables.get("last_release", []))
+    # Both sides are rounded here, so a count that has not changed can move by one step.
+    before = tables.get("last_release", [])
+    released["revisions"] = revision_rows(released["case_counts"], before, least=2 * BASE)
     return {name: _allowed(name, rows) for name, rows in released.items()}
 
 

@@ -12,7 +12,7 @@ REVISIONS = pa.schema(
 )
 
 
-def revision_rows(counts: list[Row], released: list[Row]) -> list[Row]:
+def revision_rows(counts: list[Row], released: list[Row], least: int = BASE) -> list[Row]:
     """Both are rows of `case_counts`. A difference that rounding could have made is none."""
     before = {tuple(map(row.get, _KEY)): row for row in released if row["is_class"]}
     rows = []
@@ -23,7 +23,7 @@ def revision_rows(counts: list[Row], released: list[Row]) -> list[Row]:
             if (
                 previous is not None
                 and revised is not None
-                and abs(previous - round(revised)) >= BASE
+                and abs(previous - round(revised)) >= least
             ):
                 rows.append(
                     {key: row.get(key) for key in ("run_id", *_KEY)}

@@ -312,3 +312,14 @@ def test_many_years_of_a_few_prevalent_patients_are_no_large_count(annual):
     few = row | {"stratifier": "site", "stratum": "Tiny clinic", "candidates": 30}
     (shown,) = release_of(annual | {"rates": [row | {"coded": 30, "corrected": 30}, few]})["rates"]
     assert (shown["coded"], shown["corrected"], shown["rate"]) == (None, None, None)
+
+
+@pytest.mark.parametrize(("moved", "is_listed"), [(5, False), (-5, False), (10, True)])
+def test_one_step_of_rounding_is_no_revision(tables, release, moved, is_listed):
+    before = [
+        row | {"release_name": "earlier", "coded": row["coded"] + moved}
+        for row in where(release["case_counts"], stratifier="all")
+        if row["year"] and row["coded"]
+    ]
+    assert before
+    assert bool(release_of(tables | {"last_release": before})["revisions"]) == is_listed
