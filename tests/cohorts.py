@@ -93,13 +93,20 @@ def estimates(
     phenotype=CHD,
     by=STANDARD,
     shifted_dates=False,
+    left_out=(),
     **settings,
 ):
     """The tables of the estimates stage. By default all is observed, and there is no washout."""
     cohort = cohort.append_column("in_frame", pa.array(gathered.in_frame, pa.bool_()))
     review = align_review(phenotype, cohort, gathered.labels)
     cases = Cases(
-        phenotype, cohort, probability_matrix(phenotype, cohort), review, by, shifted_dates
+        phenotype,
+        cohort,
+        probability_matrix(phenotype, cohort),
+        review,
+        by,
+        shifted_dates,
+        left_out,
     )
     if observed is None and not shifted_dates:
         years = [day.year for day in cohort["index_date"].to_pylist() if day] or [2020]

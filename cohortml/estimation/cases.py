@@ -1,5 +1,6 @@
 """One phenotype's candidates and reviews, fitted once for all of its counts and rates."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +33,10 @@ UNSPOKEN = (
 
 
 class Cases:
-    """`probabilities` and `review` have an entry for each row of `cohort`."""
+    """`probabilities` and `review` have an entry for each row of `cohort`.
+
+    `left_out` has the year of last contact of each patient who qualified only before the period.
+    """
 
     def __init__(
         self,
@@ -42,9 +46,10 @@ class Cases:
         review: Review,
         by: Stratifiers = STANDARD,
         shifted_dates: bool = False,
+        left_out: Sequence[int] = (),
     ) -> None:
         self.phenotype, self.cohort, self.by = phenotype, cohort, by
-        self.shifted_dates = shifted_dates
+        self.shifted_dates, self.left_out = shifted_dates, np.sort(left_out)
         self.members = side_members(phenotype)
         self.direct = Corrector(probabilities, self.members, review)
         self.whole = self.direct.totals(np.arange(len(cohort)))

@@ -20,6 +20,9 @@ UNFINISHED = "No rate: unfinished birth year, whose children have not all reache
 TOO_OLD = "No rate: the definition's min_age leaves out the youngest"
 NOT_YET_FOUND = "No rate: in the washout, many prevalent cases have not been coded yet"
 NOT_YET_BACK = "No rate: late in the records, many prevalent cases have not come back yet"
+CODED_BEFORE = "No rate: period_start leaves out prevalent cases that were coded only before it"
+# As a share of the prevalent candidates of a year.
+MOST_LEFT_OUT = 0.01
 # Prevalence has no person-time, so nearly all of its year must have been observed.
 LEAST_SHARE = 0.9
 # With fewer patients a year, there is no usual turnover to compare a year with.
@@ -99,6 +102,9 @@ def _period_prevalence(cases: Cases, observed: Observed, washout: list[int]) -> 
         oldest = np.inf if limits.max_age is None else limits.max_age
         fits = (ages >= (limits.min_age or 0)) & (ages <= oldest)
     counted = patients[fits], years[at][fits], ages[fits]
+    missed = len(cases.left_out) - np.searchsorted(cases.left_out, years)
+    too_low = years[missed > MOST_LEFT_OUT * present.sum(axis=0)]
+    gaps |= dict.fromkeys(too_low.tolist(), CODED_BEFORE)
     return Measure("period_prevalence", "population", observed, *counted, gaps)
 
 

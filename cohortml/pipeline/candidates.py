@@ -70,6 +70,14 @@ class Candidates:
         """Everyone's records that the definition names."""
         return read_parquet(self.extract.workspace.spark, self.found / "events")
 
+    def left_out(self) -> list[int]:
+        """The year of last contact of each patient who qualified only before the period."""
+        if not (start := self.phenotype.candidates.period_start):
+            return []
+        before = ~pc.field("in_period") & (pc.field("first_date") < start)
+        rows = pq.read_table(self.found / "screened", columns=["last_seen"], filters=before)
+        return list(pc.year(rows["last_seen"]).drop_null().to_pylist())
+
     def write_charts(self, patient_ids: Sequence[str] | pa.ChunkedArray, purpose: str) -> Path:
         """A file, named by `purpose`, with a chart for each of these ids that the source has.
 

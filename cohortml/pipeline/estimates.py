@@ -40,7 +40,8 @@ def estimate_counts(
     phenotype, rows, shifted = cohort.phenotype, classified.rows, extract.summary.shifted_dates
     review = align_review(phenotype, rows, cohort.reference.labels)
     scores = probability_matrix(phenotype, rows)
-    cases = Cases(phenotype, rows, scores, review, settings.stratifiers, shifted)
+    left_out = cohort.candidates.left_out()
+    cases = Cases(phenotype, rows, scores, review, settings.stratifiers, shifted, left_out)
     observed = (
         observed_time(daily, extract.data_through) if daily and extract.data_through else None
     )

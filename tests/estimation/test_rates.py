@@ -99,6 +99,15 @@ def test_an_earlier_code_outside_the_period_makes_a_case_prevalent():
     assert min(row["first_year"] for row in found["rates"]) == 2018
 
 
+def test_there_is_no_prevalence_while_patients_coded_only_before_the_period_are_still_seen():
+    cohort = cohort_of([date(2018, 3, 1)] * 30, last_seen=[date(2022, 1, 1)] * 30)
+    late = limited(period_start=date(2018, 1, 1))
+    found = tables(cohort, persons(), phenotype=late, left_out=[2016, 2019])
+    prevalence = [rate(found, year, "period_prevalence") for year in (2018, 2019, 2020)]
+    assert [row["reason"] for row in prevalence] == [measures.CODED_BEFORE] * 2 + [None]
+    assert prevalence[2]["coded"] == rate(found, 2018)["coded"] == 30
+
+
 def test_the_default_washout_grows_while_old_cases_still_turn_up():
     cohort = cohort_of(DAYS + DAYS[365:600])
     found = tables(cohort, persons())

@@ -147,6 +147,13 @@ def test_limits_move_the_index_and_50_000_codes_work(extract):
 
 
 @pytest.mark.slow
+def test_those_who_qualified_only_before_the_period_are_known(extract, found):
+    limits = Candidates(codes="atrial_septum", period_start=date(2023, 1, 2))
+    later = find_candidates(CHD.model_copy(update={"candidates": limits}), extract)
+    assert later.left_out() == [2023] * (len(found.rows) - len(later.rows)) != []
+    assert found.left_out() == []
+
+
 def test_labs_drugs_notes_and_a_catchment(project, extract):
     with keeping_notes(notes := []):
         found = find_candidates(project.phenotype("wide"), extract)
