@@ -14,7 +14,8 @@ from cohortml.phenotypes.crossfit import CrossFit, Folds
 from cohortml.phenotypes.definition import load_phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
 from cohortml.simulation.hospital import simulate
-from cohortml.text.mentions.finder import MentionFinder
+from cohortml.text.mentions.classifier import shipped_ensemble
+from cohortml.text.mentions.finder import MentionFinder, Mentions
 from tests.charts import chart_table, load_charts, load_labels
 from tests.reference.medspacy_context import run_medspacy
 
@@ -27,9 +28,13 @@ def _against_medspacy() -> Comparison:
     notes = chart_table(public_data() / "exect", phenotype)["notes"].combine_chunks()
     texts = notes.flatten().field("text")
     MentionFinder(concepts).find(texts)  # loads the compiled code
-    # A new finder each time, so that no sentence has been judged before.
-    finders = [MentionFinder(concepts) for _ in range(3)]
-    ours = timed(lambda: finders.pop().find(texts), repeats=len(finders))
+    finder = MentionFinder(concepts)
+
+    def afresh() -> Mentions:
+        shipped_ensemble().memory[:] = 0  # so that no sentence has been judged before
+        return finder.find(texts)
+
+    ours = timed(afresh, repeats=3)
     work = f"Mentions in {len(texts)} clinic letters (ExECT), against medspaCy"
     theirs = run_medspacy(concepts, texts.to_pylist())
     if theirs is None:

@@ -44,7 +44,9 @@ def term_diagnostics(
         for rank, one in enumerate(suggestions, 1)
     ]
     folder = texts(partial(_hits, concepts, len(terms)), _HIT)
-    with duckdb.connect(config={"temp_directory": str(folder / ".spill")}) as db:
+    with duckdb.connect(
+        config={"temp_directory": str(folder / ".spill"), "memory_limit": "1GB"}
+    ) as db:
         db.register("found", pyarrow.dataset.dataset(folder, schema=_HIT))
         db.register("notes", pyarrow.dataset.dataset(notes))
         db.execute(read_sql("diagnostics/hits"))
@@ -75,11 +77,17 @@ def _hits(
             for notes, scan in scan_notes(concepts[:stop], [batch]) if first < stop else ():
                 found = scan.mentions
                 kept = np.flatnonzero(found.concept >= first)
-                sentences = scan.sentences(found.sentence[kept]).to_pylist()
+                # A run of notes offers its first and last hit of each term and status as examples.
+                kinds = found.concept[kept].astype(np.int64) * len(Status) + found.status[kept]
+                firsts, lasts = (np.unique(k, return_index=True)[1] for k in (kinds, kinds[::-1]))
+                shown = np.union1d(firsts, len(kept) - 1 - lasts)
+                sentences = scan.sentences(found.sentence[kept[shown]]).to_pylist()
+                examples = np.full(len(kept), None)
+                examples[shown] = list(map(_around, sentences, scan.place[kept[shown]]))
                 added = {
                     "term": pa.array(found.concept[kept], pa.int32()),
                     "status": statuses.take(found.status[kept]),
-                    "example": pa.array(map(_around, sentences, scan.place[kept]), pa.string()),
+                    "example": pa.array(examples, pa.string()),
                 }
                 rows = notes.drop_columns("text").take(found.note[kept])
                 yield pa.record_batch(
