@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from cohortml.runtime.cache import key_of
 from cohortml.runtime.errors import DataError, UnavailableError
-from cohortml.runtime.threads import while_wanted
+from cohortml.runtime.threads import in_threads, while_wanted
 from cohortml.runtime.tracking import Tracker, tracked_by
 from cohortml.sources.cells import Cleaner
 from cohortml.sources.definition import SourceTable
@@ -75,7 +75,7 @@ class PartCopy:
         copied = Copied()
         with tracked_by(_Listener(copied.remarks)):
             try:
-                copied.rows = write_batches(while_wanted(self._rows(copied)), self.target)
+                copied.rows = write_batches(self._plain_rows(copied), self.target)
             except DataError as error:
                 copied.problems = str(error).splitlines()
         copied.unread = list(self.part.unread)
@@ -95,10 +95,18 @@ class PartCopy:
             if self.patients is not None:
                 batch = _of_patients(batch, table, self.patients)
             columns = copied.columns if table.undeclared else list(table.columns)
-            batch = _with_all(columns, _stacked(batch, table), self.part.name)
-            if not copied.in_pieces:
-                batch = as_plain_notes(batch.drop_columns(numbers), table, self.settings)
-            yield batch
+            yield _with_all(columns, _stacked(batch, table), self.part.name)
+
+    def _plain_rows(self, copied: Copied) -> Iterator[pa.RecordBatch]:
+        def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
+            if copied.in_pieces:
+                return batch
+            batch = batch.drop_columns(self.table.of_kind("line"))
+            return as_plain_notes(batch, self.table, self.settings)
+
+        rows = while_wanted(self._rows(copied))
+        # Searching notes for markup takes as long as reading them.
+        return in_threads(plain, rows) if self.table.of_kind("note") else rows
 
 
 def write_batches(batches: Iterable[pa.RecordBatch], path: Path) -> int:
