@@ -1,1 +1,1 @@
-"""The experiments behind the accuracy figures in docs/."""
+"""The experiments behind the accuracy figures in docs/studies."""

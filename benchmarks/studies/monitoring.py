@@ -1,4 +1,4 @@
-"""How often outcome monitoring raises an alarm, on simulated risks: docs/outcomes.md.
+"""How often outcome monitoring raises an alarm, on simulated risks: docs/studies/outcomes.md.
 
 python -m benchmarks.studies.monitoring
 """

@@ -1,4 +1,4 @@
-"""The accuracy figures of docs/outcomes.md.
+"""The accuracy figures of docs/studies/outcomes.md.
 
 python -m benchmarks.studies.outcomes [nhds] [yardstick] [networks] [few] [unseen] [codiesp]
 """

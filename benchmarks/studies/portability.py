@@ -1,4 +1,4 @@
-"""The figures in docs/portability.md: `python -m benchmarks.studies.portability [STUDY]...`."""
+"""External validation and drift: `python -m benchmarks.studies.portability [STUDY]...`."""
 
 import sys
 from collections import Counter
