@@ -55,6 +55,13 @@ def test_each_documented_value_stands_for_itself(column):
         ("note_type", "H&P", "history_physical"),
         ("specialty", "Pediatric Cardiology", "cardiology"),
         ("specialty", "Cardiothoracic Surgery", "cardiac_surgery"),
+        ("specialty", "Pediatric Pulmonology", "pulmonology"),
+        ("specialty", "Endocrinology, Diabetes & Metabolism", "endocrinology"),
+        ("specialty", "Heme/Onc", "hematology_oncology"),
+        ("specialty", "OB/GYN", "obstetrics_gynecology"),
+        ("specialty", "Pediatric Neurology", "neurology"),
+        ("specialty", "General Pediatrics", "pediatrics"),
+        ("specialty", "Anesthesiology", "other"),
         ("specialty", None, "unknown"),
     ],
 )
