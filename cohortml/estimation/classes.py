@@ -15,7 +15,9 @@ UNDECIDED_CLASS = -1
 
 def class_indices(phenotype: Phenotype, names: ArrayLike) -> Indices:
     """Each name's place among the classes, or UNDECIDED_CLASS for a null."""
-    found = pc.index_in(pa.array(names).cast(pa.string()), pa.array(phenotype.classes))
+    # `pa.array` would take a column apart value by value.
+    column = names if isinstance(names, pa.ChunkedArray) else pa.array(names)
+    found = pc.index_in(column.cast(pa.string()), pa.array(phenotype.classes))
     return np.asarray(found.fill_null(UNDECIDED_CLASS), np.intp)
 
 

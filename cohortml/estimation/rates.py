@@ -55,7 +55,7 @@ def _rates(table: RateCells) -> Iterator[Row]:
     scale = np.array([PER / (cell.persons or np.nan) for cell in cells])
     figures = {"rate": gamma_interval(crude, np.ones(len(cells))) * scale[:, None]}
     if cases.corrected:
-        figures["corrected"] = np.array(cases.corrected.counts(counted)[:3])
+        figures["corrected"] = np.array(cases.corrected.counts(counted, sums)[:3])
     against = _reference_cells(table, doubts)
     is_ratio = against != np.arange(len(cells))
 

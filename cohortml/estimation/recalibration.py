@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 from cohortml.estimation.classes import Indices
 from cohortml.estimation.intervals import Floats, Mask
@@ -87,16 +87,21 @@ class Recalibration:
         support = np.concatenate([[1], in_time, at_sites])
         blocks = np.column_stack([self._factor == 0, eras, sites])[:, support > NEGLIGIBLE]
         self._support = support[support > NEGLIGIBLE]
-        self._blocks = self._effects @ sparse.csr_array(blocks)
+        # A candidate is in dozens of blocks, but in one year and one site. So the design has a
+        # slope for each of those, and the basis turns the model's coefficients into the design's.
+        self._sloped = self._effects[:, : sum(levels[:2])]
+        self._basis = linalg.block_diag(
+            np.hstack([np.eye(len(blocks)), blocks]), blocks[: sum(levels[:2])]
+        )
 
     def fit(self, logits: Floats, rows: Indices, truth: Mask) -> Fit:
         """One side's scores, recalibrated on the reviewed `rows`."""
-        slopes = scale_rows(self._blocks, logits)
-        design = sparse.hstack([self._effects, self._blocks, slopes], format="csr")
-        seen, count = design[rows].toarray(), len(self._factor)
+        design = sparse.hstack([self._effects, scale_rows(self._sloped, logits)], format="csr")
+        basis = self._basis
+        seen, count = design[rows] @ basis, len(self._factor)
         of_blocks = np.outer([INTERCEPT_SD**2, SLOPE_SD**2], self._support).ravel()
         variances = self._least
-        coefficients: Floats = np.zeros((1, design.shape[1]))
+        coefficients: Floats = np.zeros((1, seen.shape[1]))
         for _ in range(5):
             prior = np.append(variances[self._factor], of_blocks)
             coefficients, covariance, _ = _posterior(
@@ -115,7 +120,8 @@ class Recalibration:
         years = np.flatnonzero(self._factor == 0)
         unseen = np.sqrt(np.maximum(POSSIBLE_YEAR_SD**2 - prior[years], 0))
         year_bias = covariance[0][:, years] / prior[years] * unseen
-        return Fit(design, logits + design @ coefficients[0], widened, year_bias)
+        fitted = logits + design @ (basis @ coefficients[0])
+        return Fit(design, fitted, basis @ widened @ basis.T, basis @ year_bias)
 
 
 def _score_shifts(years: Indices, logits: Floats) -> Floats:

@@ -112,9 +112,9 @@ class CaseRisks:
             weights @ self.risks, variance + bernoulli, variance + poisson + allowed, caution
         )
 
-    def counts(self, groups: sparse.csr_array) -> Totals:
-        """A row for each row of `groups`, which is from `indicator`."""
-        value, variance, *_ = self.sums(groups)
+    def counts(self, groups: sparse.csr_array, sums: Sums | None = None) -> Totals:
+        """A row for each row of `groups`, which is from `indicator`, and whose `sums` these are."""
+        value, variance, *_ = sums or self.sums(groups)
         fewest = groups @ self._labelled
         most = fewest + (groups @ (1.0 * ~self._known))[:, None]
         # Half a patient more, since a small count is a whole number.

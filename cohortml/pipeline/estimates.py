@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from cohortml.config.project import Settings
 from cohortml.disclosure.definitions import definition_row
@@ -41,12 +42,14 @@ def estimate_counts(
     review = align_review(phenotype, rows, cohort.reference.labels)
     scores = probability_matrix(phenotype, rows)
     left_out = cohort.candidates.left_out()
-    cases = Cases(phenotype, rows, scores, review, settings.stratifiers, shifted, left_out)
     observed = (
         observed_time(daily, extract.data_through) if daily and extract.data_through else None
     )
     denominators = _denominators(extract)
-    return count_tables(cases, cohort.reference, denominators, observed, settings.estimates)
+    # The matrices are small, so further threads would only spin.
+    with threadpool_limits(1, "blas"):
+        cases = Cases(phenotype, rows, scores, review, settings.stratifiers, shifted, left_out)
+        return count_tables(cases, cohort.reference, denominators, observed, settings.estimates)
 
 
 def count_tables(
