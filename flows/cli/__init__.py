@@ -1,5 +1,7 @@
 """The `cohortml` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -47,6 +49,10 @@ def _options(
 
 
 def main() -> None:
+    # The libraries make a million objects that last. Searching them for garbage, as they load and
+    # again on leaving, would take over a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     stopped = []
 
     def stop(number: int, frame: object) -> None:
