@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import optimize, sparse, special
+from threadpoolctl import ThreadpoolController
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -69,6 +70,8 @@ class _Problem(NamedTuple):
     precision: np.ndarray
     centre: np.ndarray
 
+    # L-BFGS's many small products would each wait for other threads, and long on a busy machine.
+    @ThreadpoolController().wrap(limits=1, user_api="blas")
     def solve(
         self, start: np.ndarray, curvature: np.ndarray, least: float = -np.inf, **options: float
     ) -> np.ndarray:
