@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cohortml.phenotypes.definition import Phenotype
@@ -20,7 +20,7 @@ UNNAMED = (
 
 @dataclass
 class Imported:
-    phenotypes: dict[str, Phenotype]
+    phenotypes: dict[str, Phenotype] = field(repr=False)
     # Rows by what became of them: `new`, `corrected`, `known`, `superseded` or `blank`.
     rows: Counter[str]
     # Their cells are stored with the answers, but reach no table until the definition lists them.

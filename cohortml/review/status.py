@@ -1,7 +1,7 @@
 """How far a phenotype's reviews have got, from the store alone."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple, Self
 
@@ -26,8 +26,8 @@ class Status:
     # A row of COLUMNS per sample.
     samples: list[list[str | int]]
     agreement: Agreement | None
-    # By chart id.
-    disputed: dict[str, Chart]
+    # By chart id. It names patients, so a script that prints the status does not show it.
+    disputed: dict[str, Chart] = field(repr=False)
     # How many charts wait for each reading.
     due: Counter[str]
     efforts: list[Effort]

@@ -113,6 +113,7 @@ def test_a_disagreement_has_no_label_until_it_is_adjudicated(desk):
     assert Status.of(desk.store.read(CHD.name)).samples[0][2:] == [10, 10, 0, 0, 0, 0, 3, 0, 0]
     desk.take_back(fill(second, ["asd", "no_chd", "asd"], "@B"))
     status = Status.of(desk.store.read(CHD.name))
+    assert status.disputed and "patient_id" not in repr(status)
     assert list(status.disputed) == [list(sample.charts(readings=2))[1]]
     assert verdicts(desk, sample).count("disputed") == 1
 
