@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from cohortml.estimation.cases import Cases
-from cohortml.estimation.measures import UNOBSERVED, Measure
+from cohortml.estimation.measures import LEAST_OBSERVED, UNOBSERVED, Measure
 from cohortml.estimation.strata import groups
 
 NO_DENOMINATOR = "No rate: `denominators` does not cover these years and this stratum"
@@ -22,8 +22,6 @@ OTHER_AGES = (
 OTHER_PEOPLE = "No rate: the definition has `where`, and `denominators` lacks one of its columns"
 # A total serves for sites that were observed unevenly while it is wrong by less than this.
 MOST_UNEVEN = 0.05
-# A year needs this share of its days.
-LEAST_OBSERVED = 1 / 12
 
 Columns = tuple[str, ...]
 Cell = dict[str, str]

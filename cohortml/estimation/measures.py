@@ -1,5 +1,6 @@
 """Who counts towards incidence, period prevalence and birth prevalence, and in which year."""
 
+from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -23,10 +24,15 @@ NOT_YET_BACK = "No rate: late in the records, many prevalent cases have not come
 CODED_BEFORE = "No rate: period_start leaves out prevalent cases that were coded only before it"
 # As a share of the prevalent candidates of a year.
 MOST_LEFT_OUT = 0.01
+# A year needs this share of its days.
+LEAST_OBSERVED = 1 / 12
 # Prevalence has no person-time, so nearly all of its year must have been observed.
 LEAST_SHARE = 0.9
 # With fewer patients a year, there is no usual turnover to compare a year with.
 FEWEST_USUAL = 5
+
+# Why there is no rate, by casefolded site and year. None stands for every site.
+Gaps = dict[tuple[str | None, int], str]
 
 
 class Measure(NamedTuple):
@@ -38,8 +44,10 @@ class Measure(NamedTuple):
     patients: Indices
     years: Indices
     ages: Indices
-    # Why some years have no rate.
-    gaps: dict[int, str]
+    gaps: Gaps
+
+    def gap(self, year: int, site: str | None) -> str | None:
+        return self.gaps.get((site and site.casefold(), year)) or self.gaps.get((None, year))
 
 
 def counted_years(limits: Candidates, observed: Observed) -> range:
@@ -51,36 +59,54 @@ def counted_years(limits: Candidates, observed: Observed) -> range:
 def measures(cases: Cases, observed: Observed, settings: EstimateSettings) -> list[Measure]:
     limits = cases.phenotype.candidates
     period = limits.period_start, limits.period_end
-    # The washout runs from the start of the records, which may lie before the definition's period.
-    washed = observed.less_margins(washout=settings.washout_days).within(*period)
-    before, after = observed.within(*period).shares(None), washed.shares(None)
-
-    def washed_out(least_share: float) -> list[int]:
-        lost = (after < least_share) & (before >= least_share)
-        return [year for year, gap in zip(observed.years, lost, strict=True) if gap]
-
-    gaps = dict.fromkeys(washed_out(1 / 12), WASHOUT)
+    recorded = observed.within(*period)
     index, first = (_days(cases.cohort, column) for column in ("index_date", "first_date"))
-    is_new = washed.covers(cases.cohort["site"], index) & ~(first < index)
+
+    def after(washout: int) -> tuple[Observed, Mask]:
+        """It runs from the start of the records, which may lie before the definition's period."""
+        washed = observed.less_margins(washout=washout).within(*period)
+        return washed, washed.covers(cases.cohort["site"], index) & ~(first < index)
+
+    washed, is_new = after(settings.washout_days)
     # A washout that the user chose stands. The default is checked against the records.
     starts_later = limits.period_start and limits.period_start.year > observed.years.start + 1
-    if "washout_days" not in settings.model_fields_set and not starts_later:
-        years = _swollen(cases.cohort, washed, _year(index) * is_new, backwards=False)
-        gaps |= dict.fromkeys(years, WASHOUT)
+    is_checked = "washout_days" not in settings.model_fields_set and not starts_later
+    if is_checked and (years := _swollen(cases.cohort, washed, _year(index) * is_new)):
+        # A site that joins later needs as long as the first ones did.
+        washed, is_new = after((date(max(years) + 1, 1, 1) - observed.first_day()).days)
+    gaps = _lost(recorded, washed, LEAST_OBSERVED, WASHOUT)
+    not_found = _lost(recorded, washed, LEAST_OBSERVED, NOT_YET_FOUND)
+    not_found |= _lost(recorded, washed, LEAST_SHARE, NOT_YET_FOUND)
     return [
         _incidence(cases.cohort, washed, np.flatnonzero(is_new), gaps),
-        _period_prevalence(cases, washed, [*gaps, *washed_out(LEAST_SHARE)]),
-        _birth_prevalence(cases, observed.within(*period), settings.diagnosed_by_age),
+        _period_prevalence(cases, washed, not_found),
+        _birth_prevalence(cases, recorded, settings.diagnosed_by_age),
     ]
 
 
-def _incidence(cohort: pa.Table, observed: Observed, new: Indices, gaps: dict[int, str]) -> Measure:
+def _lost(before: Observed, after: Observed, least_share: float, reason: str) -> Gaps:
+    """The years that had this share of their days, until a margin was taken off."""
+    years = np.array(before.years)
+    return {
+        (site, year): reason
+        for site in (None, *before.sites)
+        for year in years[
+            (after.shares(site) < least_share) & (before.shares(site) >= least_share)
+        ].tolist()
+    }
+
+
+def _everywhere(years: Iterable[int], reason: str) -> Gaps:
+    return {(None, year): reason for year in years}
+
+
+def _incidence(cohort: pa.Table, observed: Observed, new: Indices, gaps: Gaps) -> Measure:
     index, born = _days(cohort, "index_date"), _days(cohort, "birth_date")
     ages = np.where(np.isnat(born), -1, _age(born, index).clip(0))
     return Measure("incidence", "population", observed, new, _year(index[new]), ages[new], gaps)
 
 
-def _period_prevalence(cases: Cases, observed: Observed, washout: list[int]) -> Measure:
+def _period_prevalence(cases: Cases, observed: Observed, gaps: Gaps) -> Measure:
     """From the year of first qualifying to that of death or last contact, by age at its end."""
     cohort, limits, years = cases.cohort, cases.phenotype.candidates, np.array(observed.years)
     index, died, born = (_days(cohort, c) for c in ("index_date", "death_date", "birth_date"))
@@ -88,10 +114,13 @@ def _period_prevalence(cases: Cases, observed: Observed, washout: list[int]) -> 
     seen = np.fmax(index, _days(cohort, "last_seen"))
     enters, leaves = _year(first), _year(np.fmax(np.fmin(seen, died), first))
     present = (enters[:, None] <= years) & (years <= leaves[:, None]) & ~np.isnat(first)[:, None]
-    gaps = dict.fromkeys(washout, NOT_YET_FOUND)
     # Records that go on past the definition's period show who came back.
-    if limits.period_end is None or limits.period_end.year >= years[-1]:
-        gaps |= dict.fromkeys(_swollen(cohort, observed, leaves, backwards=True), NOT_YET_BACK)
+    is_open = limits.period_end is None or limits.period_end.year >= years[-1]
+    if is_open and (late := _swollen(cohort, observed, leaves, backwards=True)):
+        # A site that leaves sooner loses as long a stretch before its own end.
+        returned = observed.ending_sooner(date(min(late) - 1, 12, 31))
+        gaps = gaps | _lost(observed, returned, LEAST_SHARE, NOT_YET_BACK)
+        gaps, observed = gaps | _everywhere(late, NOT_YET_BACK), returned
     observed = observed.whole_years(LEAST_SHARE)
     for site, rows in groups(cohort["site"]).items():
         present[rows] &= observed.shares(site) > 0
@@ -104,11 +133,13 @@ def _period_prevalence(cases: Cases, observed: Observed, washout: list[int]) -> 
     counted = patients[fits], years[at][fits], ages[fits]
     missed = len(cases.left_out) - np.searchsorted(cases.left_out, years)
     too_low = years[missed > MOST_LEFT_OUT * present.sum(axis=0)]
-    gaps |= dict.fromkeys(too_low.tolist(), CODED_BEFORE)
+    gaps = gaps | _everywhere(too_low.tolist(), CODED_BEFORE)
     return Measure("period_prevalence", "population", observed, *counted, gaps)
 
 
-def _swollen(cohort: pa.Table, observed: Observed, turns: Indices, backwards: bool) -> list[int]:
+def _swollen(
+    cohort: pa.Table, observed: Observed, turns: Indices, backwards: bool = False
+) -> list[int]:
     """The years at one edge of the records that cannot be trusted, from when patients turn over.
 
     Patients who were between two visits when the records begin seem to enter in the next years,
@@ -118,7 +149,9 @@ def _swollen(cohort: pa.Table, observed: Observed, turns: Indices, backwards: bo
     shares, steady = observed.shares(None), np.zeros(len(cohort), bool)
     for site, rows in groups(cohort["site"]).items():
         steady[rows] = np.abs(observed.shares(site) - shares).max() < 1 - LEAST_SHARE
-    years = [year for year, share in zip(observed.years, shares, strict=True) if share >= 1 / 12]
+    years = [
+        year for year, share in zip(observed.years, shares, strict=True) if share >= LEAST_OBSERVED
+    ]
     years = years[::-1] if backwards else years
     shares = shares[np.array(years, np.intp) - observed.years.start]
     rates = np.array([(turns[steady] == year).sum() for year in years]) / shares
@@ -143,9 +176,9 @@ def _birth_prevalence(cases: Cases, observed: Observed, by_age: int) -> Measure:
     by_age = by_age if limits.max_age is None else min(by_age, limits.max_age + 1)
     last = observed.last_day() or date.min
     finished = (last + timedelta(1)).year - by_age - 1
-    gaps = {year: UNFINISHED for year in observed.years if finished < year <= last.year}
+    gaps = _everywhere(range(finished + 1, last.year + 1), UNFINISHED)
     if limits.min_age:
-        gaps = dict.fromkeys(observed.years, TOO_OLD)
+        gaps = _everywhere(observed.years, TOO_OLD)
     observed = observed.less_margins(follow_up=365 * by_age)
     born, index = _days(cohort, "birth_date"), _days(cohort, "index_date")
     early = ~np.isnat(index) & (_age(born, index) < by_age)

@@ -47,6 +47,10 @@ class Observed:
             return self.whole
         return self.sites.get(site.casefold(), self.whole & (not self.sites_are_known))
 
+    def first_day(self) -> date:
+        first: date = self.days[self.whole.argmax()].item()
+        return first
+
     def last_day(self, site: str | None = None) -> date | None:
         days = self.days[self.at(site)]
         return days[-1].item() if len(days) else None
@@ -80,6 +84,12 @@ class Observed:
             return kept
 
         return self._each(trim)
+
+    def ending_sooner(self, last: date) -> Self:
+        """The whole ends on this day, and each site as many days before its own end."""
+        cut = ((self.last_day() or last) - last).days
+        places = np.arange(len(self.whole))
+        return self._each(lambda days: days & (places <= places[days].max(initial=0) - cut))
 
     def whole_years(self, least_share: float) -> Self:
         """All of each year that was observed for this share of its days, and none of the others."""

@@ -98,8 +98,9 @@ class RateCells:
     def _year(self, stratum: int, year: int) -> Cell:
         keyed = self.stratifier in self.cases.by.of_population
         wanted = {self.stratifier: self.names[stratum]} if keyed else {}
-        persons = self.measure.gaps.get(year) or self._persons.persons(year, wanted)
-        if year in self.measure.gaps or persons == UNOBSERVED:
+        gap = self.measure.gap(year, wanted.get("site"))
+        persons = gap or self._persons.persons(year, wanted)
+        if gap or persons == UNOBSERVED:
             return Cell(stratum, [], (year, year), reason=str(persons))
         if isinstance(persons, str) or self._unassigned:
             reason = persons if isinstance(persons, str) else UNASSIGNED

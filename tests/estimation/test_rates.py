@@ -117,6 +117,45 @@ def test_the_default_washout_grows_while_old_cases_still_turn_up():
     assert rate(tables(cohort, persons(), washout_days=365), 2016)["coded"] == 366 + 235
 
 
+def test_a_site_that_joins_late_gets_the_washout_that_the_first_ones_needed():
+    observed = without(ALL_DAYS, "west", START, date(2017, 12, 31))
+    east, west = (days + days[365:600] for days in (DAYS, DAYS[1096:]))
+    cohort = cohort_of(east + west, site=["east"] * len(east) + ["west"] * len(west))
+    found = tables(cohort, persons(site="east") + persons(site="west"), observed)
+    assert [rate(found, year)["rate"] for year in YEARS[3:]] == pytest.approx([73] * 5, rel=0.01)
+    for measure, reason in (
+        ("incidence", measures.WASHOUT),
+        ("period_prevalence", measures.NOT_YET_FOUND),
+    ):
+        reasons = [rate(found, year, measure, "site", "west")["reason"] for year in YEARS[3:7]]
+        assert reasons == [reason] * 3 + [None]
+
+
+def test_a_site_that_leaves_loses_the_years_whose_prevalent_cases_could_not_come_back():
+    def last_seen(days):
+        """Patients stay 1,500 days, and half of those still there at the end look gone."""
+        end, last = days[-1], [day + timedelta(1500) for day in days]
+        last = [d if d <= end else date(end.year - n % 2, 6, 1) for n, d in enumerate(last)]
+        return np.maximum(last, days).tolist()
+
+    east, west = DAYS, DAYS[:1826]
+    cohort = cohort_of(
+        east + west,
+        site=["east"] * len(east) + ["west"] * len(west),
+        last_seen=last_seen(east) + last_seen(west),
+    )
+    observed = without(ALL_DAYS, "west", date(2020, 1, 1), DAYS[-1])
+    found = tables(cohort, persons(site="east") + persons(site="west"), observed)
+
+    def withheld(site):
+        rows = {year: rate(found, year, "period_prevalence", "site", site) for year in YEARS}
+        return [year for year, row in rows.items() if row["reason"] == measures.NOT_YET_BACK]
+
+    assert withheld("east") == [2021, 2022]
+    assert withheld("west")[:2] == [2018, 2019]
+    assert rate(found, 2019, "period_prevalence")["denominator"] == 50_000
+
+
 def test_prevalence_blames_the_washout_for_a_year_that_the_records_cover():
     found = tables(DAILY, persons(), washout_days=500)
     assert rate(found, 2016)["rate"]
