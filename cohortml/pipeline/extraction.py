@@ -23,7 +23,7 @@ from cohortml.runtime.cache import Cache, key_of
 from cohortml.runtime.errors import SettingsError
 from cohortml.runtime.progress import note, say, warn
 from cohortml.sources.definition import load_layout
-from cohortml.sources.landing import Landed, land
+from cohortml.sources.landing import Landed, land, require_source
 from cohortml.sources.layouts import texts_of
 from cohortml.sources.stamps import stamps
 from cohortml.warehouse.connect import Result
@@ -51,6 +51,7 @@ def read_extract(
     kept = None if freshness == "new" else cache.restore(_ENTRY, folder)
     extract = _reopened(project, workspace, cache, freshness) if kept == key else None
     if extract is None:
+        require_source(project.settings.source, project.folder)
         workspace.start_spark()
         read_at = datetime.now(UTC)
         earlier = folder.rename(workspace.empty_folder("earlier")) if kept else None

@@ -178,6 +178,8 @@ class Cleaner:
         """The setting, or what the part's own dates prove, at the cost of reading it again."""
         if self._settings.date_order:
             return self._settings.date_order
+        if self._part.is_range:
+            raise DataError(f"{self._part.name}: only the whole table can show its dates' order.")
         shown = orders_shown(
             self._text(name, batch[name])
             for batch in self._part.batches()

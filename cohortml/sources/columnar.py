@@ -13,8 +13,9 @@ from cohortml.sources.text_files import BLOCK
 
 
 def parquet_batches(
-    path: Path, name: str, table: SourceTable, unread: list[str]
+    path: Path, name: str, table: SourceTable, unread: list[str], only: list[int] | None = None
 ) -> Iterator[pa.RecordBatch]:
+    """Of all row groups, or `only` of some."""
     with pq.ParquetFile(
         path, coerce_int96_timestamp_unit="us", buffer_size=BLOCK, pre_buffer=False
     ) as file:
@@ -24,7 +25,7 @@ def parquet_batches(
         row_bytes = max((g.total_byte_size // (g.num_rows + 1) for g in groups), default=0)
         # Sizes in the file are after encoding, so repeated notes would look small.
         rows = min(BLOCK // (row_bytes + 1) + 1, 1 << (13 if table.of_kind("note") else 17))
-        for batch in file.iter_batches(rows, columns=headings):
+        for batch in file.iter_batches(rows, only, headings):
             yield batch.select(headings).rename_columns(list(bound))
 
 

@@ -1,15 +1,16 @@
-"""Copying tables to Parquet: their files side by side, and none that is as it was last time."""
+"""Copying tables to Parquet: files and ranges side by side, and no file that is as it was."""
 
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cohortml.runtime.cache import link
+from cohortml.runtime.cache import key_of, link
 from cohortml.runtime.errors import DataError
 from cohortml.runtime.progress import say
 from cohortml.runtime.threads import in_threads
@@ -42,6 +43,11 @@ class LandedTable:
     # Headings that some part has, and the layout does not read.
     unread: list[str] = field(default_factory=list)
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that came of an unchanged file are hard links to the earlier landing's."""
+        return _files_in(self.path) if self.path else []
+
 
 @dataclass
 class Copier:
@@ -56,18 +62,25 @@ class Copier:
     problems: list[str] = field(default_factory=list)
     unchanged: int = 0
     _index: dict[str, tuple[str, dict]] = field(default_factory=dict)
+    _keys: dict[Path, str | None] = field(default_factory=dict)
 
     def copy(self, source: Source, tables: Mapping[str, SourceTable]) -> dict[str, LandedTable]:
         """None of these tables may decide which rows of another are needed."""
         planned = {name: self._plan(source, name, table) for name, table in tables.items()}
         copies = [copy for own in planned.values() for copy in own or ()]
-        done = dict(zip((copy.target for copy in copies), self._make(copies), strict=True))
-        (self.folder / _INDEX).write_text(json.dumps(self._index))
-        return {
-            name: self._finish(name, tables[name], {c.target: done[c.target] for c in own})
+        done = self._of_files([copy for copy in copies if copy.part.file])
+        for copy in copies:
+            if not copy.part.file:
+                done |= self._in_ranges(copy) or {copy.target: copy()}
+        landed = {
+            name: self._finish(
+                name, tables[name], {f: done[f] for f in sorted(done) if f.parent.name == name}
+            )
             for name, own in planned.items()
             if own is not None
         }
+        (self.folder / _INDEX).write_text(json.dumps(self._index))
+        return landed
 
     def _is_unopened(self, table: SourceTable) -> bool:
         return bool(table.only_named and self.named and self.named.wanted.is_empty)
@@ -90,29 +103,59 @@ class Copier:
         how = table, self.settings, self.shifted, patients, self.named if table.only_named else None
         return [PartCopy(part, *how, folder / f"{n:06}.parquet") for n, part in enumerate(parts)]
 
-    def _make(self, copies: list[PartCopy]) -> list[Copied]:
-        index = json.loads((self.earlier / _INDEX).read_bytes()) if self.earlier else {}
+    def _of_files(self, copies: list[PartCopy]) -> dict[Path, Copied]:
         # A table's parts are all limited to the same rows.
         chosen = {f: _chosen_by(c) for f, c in {c.target.parent: c for c in copies}.items()}
-        keys, done = [c.key(chosen[c.target.parent]) for c in copies], dict[int, Copied]()
-        for at, key in enumerate(keys):
-            if self.earlier and key in index:
-                done[at], self.unchanged = Copied(**index[key][1]), self.unchanged + 1
-                if done[at].rows:
-                    link(self.earlier / index[key][0], copies[at].target)
-        files = [at for at, key in enumerate(keys) if key and at not in done]
-        if self.elsewhere and len(files) > 1:
-            results = zip(files, self.elsewhere([copies[at] for at in files]), strict=True)
-            done |= {at: copied for at, copied in results if copied}
-        files = [at for at in files if at not in done]
-        done |= zip(files, in_threads(lambda at: copies[at](), files), strict=True)
-        # A database's tables share one connection, and so one snapshot.
-        done |= {at: copy() for at, copy in enumerate(copies) if at not in done}
-        for at, key in enumerate(keys):
-            if key:
-                path = _kept_as(copies[at].target, done[at]).relative_to(self.folder)
-                self._index[key] = str(path), asdict(done[at])
-        return [done[at] for at in range(len(copies))]
+        keys = {c.target: c.key(chosen[c.target.parent]) for c in copies}
+        done = {file: kept for file, key in keys.items() if (kept := self._reused(key, file))}
+        self.unchanged += len(done)
+        done |= self._side_by_side([copy for copy in copies if copy.target not in done])
+        for file, key in keys.items():
+            self._remember(key, file, done[file])
+        self._keys |= keys
+        return done
+
+    def _in_ranges(self, copy: PartCopy) -> dict[Path, Copied] | None:
+        """None if the table must be read in one piece."""
+        ranges = [
+            replace(copy, part=part, target=copy.target.with_stem(f"{copy.target.stem}-{n:03}"))
+            for n, part in enumerate(copy.part.ranges)
+        ]
+        done = self._side_by_side(ranges)
+        if len(done) < len(ranges):
+            say(f"{copy.part.name} could not be read in ranges, and is read in one piece.")
+        # Whether a problem is one, and at which row it starts, is judged by the whole table.
+        elif not any(copied.problems for copied in done.values()):
+            return done
+        for each in ranges:
+            each.target.unlink(missing_ok=True)
+        return None
+
+    def _side_by_side(self, copies: list[PartCopy]) -> dict[Path, Copied]:
+        """In the executors, and what they cannot reach in threads."""
+        done: dict[Path, Copied] = {}
+        if self.elsewhere and len(copies) > 1:
+            done = {c.target: r for c, r in zip(copies, self.elsewhere(copies), strict=True) if r}
+        left = [copy for copy in copies if copy.target not in done]
+        results = zip(left, in_threads(PartCopy.attempt, left), strict=True)
+        return done | {copy.target: copied for copy, copied in results if copied}
+
+    @cached_property
+    def _earlier_index(self) -> dict[str, tuple[str, dict]]:
+        return json.loads((self.earlier / _INDEX).read_bytes()) if self.earlier else {}
+
+    def _reused(self, key: str | None, target: Path) -> Copied | None:
+        if not (self.earlier and key and key in self._earlier_index):
+            return None
+        file, fields = self._earlier_index[key]
+        if (copied := Copied(**fields)).rows:
+            link(self.earlier / file, target)
+        return copied
+
+    def _remember(self, key: str | None, target: Path, copied: Copied) -> None:
+        if key:
+            path = _kept_as(target, copied).relative_to(self.folder)
+            self._index[key] = str(path), asdict(copied)
 
     def _finish(self, name: str, table: SourceTable, parts: dict[Path, Copied]) -> LandedTable:
         if self._is_unopened(table):
@@ -139,14 +182,22 @@ class Copier:
         pieces = [f.rename(_kept_as(f, p)) for f, p in parts.items() if p.in_pieces and p.rows]
         try:
             if pieces:
-                whole = join_lines(_batches(pieces), table, self.folder)
-                plain = (as_plain_notes(batch, table, self.settings) for batch in whole)
-                landed.rows += write_batches(plain, folder / "joined.parquet")
-            self._watch(name, table, sorted(folder.glob("[!_]*")))
+                keys = [self._keys.get(file) for file, part in parts.items() if part.in_pieces]
+                landed.rows += self._join(table, pieces, key_of(keys) if all(keys) else None)
+            self._watch(name, table, _files_in(folder))
         except DataError as error:
             self.problems.append(str(error))
         landed.path = folder if landed.rows else None
         return landed
+
+    def _join(self, table: SourceTable, pieces: list[Path], key: str | None) -> int:
+        target = pieces[0].with_name("joined.parquet")
+        if (joined := self._reused(key, target)) is None:
+            whole = join_lines(_batches(pieces), table, self.folder)
+            plain = (as_plain_notes(batch, table, self.settings) for batch in whole)
+            joined = Copied(write_batches(plain, target))
+        self._remember(key, target, joined)
+        return joined.rows
 
     def _watch(self, name: str, table: SourceTable, files: list[Path]) -> None:
         """What depends on all of a table's rows, from the few columns that it takes."""
@@ -164,6 +215,10 @@ class Copier:
 
 def is_vocabulary(table: SourceTable) -> bool:
     return bool(table.of_kind("concept")) and not table.of_kind("patient")
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!_]*"))
 
 
 def _kept_as(target: Path, copied: Copied) -> Path:

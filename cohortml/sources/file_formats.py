@@ -79,9 +79,15 @@ def _batches(
         return numbered(delta_batches(path, name, table, unread))
     with path.open("rb") as file:
         # Hive, Trino and Athena give their files no extension.
-        is_parquet = file.read(5) == b"PAR1\x15"
+        is_parquet = (head := file.read(5)) == b"PAR1\x15"
     form = READABLE.search(path.name)
     extension = (form[1] or form[2]).lower() if form else None
+    # NDJSON has no header, so a file of no resources has no bytes.
+    if not head and extension != "ndjson":
+        raise DataError(
+            f"{name}: is empty (0 bytes), as a failed export leaves a file. Export it again, or "
+            "remove it if it is meant to hold no rows."
+        )
     if is_parquet or extension == "parquet":
         return numbered(parquet_batches(path, name, table, unread))
     if extension is None or (extension == "ndjson" and not table.of_kind("json")):

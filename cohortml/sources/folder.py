@@ -1,7 +1,8 @@
 """A folder of files as a source."""
 
 import re
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from difflib import get_close_matches
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from cohortml.sources.file_formats import FORMS, READABLE, is_delta, read_file
 from cohortml.sources.parts import Part, name_key
 from cohortml.sources.resources import ResourceFile, resource_file
 from cohortml.sources.settings import SourceSettings
+from cohortml.sources.stamps import stamps
 
 # What lies beside a table without being one.
 _COMPANION = re.compile(
@@ -23,20 +25,40 @@ _COMPANION = re.compile(
 )
 
 
+@contextmanager
+def open_folder(root: Path, layout: Layout, settings: SourceSettings) -> Iterator["FolderSource"]:
+    """Refuses what was read if an export was under way: it could be half old and half new."""
+    source = FolderSource(root, layout, settings)
+    before = source.stamps()
+    yield source
+    after = source.stamps()
+    if changed := sorted(name for name in before | after if before.get(name) != after.get(name)):
+        raise UnavailableError(
+            f"{changed[0]} changed while the source was being read. "
+            "Run again when the export has ended."
+        )
+
+
+@contextmanager
+def opening(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(
+            f"Cannot open the source folder {root}: {error.strerror}. "
+            "Check `location` under [source]."
+        ) from None
+
+
 class FolderSource:
     def __init__(self, root: Path, layout: Layout, settings: SourceSettings) -> None:
         self._root, self._settings = root, settings
-        try:
+        with opening(root):
             top = _entries(root)
             inner = [path for path in top if path.name.lower() in layout.folders and path.is_dir()]
             self._entries = [p for p in top if p not in inner] + [
                 p for f in inner for p in _entries(f)
             ]
-        except OSError as error:
-            raise UnavailableError(
-                f"Cannot open the source folder {root}: {error.strerror}. "
-                "Check `location` under [source]."
-            ) from None
         self._tables = {name_key(name): table for name, table in layout.tables.items()}
         self._of_json = {key for key, table in self._tables.items() if table.of_kind("json")}
 
@@ -61,6 +83,13 @@ class FolderSource:
     def _unread(self) -> list[Path]:
         unnamed = [path for path in self._entries if _table_of(path) not in self._tables]
         return [path for path in unnamed if path not in self._resources]
+
+    def stamps(self) -> dict[str, object]:
+        """Of the tables' files. A Delta table is read at one version, whatever is added to it."""
+        with opening(self._root):
+            files = [f for path in self._entries if path not in self._unread for f in _files(path)]
+        # Without the time of the last change of status, which a backup can move.
+        return {self._name(f): [s[:-1] for s in stamps(f)] for f in files if not is_delta(f)}
 
     def unread_files(self) -> list[str]:
         others = [path for path, file in self._resources.items() if not self._is_read(file)]

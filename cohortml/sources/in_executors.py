@@ -1,4 +1,4 @@
-"""Copying a folder's files in a cluster's executors, one task for each."""
+"""Copying files and ranges of tables in a cluster's executors, one task for each."""
 
 import json
 import os
@@ -13,14 +13,14 @@ from cohortml.sources.part_copy import Copied, PartCopy
 
 
 def copy_in_executors(spark: SparkSession, copies: Sequence[PartCopy]) -> list[Copied | None]:
-    """None for a file that the executors do not see as the driver does."""
+    """None for a file that the executors do not see as the driver does, or a range out of reach."""
     faults, seen = fault_folder(), [_look_at(copy) for copy in copies]
 
     def work(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for at in (at for batch in batches for at in batch["id"].to_pylist()):
-            if seen[at] and _look_at(copies[at]) == seen[at]:
-                copied = json.dumps(asdict(in_executor(copies[at], faults)))
-                yield pa.record_batch({"id": [at], "copied": [copied]})
+            is_here = copies[at].part.is_range or (seen[at] and _look_at(copies[at]) == seen[at])
+            if is_here and (copied := in_executor(copies[at].attempt, faults)):
+                yield pa.record_batch({"id": [at], "copied": [json.dumps(asdict(copied))]})
 
     tasks = spark.range(0, len(copies), 1, len(copies))
     done = {row[0]: row[1] for row in tasks.mapInArrow(work, "id long, copied string").collect()}

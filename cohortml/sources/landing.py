@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +13,7 @@ from cohortml.runtime.errors import DataError
 from cohortml.runtime.progress import say
 from cohortml.sources.copying import Copier, LandedTable, is_vocabulary
 from cohortml.sources.definition import Layout, SourceTable, load_layout
-from cohortml.sources.folder import FolderSource
+from cohortml.sources.folder import open_folder, opening
 from cohortml.sources.named_rows import NamedRows
 from cohortml.sources.needed_notes import NeededNotes
 from cohortml.sources.parts import Source
@@ -55,7 +55,7 @@ def land(
 ) -> Landed:
     """Copy what the layout reads into `folder`, or raise one error that lists every problem.
 
-    `spark` is called only for JDBC and catalog sources, and to copy files `in_executors`. Files
+    `spark` is called only for JDBC and catalog sources, and to copy `in_executors`. Files
     that are as they were when they were landed in `earlier` are not read.
 
     Given `note_codes`, notes may be limited
@@ -86,6 +86,17 @@ def land(
     return landed
 
 
+def require_source(settings: SourceSettings, project_dir: Path) -> None:
+    """Refuses a folder that cannot be opened, for a job to call before it starts Spark."""
+    if settings.kind == "folder":
+        with opening(root := _root(settings, project_dir)):
+            os.scandir(root).close()
+
+
+def _root(settings: SourceSettings, project_dir: Path) -> Path:
+    return project_dir / Path(settings.location).expanduser()
+
+
 def _turn(named: tuple[str, SourceTable]) -> int:
     """Vocabularies say which drugs and results are needed, and the other tables whose notes."""
     return 0 if is_vocabulary(named[1]) else 2 if named[1].of_kind("note") else 1
@@ -105,8 +116,7 @@ def _open(
     spark: "Callable[[], SparkSession] | None",
 ) -> AbstractContextManager[Source]:
     if settings.kind == "folder":
-        root = project_dir / Path(settings.location).expanduser()
-        return nullcontext(FolderSource(root, layout, settings))
+        return open_folder(_root(settings, project_dir), layout, settings)
     if settings.kind == "postgres":
         from cohortml.sources.postgres import open_postgres
 

@@ -81,6 +81,15 @@ class PartCopy:
         copied.unread = list(self.part.unread)
         return copied
 
+    def attempt(self) -> Copied | None:
+        """None for a range that cannot be had from here, since there are other ways to its rows."""
+        try:
+            return self()
+        except UnavailableError:
+            if not self.part.is_range:
+                raise
+        return None
+
     def _rows(self, copied: Copied) -> Iterator[pa.RecordBatch]:
         table, numbers = self.table, self.table.of_kind("line")
 

@@ -16,6 +16,9 @@ from cohortml.runtime.progress import say
 from cohortml.sources.definition import SourceTable
 
 LINE = "_line"
+RANGE_BYTES = 16 << 20
+# Each range takes a connection, and a hospital's database has other users.
+_MOST_RANGES = 16
 # Usual headings that no spelling check would connect. They are suggested, never assumed.
 _ALSO_CALLED = {
     "patient_id": ("mrn", "personid", "subjectid"),
@@ -50,6 +53,9 @@ class Part:
     unread: list[str] = field(default_factory=list)
     # None for a table of a database.
     file: Path | None = None
+    # The same rows in the same order, as parts that can be read at once and on any machine.
+    ranges: Sequence["Part"] = ()
+    is_range: bool = False
 
 
 class Source(Protocol):
@@ -123,9 +129,13 @@ def _series(keys: list[str], heading: re.Pattern[str]) -> list[str]:
     return list(numbers) if {"1", "2"} & set(numbers.values()) else []
 
 
-def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """For rows that have no line, their position from 1."""
-    start = 1
+def range_count(size: int) -> int:
+    """Into how many ranges a table of this many bytes is cut."""
+    return min(size // RANGE_BYTES, _MOST_RANGES)
+
+
+def numbered(batches: Iterator[pa.RecordBatch], start: int = 1) -> Iterator[pa.RecordBatch]:
+    """For rows that have no line, their position."""
     for batch in batches:
         yield batch.append_column(LINE, pa.array(np.arange(start, start + len(batch))))
         start += len(batch)

@@ -1,8 +1,11 @@
-"""A PostgreSQL database as a source. Every table is read from one snapshot."""
+"""A PostgreSQL database as a source. Every table, and every range of one, is of one snapshot."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any
 
 import adbc_driver_manager as adbc
 import pyarrow as pa
@@ -12,7 +15,7 @@ from cohortml.databases.sql import quoted, read_sql
 from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources.cells import numeric_codes
 from cohortml.sources.definition import SourceTable
-from cohortml.sources.parts import Part, bind, name_key, numbered
+from cohortml.sources.parts import Part, bind, name_key, numbered, range_count
 from cohortml.sources.settings import SourceSettings
 
 
@@ -20,8 +23,10 @@ from cohortml.sources.settings import SourceSettings
 def open_postgres(settings: SourceSettings, password: str | None) -> Iterator["PostgresSource"]:
     with connect(settings.location, password, "the source") as connection:
         with _faults_of(settings.location):
-            source = PostgresSource(connection, settings)
+            source = PostgresSource(connection, settings, password)
         yield source
+        with _faults_of(settings.location):
+            source.refuse_replaced()
 
 
 @contextmanager
@@ -40,21 +45,53 @@ def _faults_of(what: str) -> Iterator[None]:
         raise UnavailableError(f"Cannot read {what}: {reason}.") from None
 
 
+def _begin(connection: Connection, settings: SourceSettings) -> None:
+    connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    connection.execute("SET LOCAL DateStyle = ISO; SET LOCAL standard_conforming_strings = on")
+    if settings.schemas:
+        connection.execute(f"SET LOCAL search_path = {', '.join(map(quoted, settings.schemas))}")
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    """What another connection needs in order to see the rows that the first one sees."""
+
+    settings: SourceSettings
+    name: str
+    password: str | None = field(repr=False)
+
+    def read(self, select: str, pages: str, start: int) -> Iterator[pa.RecordBatch]:
+        with (
+            _faults_of("a range"),
+            connect(self.settings.location, self.password, "the source") as connection,
+        ):
+            _begin(connection, self.settings)
+            connection.execute(f"SET TRANSACTION SNAPSHOT '{self.name}'")
+            # Behind an ALTER TABLE that waits for the first connection, this would wait for ever.
+            connection.execute("SET LOCAL lock_timeout = '1s'")
+            yield from numbered(connection.stream(f"{select} AND {pages}"), start)
+
+
 class PostgresSource:
-    def __init__(self, connection: Connection, settings: SourceSettings) -> None:
-        self._connection, self._settings = connection, settings
-        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        connection.execute("SET LOCAL DateStyle = ISO; SET LOCAL standard_conforming_strings = on")
-        if settings.schemas:
-            connection.execute(
-                f"SET LOCAL search_path = {', '.join(map(quoted, settings.schemas))}"
-            )
+    def __init__(
+        self, connection: Connection, settings: SourceSettings, password: str | None
+    ) -> None:
+        self._connection, self._settings, self._password = connection, settings, password
+        _begin(connection, settings)
         self._tables: dict[str, dict[str, str]] = {}
         self._names: dict[str, tuple[str, str]] = {}
         for row in connection.fetch(read_sql("sources/postgres_columns")).to_pylist():
             key, name = name_key(row["table_name"]), (row["schema_name"], row["table_name"])
             if self._names.setdefault(key, name) == name:
                 self._tables.setdefault(key, {})[row["column_name"]] = row["category"]
+
+    def refuse_replaced(self) -> None:
+        """A snapshot does not hold against TRUNCATE, after which it would show no rows at all."""
+        if replaced := self._ask("sources/postgres_replaced"):
+            raise UnavailableError(
+                f"{replaced['name']} was emptied or replaced while the source was being read. "
+                "Run again when the database has been loaded."
+            )
 
     def how_to_add(self, name: str) -> str:
         return "Check `schemas` and `layout` under [source], and that this role may use the schema."
@@ -76,12 +113,54 @@ class PostgresSource:
             if is_numeric_code and not self._settings.allow_numeric_codes:
                 raise numeric_codes(f"{where}, column {column}")
         cells = ", ".join(f"{quoted(heading)}::text AS {quoted(c)}" for c, heading in bound.items())
-        select = f"SELECT {cells} FROM {'.'.join(map(quoted, self._names[key]))}"
+        relation, needed = ".".join(map(quoted, self._names[key])), "true"
         if patients is not None:
             in_pieces = not bound.keys().isdisjoint(table.of_kind("line"))
             column = bound[table.of_kind("patient")[0]]
-            select += f" WHERE {_is_one_of(column, patients, or_empty=in_pieces)}"
-        return [Part(where, partial(self._read, where, select), unread)]
+            needed = _is_one_of(column, patients, or_empty=in_pieces)
+        select = f"SELECT {cells} FROM {relation} WHERE ({needed})"
+        with _faults_of(where):
+            ranges = [
+                Part(where, partial(self._snapshot.read, select, *cut), unread, is_range=True)
+                for cut in self._cuts(relation)
+            ]
+        return [Part(where, partial(self._read, where, select), unread, ranges=ranges)]
+
+    def _cuts(self, relation: str) -> list[tuple[str, int]]:
+        """For each range of a large table, a condition on its pages and its first row's number."""
+        sizes = self._ask("sources/postgres_size", relation)
+        if not sizes or (count := min(range_count(sizes["bytes"]), sizes["pages"])) < 2:
+            return []
+        cuts = [f"'({sizes['pages'] * n // count},0)'::tid" for n in range(1, count)]
+        # This also locks the table until the end, so that no VACUUM FULL moves its rows.
+        counted = self._connection.fetch(
+            f"SELECT width_bucket(ctid, ARRAY[{', '.join(cuts)}]) AS cut, count(*) AS size "
+            f"FROM {relation} GROUP BY 1"
+        )
+        rows = {row["cut"]: row["size"] for row in counted.to_pylist()}
+        starts = accumulate((rows.get(n, 0) for n in range(count - 1)), initial=1)
+        between = (f"ctid >= {low} AND ctid < {high}" for low, high in pairwise(cuts))
+        return list(
+            zip([f"ctid < {cuts[0]}", *between, f"ctid >= {cuts[-1]}"], starts, strict=True)
+        )
+
+    @cached_property
+    def _snapshot(self) -> _Snapshot:
+        # This connection waits while the others read.
+        self._connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        name = self._connection.fetch("SELECT pg_export_snapshot()")[0][0].as_py()
+        return _Snapshot(self._settings, name, self._password)
+
+    def _ask(self, query: str, *parameters: str) -> dict[str, Any] | None:
+        """The first row, if any. Old servers and PostgreSQL's relatives lack some functions."""
+        self._connection.execute("SAVEPOINT asking")
+        try:
+            rows = self._connection.fetch(read_sql(query), parameters).to_pylist()
+        except (adbc.Error, pa.ArrowException, OSError):
+            self._connection.execute("ROLLBACK TO asking")
+            rows = []
+        self._connection.execute("RELEASE asking")
+        return next(iter(rows), None)
 
     def _read(self, where: str, select: str) -> Iterator[pa.RecordBatch]:
         with _faults_of(where):

@@ -1,6 +1,7 @@
 """Sources that only Spark can reach: a JDBC URL, or a database of its catalog.
 
-Spark exports each table once, and from there it is landed like any folder of Parquet files.
+Spark exports each table once, by one query, since several JDBC connections share no snapshot.
+The export stands still, and so is landed in ranges.
 """
 
 import re
@@ -8,9 +9,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
@@ -21,7 +25,7 @@ from cohortml.runtime.errors import UnavailableError
 from cohortml.sources.columnar import parquet_batches
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.jdbc import JdbcTables
-from cohortml.sources.parts import Part, bind, numbered
+from cohortml.sources.parts import Part, bind, numbered, range_count
 from cohortml.sources.settings import SourceSettings
 
 Found = tuple[str, DataFrame] | None
@@ -74,13 +78,36 @@ class SparkSource:
             *(F.col(backticked(rows.columns[at])).alias(c) for c, at in bound.items())
         )
         rows.write.parquet(spark_path(self._exports / name), mode="overwrite")
-        return [Part(where, partial(self._read, name, where, table), unread)]
-
-    def _read(self, name: str, where: str, table: SourceTable) -> Iterator[pa.RecordBatch]:
         files = sorted((self._exports / name).glob("*.parquet"))
-        return numbered(
-            batch for file in files for batch in parquet_batches(file, where, table, [])
+        groups = list(_row_groups(files))
+        count = min(range_count(sum(file.stat().st_size for file in files)), len(groups))
+        runs = (
+            groups[len(groups) * n // count : len(groups) * (n + 1) // count] for n in range(count)
         )
+        ranges = [Part(where, partial(_read, where, table, r), unread, is_range=True) for r in runs]
+        whole = partial(_read, where, table, groups)
+        return [Part(where, whole, unread, ranges=ranges if count > 1 else ())]
+
+
+class _RowGroup(NamedTuple):
+    file: Path
+    number: int
+    first_row: int
+
+
+def _row_groups(files: list[Path]) -> Iterator[_RowGroup]:
+    start = 1
+    for file in files:
+        about = pq.read_metadata(file)
+        for number in range(about.num_row_groups):
+            yield _RowGroup(file, number, start)
+            start += about.row_group(number).num_rows
+
+
+def _read(where: str, table: SourceTable, groups: list[_RowGroup]) -> Iterator[pa.RecordBatch]:
+    for file, own in groupby(groups, lambda group: group.file):
+        _, numbers, starts = zip(*own, strict=True)
+        yield from numbered(parquet_batches(file, where, table, [], list(numbers)), starts[0])
 
 
 class _CatalogTables:

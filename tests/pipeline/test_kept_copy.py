@@ -13,6 +13,7 @@ from cohortml import open_project
 from cohortml.pipeline import chart_scores, diagnostics, extraction
 from cohortml.pipeline.workspace import Workspace
 from cohortml.runtime.cache import Cache
+from cohortml.runtime.errors import UnavailableError
 from tests.extracts import ask, extracted, make_project
 from tests.pipeline.test_increments import results
 from tests.pipeline.test_label_free import extract
@@ -92,6 +93,13 @@ def test_the_source_is_read_again_if_the_copy_cannot_be_trusted(project, no_spar
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("command", ["check", "run"])
+def test_a_missing_folder_is_refused_before_spark_starts(tmp_path, no_spark, command):
+    make_project(tmp_path / "project", tmp_path / "absent")
+    with pytest.raises(UnavailableError, match=r"Cannot open the source folder .*absent: No such"):
+        getattr(open_project(tmp_path / "project"), command)()
+
+
 def test_a_change_that_keeps_a_files_size_and_time_is_noticed(spark, tmp_path, capsys):
     source = extract(tmp_path)
     project = open_project(make_project(tmp_path, source).folder)

@@ -1,7 +1,10 @@
 """A table's files are landed one by one: in threads, in executors, or not at all if unchanged."""
 
+import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
+from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources import copying
 from tests.extracts import write_extract
 
@@ -44,6 +47,43 @@ def test_only_changed_files_are_read_and_their_remarks_are_repeated(landed, tmp_
     # A new candidate's notes lie in a file that has not changed.
     write_extract(source, codes="patient_id,code\na,Q21.1\nb,Q21.1")
     assert texts(landed(source, options | {"earlier": second.folder}))["n2"] == "Other."
+
+
+def test_unchanged_files_are_the_same_files_and_none_is_the_sources(landed, tmp_path):
+    def identities(landed):
+        files = (file for table in landed.tables.values() for file in table.files)
+        return {f"{f.parent.name}/{f.name}": (f.stat().st_ino, f.stat().st_mtime_ns) for f in files}
+
+    source = source_in(tmp_path)
+    pq.write_table(pa.table({"patient_id": ["a", "b"]}), source / "patients.parquet")
+    (source / "patients.csv").unlink()
+    first = landed(source)
+    pq.write_table(pa.table({"patient_id": ["c"]}), source / "patients.parquet")
+    before, after = identities(first), identities(landed(source, {"earlier": first.folder}))
+    assert "notes/joined.parquet" in after and after.keys() == before.keys()
+    assert {name for name in after if after[name] != before[name]} == {"patients/000000.parquet"}
+    assert pq.read_table(first.tables["patients"].path)["patient_id"].to_pylist() == ["a", "b"]
+
+
+def test_an_export_that_is_under_way_is_refused_and_a_backup_is_not(landed, tmp_path, monkeypatch):
+    source, copy = source_in(tmp_path), copying.Copier.copy
+
+    def land_during(change):
+        monkeypatch.setattr(copying.Copier, "copy", lambda *given: (copy(*given), change())[0])
+        return landed(source)
+
+    assert land_during(lambda: (source / "codes.csv").chmod(0o600)).tables["codes"].rows == 1
+    with pytest.raises(UnavailableError, match=r"notes/three\.csv changed while the source"):
+        land_during(lambda: write_extract(source / "notes", three=NOTES["whole"]))
+
+
+@pytest.mark.parametrize(
+    "file", ["notes/2.csv", "notes/2.csv.gz", "notes/2.parquet", "notes/000_0", "labels.xlsx"]
+)
+def test_a_file_of_no_bytes_is_named_with_its_cause(landed, tmp_path, file):
+    (source_in(tmp_path) / file).touch()
+    with pytest.raises(DataError, match=rf"\n  {file}: is empty \(0 bytes\), as a failed export"):
+        landed("source")
 
 
 def test_executors_land_what_threads_land(spark, landed, tmp_path, monkeypatch):

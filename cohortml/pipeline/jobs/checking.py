@@ -7,6 +7,7 @@ from cohortml.phenotypes.needs import event_filter
 from cohortml.pipeline.publishing import definition_hash
 from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.findings import Finding, describe
+from cohortml.sources.landing import require_source
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class CheckResult:
 def check(project: Project) -> CheckResult:
     project.check_models()
     definition_hash(project)
+    require_source(project.settings.source, project.folder)
     with open_workspace(project, "check") as workspace:
         workspace.start_spark()
         from cohortml.pipeline.candidates import check_definition
