@@ -144,9 +144,10 @@ class Corrections:
             figures["bound_high"] = max(high, corrected.high)
         return figures
 
-    def _limits(self, middle: int, below: float, above: float, most: int) -> tuple[int, int]:
+    def _limits(self, middle: int, below: float, above: float, total: int) -> tuple[int, int]:
         below, above = (BASE * math.ceil((max(gap, 0) + REACH) / BASE) for gap in (below, above))
-        return self._rounding.show(middle - below) or 0, min(middle + above, most)
+        # The total may have been rounded down, below the number of its cases.
+        return self._rounding.show(middle - below) or 0, min(middle + above, total + BASE)
 
 
 def _is_scaled_count(row: Row) -> bool:

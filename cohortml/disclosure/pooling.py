@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from cohortml.disclosure.counts import ENDS
+from cohortml.disclosure.rounding import REACH
 from cohortml.estimation.intervals import Z
 from cohortml.estimation.poisson import Figures, gamma_interval
 from cohortml.estimation.pooling import Part, heterogeneity, total
@@ -104,7 +105,8 @@ def pooled_counts(releases: Releases) -> Iterator[Row]:
             pooled[column] = None if None in counts else sum(filter(None, counts))
         if not pooled["reason"]:
             value, error = total([_part(row, wholes[name]) for name, row in rows.items()])
-            limits = max(value - Z * error, 0), min(value + Z * error, pooled["candidates"])
+            most = pooled["candidates"] + REACH * len(rows)
+            limits = max(value - Z * error, 0), min(value + Z * error, most)
             pooled |= _named("corrected", [round(part) for part in (value, *limits)])
             pooled["standard_error"] = round(error, 1)
         yield pooled
@@ -143,7 +145,7 @@ def _comparisons(
         key, rows = {name: pooled[name] for name in ("phenotype", "label")}, []
         for name, release in releases.items():
             row = first(release["case_counts"], stratifier="all", year=None, **key)
-            shares = [row[f"corrected{end}"] / row["candidates"] for end in ENDS]
+            shares = [min(row[f"corrected{end}"] / row["candidates"], 1) for end in ENDS]
             error = row["standard_error"] / row["candidates"]
             rows.append({"institution": name} | _named("value", shares) | {"standard_error": error})
         yield key | {"measure": SHARE, "first_year": None, "last_year": None}, rows

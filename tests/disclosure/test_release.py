@@ -91,6 +91,15 @@ def test_a_released_count_stays_useful_and_honest(tables, release):
     assert 0 <= shown["corrected_high"] - exact["corrected_high"] + 0.5 < 15
 
 
+def test_the_limits_hold_the_count_when_the_candidates_are_rounded_down_below_it():
+    patients = make_patients(153, sampled=1)
+    tables = results_of(with_values(patients, **dict.fromkeys(("truth", "label"), ["asd"] * 153)))
+    assert first(tables["case_counts"], **WHOLE)["corrected"] == pytest.approx(153)
+    shown = [first(release_of(tables, seed)["case_counts"], **WHOLE) for seed in range(6)]
+    assert {row["candidates"] for row in shown} == {150, 155}
+    assert all(row["corrected_low"] <= 153 <= row["corrected_high"] for row in shown)
+
+
 def test_a_small_site_is_not_even_named():
     patients = make_patients(200)
     tables = results_of(with_values(patients, site=["Tiny clinic"] * 3 + ["east"] * 197))
