@@ -12,8 +12,9 @@ from scipy import sparse
 from benchmarks.harness import Comparison, public_data, timed
 from cohortml.simulation.hospital import simulate
 from cohortml.text.ngrams import Vocabulary
+from cohortml.text.stop_words import english_stop_words
 from cohortml.text.tfidf import inverse_document_frequency, tfidf
-from cohortml.text.tokens import Tokenizer, english_stop_words
+from cohortml.text.tokens import Tokenizer
 from tests.charts import read_tables
 from tests.reference.ngrams import vectorizer
 

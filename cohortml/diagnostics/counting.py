@@ -1,9 +1,9 @@
 """Distinct patients in all, by year, by site and by both."""
 
+from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from cohortml.databases.sql import read_sql
@@ -18,11 +18,15 @@ def count_patients(rows: DataFrame, shifted_dates: bool) -> list[Row]:
     return counted.sort_by([("patients", "descending")]).to_pylist()
 
 
-def count_in_duckdb(db: duckdb.DuckDBPyConnection, rows: str, shifted_dates: bool) -> list[Row]:
-    """The same for the query `rows`, without Spark."""
+def open_duckdb(scratch: Path) -> duckdb.DuckDBPyConnection:
+    """What does not fit its memory goes to disk."""
+    return duckdb.connect(config={"temp_directory": str(scratch / ".spill"), "memory_limit": "1GB"})
+
+
+def counting_in_duckdb(rows: str, shifted_dates: bool) -> str:
+    """DuckDB's query for the same counts of the query `rows`."""
     sql = read_sql("diagnostics/patients").replace(":shifted_dates", str(shifted_dates))
-    counted = pa.table(db.sql(sql.format(rows=f"({rows})")))
-    return counted.sort_by([("patients", "descending")]).to_pylist()
+    return sql.format(rows=f"({rows})")
 
 
 def totals(rows: list[Row], kind: str) -> list[Row]:

@@ -1,100 +1,105 @@
 """The rows of `term_diagnostics`: each term's hits in the candidates' notes, by status."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
-import duckdb
-import numpy as np
 import pyarrow as pa
-import pyarrow.dataset
+import pyarrow.parquet as pq
 
 from cohortml.databases.sql import read_sql
-from cohortml.diagnostics.counting import Row, count_in_duckdb
+from cohortml.diagnostics.counting import Row, counting_in_duckdb, open_duckdb
+from cohortml.diagnostics.hits import HITS, quotes, write_hits
+from cohortml.diagnostics.indexed_notes import IndexedNotes, batches_in
 from cohortml.diagnostics.phrases import Suggestion
-from cohortml.phenotypes.chart_store import TEXTS
+from cohortml.diagnostics.reading import Reading
 from cohortml.phenotypes.concepts import Concept
 from cohortml.phenotypes.definition import Phenotype
-from cohortml.phenotypes.scanning import scan_notes, term_concepts
+from cohortml.phenotypes.scanning import term_concepts
 from cohortml.text.mentions.status import Status
+from cohortml.text.mentions.terms import spell_out
 
-Batches = Iterator[pa.RecordBatch]
-EXAMPLES, CHARACTERS_AROUND = 2, 90
-_HIT = TEXTS.remove(TEXTS.get_field_index("text"))
-_HIT = pa.schema([*_HIT, ("term", pa.int32()), ("status", pa.string()), ("example", pa.string())])
+# A concept's name, or None for a suggestion, and a pattern.
+Term = tuple[str | None, str]
+_COUNTS = pa.schema(
+    {"term": pa.int32(), "status": pa.uint8(), "year": pa.int64(), "site": pa.string()}
+    | {"patients": pa.int64(), "records": pa.int64(), "digest": pa.uint64()}
+    | {"examples": pa.list_(pa.list_(pa.int64()))}
+)
 
 
 def term_diagnostics(
     phenotype: Phenotype,
     suggestions: Sequence[Suggestion],
-    texts: Callable[[Callable[[Batches], Batches], pa.Schema], Path],
-    notes: Path,
+    notes: IndexedNotes,
     shifted_dates: bool,
+    folder: Path,
+    earlier: Path | None,
 ) -> list[Row]:
     """A row for all years and sites of one status also has `examples`, which quote notes.
 
-    `texts` applies a function to the candidates' TEXTS, and gives its results' Parquet folder.
-    `notes` holds those of their notes that are valid.
+    What this leaves in `folder` is the `earlier` of the next draft on those notes.
     """
     terms = term_concepts(phenotype)
-    concepts = (*terms.values(), *(Concept(terms=(one.phrase,)) for one in suggestions))
-    about: list[Row] = [{"kind": "term", "concept": name, "term": term} for name, term in terms]
-    about += [
-        {"kind": "suggested", "term": one.phrase, "rank": rank, "reason": one.reason}
-        for rank, one in enumerate(suggestions, 1)
-    ]
-    folder = texts(partial(_hits, concepts, len(terms)), _HIT)
-    with duckdb.connect(
-        config={"temp_directory": str(folder / ".spill"), "memory_limit": "1GB"}
-    ) as db:
-        db.register("found", pyarrow.dataset.dataset(folder, schema=_HIT))
-        db.register("notes", pyarrow.dataset.dataset(notes))
-        db.execute(read_sql("diagnostics/hits"))
-        each_and_all = "select *, {'term': term, 'status': s} as subject"
-        each_and_all += " from hits, unnest([status, null]) as statuses(s)"
-        counts = count_in_duckdb(db, each_and_all, shifted_dates)
-        # The least of each of two hashes: an arbitrary choice, but the same one each time.
-        picks = ", ".join(f"arg_min(example, hash(example, {n}))" for n in range(EXAMPLES))
-        query = f"select term, status, list_sort(list_distinct([{picks}])) from hits group by all"
-        chosen = db.sql(query).fetchall()
-    examples = {(term, status, None, None): texts for term, status, texts in chosen}
-    for row in counts:
-        row["examples"] = examples.get((row["term"], row["status"], row["year"], row["site"]), [])
-    hit = {row["term"] for row in counts}
+    about: dict[Term, Row] = {
+        (name, term): {"kind": "term", "concept": name, "term": term} for name, term in terms
+    }
+    for rank, one in enumerate(suggestions, 1):
+        row = {"kind": "suggested", "term": one.phrase, "rank": rank, "reason": one.reason}
+        about.setdefault((None, one.phrase), row)
+    were = json.loads((earlier / "terms").read_bytes()) if earlier else []
+    ids = _numbered(list(about), {(name, term): number for name, term, number in were})
+    (folder / "terms").write_text(json.dumps([(*term, ids[term]) for term in about]))
+    reading = Reading(
+        {ids[term]: concept for term, concept in terms.items()},
+        {ids[term]: Concept(terms=term[1:]) for term in about if term[0] is None},
+    )
+    write_hits(reading, notes, folder, earlier)
+
+    counts = defaultdict(list)
+    for row in _quoted(_counts(notes, shifted_dates, folder, earlier), notes):
+        row["status"] = None if row["status"] is None else Status(row["status"]).name.lower()
+        counts[row["term"]].append(row)
     nothing = {"status": None, "year": None, "site": None, "patients": 0, "records": 0}
-    return [row | about[row["term"]] for row in counts] + [
-        nothing | one for number, one in enumerate(about) if number not in hit
-    ]
+    rows = [row | one for term, one in about.items() for row in counts.get(ids[term], [nothing])]
+    return sorted(rows, key=lambda row: -row["patients"])
 
 
-def _hits(
-    concepts: tuple[Concept, ...], terms: int, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    """The first `terms` concepts are looked for alone, so that no suggestion takes their hits."""
-    statuses = pa.array([status.name.lower() for status in Status])
-    for batch in batches:
-        for first, stop in ((0, terms), (terms, len(concepts))):
-            for notes, scan in scan_notes(concepts[:stop], [batch]) if first < stop else ():
-                found = scan.mentions
-                kept = np.flatnonzero(found.concept >= first)
-                # A run of notes offers its first and last hit of each term and status as examples.
-                kinds = found.concept[kept].astype(np.int64) * len(Status) + found.status[kept]
-                firsts, lasts = (np.unique(k, return_index=True)[1] for k in (kinds, kinds[::-1]))
-                shown = np.union1d(firsts, len(kept) - 1 - lasts)
-                sentences = scan.sentences(found.sentence[kept[shown]]).to_pylist()
-                examples = np.full(len(kept), None)
-                examples[shown] = list(map(_around, sentences, scan.place[kept[shown]]))
-                added = {
-                    "term": pa.array(found.concept[kept], pa.int32()),
-                    "status": statuses.take(found.status[kept]),
-                    "example": pa.array(examples, pa.string()),
-                }
-                rows = notes.drop_columns("text").take(found.note[kept])
-                yield pa.record_batch(
-                    dict(zip(rows.column_names, rows.columns, strict=True)) | added
-                )
+def _numbered(terms: Sequence[Term], earlier: Mapping[Term, int]) -> dict[Term, int]:
+    """A term that was edited or moved keeps its id, and with it the hits of its other phrases.
+
+    Only time depends on the choice.
+    """
+    ids = {term: earlier[term] for term in terms if term in earlier}
+    free = {p: earlier[term] for term in earlier if term not in ids for p in spell_out(term[1])}
+    unused = count(max(earlier.values(), default=-1) + 1)
+    for term in (term for term in terms if term not in ids):
+        shared = Counter(free[phrase] for phrase in spell_out(term[1]) if phrase in free)
+        heirs = (number for number, _ in shared.most_common() if number not in ids.values())
+        ids[term] = next(heirs, next(unused))
+    return ids
 
 
-def _around(sentence: str, place: int) -> str:
-    start = max(0, place - CHARACTERS_AROUND)
-    return sentence.encode()[start : place + CHARACTERS_AROUND].decode(errors="ignore")
+def _counts(
+    notes: IndexedNotes, shifted_dates: bool, folder: Path, earlier: Path | None
+) -> list[Row]:
+    counted = counting_in_duckdb("from uncounted", shifted_dates)
+    with open_duckdb(folder) as db:
+        db.register("notes", notes.valid)
+        db.register("hits", batches_in(folder, "hits", HITS))
+        known = pq.read_table(earlier / "counts") if earlier else _COUNTS.empty_table()
+        db.register("earlier", known)
+        counts = pa.table(db.sql(read_sql("diagnostics/hits").replace("{counted}", counted)))
+    pq.write_table(counts := counts.cast(_COUNTS), folder / "counts")
+    return list(counts.drop_columns("digest").to_pylist())
+
+
+def _quoted(rows: list[Row], notes: IndexedNotes) -> list[Row]:
+    """With text in place of the hits in `examples`."""
+    hits = sorted(tuple(hit) for row in rows for hit in row["examples"])
+    texts = dict(zip(hits, quotes(hits, notes), strict=True))
+    for row in rows:
+        row["examples"] = sorted({texts[tuple(hit)] for hit in row["examples"]})
+    return rows

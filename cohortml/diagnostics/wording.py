@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from functools import cache
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.records.code_lists import titles
 from cohortml.text.mentions.terms import spell_out
+from cohortml.text.stop_words import english_stop_words
 
 # A word of a code's title counts if this share of all titles with it are the definition's.
 LEAST_OWN_SHARE = 0.3
@@ -22,12 +21,10 @@ class Wording:
         patterns = [p for c in phenotype.concepts.values() for p in c.terms + c.ambiguous]
         terms = [words for p in patterns for phrase in spell_out(p) if (words := _words(phrase))]
         parts = [part for parts in phenotype.code_sets.values() for part in parts]
-        own = [
-            _words(title)
-            for system in {part.system for part in parts if part.system.endswith("CM")}
-            for code, title in titles(system).items()
-            if any(part.holds(system, code) for part in parts if part.system == system)
-        ]
+        own = []
+        for system in {part.system for part in parts if part.system.endswith("CM")}:
+            pattern = re.compile("|".join(p.pattern for p in parts if p.system == system))
+            own += [_words(titles(system)[code]) for code in filter(pattern.match, titles(system))]
         in_own = Counter(stem for words in own for stem in set(_stems(words)))
         telling = {s for s, count in in_own.items() if count >= LEAST_OWN_SHARE * _in_titles()[s]}
         described = _words(" ".join([phenotype.title, *phenotype.meanings.values()]))
@@ -73,7 +70,8 @@ def _words(text: str) -> list[str]:
 
 
 def _stems(words: list[str]) -> list[str]:
-    return [word[:_STEM] for word in words if word not in ENGLISH_STOP_WORDS]
+    stop_words = english_stop_words()
+    return [word[:_STEM] for word in words if word not in stop_words]
 
 
 def _initials(words: list[str]) -> str:

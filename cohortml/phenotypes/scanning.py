@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -24,14 +24,17 @@ def finder_of(concepts: tuple[Concept, ...]) -> MentionFinder:
 def scan_notes(
     concepts: tuple[Concept, ...], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[tuple[pa.RecordBatch, Scan]]:
-    """Runs of notes that fit the processor's cache, each with the scan of its `text`."""
+    """Runs of notes, each with the scan of its `text`."""
     finder = finder_of(concepts)
-    for batch in batches:
-        ends = np.cumsum(pc.binary_length(batch["text"]).fill_null(0).to_numpy(), dtype=np.int64)
-        _, firsts = np.unique(ends // BYTES_AT_A_TIME, return_index=True)
-        for first, stop in pairwise([*firsts.tolist(), len(batch)]):
-            notes = batch[first:stop]
-            yield notes, finder.scan(notes["text"].cast(pa.string()))
+    for notes in chain.from_iterable(map(runs_of, batches)):
+        yield notes, finder.scan(notes["text"].cast(pa.string()))
+
+
+def runs_of(notes: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Runs of notes whose `text` fits the processor's cache."""
+    ends = np.cumsum(pc.binary_length(notes["text"]).fill_null(0).to_numpy(), dtype=np.int64)
+    _, firsts = np.unique(ends // BYTES_AT_A_TIME, return_index=True)
+    return (notes[first:stop] for first, stop in pairwise([*firsts.tolist(), len(notes)]))
 
 
 def term_concepts(phenotype: Phenotype) -> dict[tuple[str, str], Concept]:

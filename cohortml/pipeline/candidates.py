@@ -98,6 +98,15 @@ class Candidates:
                     file.write_table(charts.select(schema.names).cast(schema))
         return path
 
+    def kept_charts(self, patient_ids: Sequence[str], purpose: str) -> Path:
+        """As `write_charts`, for a few patients whom the next job is likely to want again."""
+
+        def build(folder: Path) -> None:
+            self.write_charts(patient_ids, purpose).rename(folder / "charts.parquet")
+
+        name, ids = f"{purpose}.{self.phenotype.name}", list(patient_ids)
+        return self.extract.derived(name, build, self.found.name, ids) / "charts.parquet"
+
     def charts(self, patient_ids: Sequence[str] | pa.ChunkedArray, purpose: str) -> Charts:
         return Charts.from_parquet([self.write_charts(patient_ids, purpose)])
 

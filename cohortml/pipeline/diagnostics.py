@@ -2,42 +2,32 @@
 
 import json
 import shutil
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.dataset
 import pyarrow.parquet as pq
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from cohortml.diagnostics.codes import code_diagnostics
 from cohortml.diagnostics.corpus import Corpus
 from cohortml.diagnostics.counting import Row
 from cohortml.diagnostics.findings import Diagnostics
+from cohortml.diagnostics.indexed_notes import IndexedNotes
 from cohortml.diagnostics.phrases import Suggestion, suggest_phrases
-from cohortml.diagnostics.terms import Batches, term_diagnostics
-from cohortml.engine.queries import materialise
+from cohortml.diagnostics.terms import term_diagnostics
+from cohortml.phenotypes.scanning import term_concepts
 from cohortml.pipeline.candidates import Candidates
 from cohortml.pipeline.labels import CandidateCohort
 from cohortml.pipeline.stage import stage
-from cohortml.runtime.threads import in_threads
-from cohortml.sources.layouts import read_texts
 from cohortml.warehouse.connect import Result
 
 # Phrases are chosen in the driver, from this many charts. Their counts are of all candidates.
 MOST_CHARTS = 1500
-# More text than this is worth starting Spark for.
-_MOST_BYTES_IN_DRIVER = 2 << 30
 
 
 @stage("{cohort.phenotype.name}: diagnosing codes, criteria and terms")
 def diagnose_definition(cohort: CandidateCohort) -> Diagnostics:
     phenotype, found = cohort.phenotype, cohort.candidates
-    suggestions, shifted = _suggestions(cohort), found.extract.summary.shifted_dates
-    texts = partial(_map_texts, found)
-    terms = term_diagnostics(phenotype, suggestions, texts, found.found / "notes", shifted)
+    terms = _of_terms(found, _suggestions(cohort))
     codes = _of_codes(found)
     return Diagnostics(phenotype, len(found.rows), found.attrition, codes, terms)
 
@@ -70,22 +60,30 @@ def _of_codes(found: Candidates) -> list[Row]:
     return list(json.loads((folder / "rows").read_bytes()))
 
 
-def _map_texts(found: Candidates, work: Callable[[Batches], Batches], schema: pa.Schema) -> Path:
-    ids, workspace = found.rows["patient_id"], found.extract.workspace
-    shutil.rmtree(folder := found.folder / "hits", ignore_errors=True)
-    if found.store.sizes(ids).sum() > _MOST_BYTES_IN_DRIVER:
-        texts = read_texts(workspace.spark, found.extract.texts)
-        texts = texts.join(found.frame, "patient_id", "semi")
-        materialise(texts.mapInArrow(work, from_arrow_schema(schema)), folder)
-        return folder
+def _of_terms(found: Candidates, suggestions: list[Suggestion]) -> list[Row]:
+    """It goes on from what the last draft left, if that had the same candidates."""
+    extract, name, ids = found.extract, found.phenotype.name, found.rows["patient_id"]
+
+    def build(folder: Path) -> None:
+        IndexedNotes(folder).write(
+            found.store.texts_of(ids.combine_chunks()), found.found / "notes"
+        )
+
+    notes = extract.derived(f"notes.{name}", build, ids.to_pylist())
+    folder, earlier = found.folder / "hits", found.folder / "earlier-hits"
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    batches = found.store.texts_of(ids.combine_chunks())
-    with pq.ParquetWriter(folder / "hits.parquet", schema) as file:
-        for rows in in_threads(
-            lambda batch: pa.Table.from_batches(work(iter([batch])), schema), batches
-        ):
-            file.write_table(rows)
-    return folder
+    goes_on = extract.cache.restore(f"hits.{name}", earlier) == notes.name
+    rows = term_diagnostics(
+        found.phenotype,
+        suggestions,
+        IndexedNotes(notes),
+        extract.summary.shifted_dates,
+        folder,
+        earlier if goes_on else None,
+    )
+    extract.cache.keep(f"hits.{name}", notes.name, folder)
+    return rows
 
 
 def _suggestions(cohort: CandidateCohort) -> list[Suggestion]:
@@ -97,8 +95,10 @@ def _suggestions(cohort: CandidateCohort) -> list[Suggestion]:
     shuffled = np.random.default_rng(0).permutation(with_notes).tolist()
     if not (chosen := sorted(shuffled, key=lambda patient: patient not in labels)[:MOST_CHARTS]):
         return []
-    charts = pyarrow.dataset.dataset(cohort.candidates.write_charts(chosen, "sample"))
-    batches = charts.to_batches(["patient_id", "notes"], batch_size=16, use_threads=False)
-    return suggest_phrases(
-        phenotype, Corpus.of(tuple(phenotype.concepts.values()), batches), labels
+    file = cohort.candidates.kept_charts(chosen, "sample")
+    charts = pq.ParquetFile(file, pre_buffer=False).iter_batches(
+        32, columns=["patient_id", "notes"]
     )
+    # The concepts with which the hits are found, so that they are compiled once.
+    corpus = Corpus.of(tuple(term_concepts(phenotype).values()), charts)
+    return suggest_phrases(phenotype, corpus, labels)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -11,7 +12,6 @@ import pyarrow.parquet as pq
 from cohortml.config.project import Project
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.settings import PhenotypeSettings
-from cohortml.phenotypes.training_labels import TrainingLabels
 from cohortml.pipeline.candidates import Candidates, find_candidates
 from cohortml.pipeline.extract import Extract
 from cohortml.pipeline.stage import stage
@@ -20,6 +20,9 @@ from cohortml.review.fingerprints import ChartRow
 from cohortml.review.labels import ReferenceLabels
 from cohortml.review.upkeep import Upkeep
 from cohortml.runtime.progress import warn
+
+if TYPE_CHECKING:
+    from cohortml.phenotypes.training_labels import TrainingLabels
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class CandidateCohort:
         return self.candidates.phenotype
 
     @cached_property
-    def training_labels(self) -> TrainingLabels:
+    def training_labels(self) -> "TrainingLabels":
+        from cohortml.phenotypes.training_labels import TrainingLabels  # slow to load
+
         rows, labels = self.candidates.rows, self.reference.labels
         return TrainingLabels.of(self.phenotype, self.settings, rows, labels)
 
@@ -91,4 +96,4 @@ class _ChartRows:
 
 
 def _fetch_charts(candidates: Candidates, patient_ids: Sequence[str]) -> _ChartRows:
-    return _ChartRows(candidates.write_charts(patient_ids, "reviewed"))
+    return _ChartRows(candidates.kept_charts(patient_ids, "reviewed"))

@@ -90,8 +90,11 @@ class Verification:
             keys_of[key[1]].append(key)
         for chart in fetch(list(keys_of)) if keys_of else ():
             keys = keys_of[chart["patient_id"]]
-            # A registry's label is never outdated, so its chart's terms need not be found.
-            is_review = any(key[0] != SUPPLIED or checks[key].review.read for key in keys)
+            # A registry's label is never outdated, nor is any by a part of the source, so the
+            # chart's terms need not be found.
+            is_review = self.whole_source and any(
+                key[0] != SUPPLIED or checks[key].review.read for key in keys
+            )
             now = (self.comparer.fingerprint if is_review else self.comparer.hasher.person)(chart)
             for key in keys:
                 check = checks[key]

@@ -16,6 +16,9 @@ from numba.extending import register_jitable
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 compiled: Any = numba.njit(cache=True, nogil=True)
+# For a loop that makes no array: counting references can take longer than its work.
+UNCOUNTED = {"_nrt": False}
+uncounted: Any = numba.njit(cache=True, nogil=True, **UNCOUNTED)
 # For a part of a hot loop: a call would count references to every array of its arguments.
 inlined: Any = numba.njit(inline="always")
 # Plain Python, which is compiled as part of whatever calls it.

@@ -82,13 +82,6 @@ class Tokenizer:
         return cls(frozenset(state["stop_words"]), state["single_characters"])
 
 
-def english_stop_words() -> frozenset[str]:
-    """scikit-learn's list. It holds "no" and "not"."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to load
-
-    return frozenset(ENGLISH_STOP_WORDS)
-
-
 def _notes(documents: pa.Array) -> tuple[pa.LargeStringArray, np.ndarray]:
     """The documents' notes, and how many have passed by the end of each document."""
     if isinstance(documents, pa.ListArray | pa.LargeListArray):

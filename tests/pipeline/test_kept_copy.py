@@ -10,7 +10,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from cohortml import open_project
-from cohortml.pipeline import chart_scores, diagnostics, extraction
+from cohortml.pipeline import chart_scores, extraction
 from cohortml.pipeline.workspace import Workspace
 from cohortml.runtime.cache import Cache
 from cohortml.runtime.errors import UnavailableError
@@ -18,7 +18,7 @@ from tests.extracts import ask, extracted, make_project
 from tests.pipeline.test_increments import results
 from tests.pipeline.test_label_free import extract
 
-TERMS = "select * exclude (run_id) from term_diagnostics where kind = 'term' order by all"
+TERMS = "select * exclude (run_id) from term_diagnostics order by all"
 NEW_TERM = 'extends = "chd-asd"\nname = "chd-asd"\n[concepts.referral]\nterms = ["referred"]'
 
 
@@ -66,16 +66,27 @@ def test_after_a_run_no_command_needs_spark(project, no_spark):
         project.train("chd-asd", refresh=True)
 
 
+def test_an_edited_draft_is_diagnosed_as_from_scratch(project, no_spark):
+    def diagnosed():
+        result = project.diagnose("chd-asd")
+        return result.summary, result.report.read_text(), ask(project.folder, TERMS)
+
+    (project.folder / "phenotypes").mkdir()
+    (project.folder / "phenotypes" / "chd-asd.toml").write_text(NEW_TERM)
+    going_on = diagnosed()
+    for entry in ("notes", "hits", "sample"):
+        shutil.rmtree(project.folder / "state" / "copy" / f"{entry}.chd-asd")
+    assert diagnosed() == going_on
+
+
 def test_executors_give_what_the_driver_gives(project, monkeypatch):
-    before = results(project.folder), ask(project.folder, TERMS)
+    before = results(project.folder)
     shutil.rmtree(project.folder / "state" / "scores")
-    for module in (chart_scores, diagnostics):
-        monkeypatch.setattr(module, "_MOST_BYTES_IN_DRIVER", 0)
+    monkeypatch.setattr(chart_scores, "_MOST_BYTES_IN_DRIVER", 0)
     monkeypatch.setattr("cohortml.phenotypes.chart_store._GROUP_BYTES", 30_000)
     project.run()
-    project.diagnose("chd-asd")
     assert list((project.folder / "state" / "scores" / "chd-asd").glob("part-*"))
-    assert (results(project.folder), ask(project.folder, TERMS)) == before
+    assert results(project.folder) == before
 
 
 @pytest.mark.parametrize("change", ["damaged", "gone", "setting"])

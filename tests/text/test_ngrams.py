@@ -5,8 +5,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from cohortml.text.ngrams import Vocabulary
+from cohortml.text.stop_words import english_stop_words
 from cohortml.text.tfidf import inverse_document_frequency, tfidf
-from cohortml.text.tokens import Tokenizer, english_stop_words
+from cohortml.text.tokens import Tokenizer
 from tests.reference import ngrams as reference
 
 TOKENIZER = Tokenizer(english_stop_words())

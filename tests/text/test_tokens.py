@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cohortml.text.tokens import Tokenizer, english_stop_words
+from cohortml.text.stop_words import english_stop_words
+from cohortml.text.tokens import Tokenizer
 from tests.reference import ngrams as reference
 from tests.text.spelling import spell
 

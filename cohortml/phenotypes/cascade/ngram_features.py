@@ -18,8 +18,9 @@ from cohortml.phenotypes.cascade.binary import NothingToLearnError
 from cohortml.phenotypes.charts import Charts, Rows
 from cohortml.registry.state import State
 from cohortml.text.ngrams import Vocabulary, commonest
+from cohortml.text.stop_words import english_stop_words
 from cohortml.text.tfidf import inverse_document_frequency
-from cohortml.text.tokens import Tokenizer, Tokens, english_stop_words
+from cohortml.text.tokens import Tokenizer, Tokens
 
 SHORTLIST = 2  # times as long as a vocabulary
 

@@ -67,8 +67,8 @@ class Scan:
 
 class MentionFinder:
     def __init__(self, concepts: Sequence[Terms]) -> None:
-        self._lexicon = Lexicon(concepts)
-        meanings = self._lexicon.meanings
+        self.lexicon = Lexicon(concepts)
+        meanings = self.lexicon.meanings
         self._concept = np.array([meaning.concept for meaning in meanings], np.int32)
         self._is_ambiguous = np.array([meaning.is_ambiguous for meaning in meanings])
         self._is_own_meaning = np.array([meaning.is_own_meaning for meaning in meanings])
@@ -85,45 +85,43 @@ class MentionFinder:
         """All but the classifier's part."""
         data, bounds = utf8(texts)
         words = split_words(data, bounds)
-        sentences = split_sentences(data, words, self._lexicon.habits)
-        hits = match(self._lexicon.trie, look_up(self._lexicon.symbols, words.key), sentences)
+        sentences = split_sentences(data, words, self.lexicon.habits)
+        hits = self._match(words, sentences)
         is_term = np.flatnonzero(self._concept.take(hits.entry) >= 0)
         terms = Hits(*(column[is_term] for column in hits))
         cues, read = _read(data, words, sentences, terms, self._concept[terms.entry])
-        _spread_to_abbreviations(words, terms, read.context)
         read.context[self._means_otherwise(hits, is_term, sentences)] = Context.OTHER_MEANING
         return Parse(data, bounds, words, sentences, terms, cues, read)
 
     def scan(self, texts: pa.StringArray) -> Scan:
         """Needs some 25 bytes of address space per byte of text: give it megabytes at a time."""
-        data, bounds, words, sentences, terms, _, read = parse = self.parse(texts)
-        confidence = revise(parse, shipped_ensemble())
-        _spread_to_abbreviations(words, terms, read.context)
+        return scan_of(self.parse(texts))
 
-        sentence = terms.sentence
-        note = sentences.note[sentence]
-        places = [bounds[note], words.start[terms.first], words.end[terms.last - 1]]
-        origin, start, end = _in_characters(data, np.array(places))
-        mentions = Mentions(
-            note,
-            read.concept,
-            STATUS[read.context],
-            read.section,
-            start - origin,
-            end - origin,
-            sentence,
-            read.context,
-            read.size,
-            read.is_acquired,
-            confidence,
+    def beside(self, parse: Parse) -> Parse:
+        """This finder's plain terms, as if they were added to those of another's `parse`.
+
+        Only the sentences that have one are read. The other's mentions there get concepts below 0.
+        """
+        data, bounds, words, sentences, theirs, _, read = parse
+        own = self._match(words, sentences)
+        # As within one finder, the earlier phrase wins, and then the longer.
+        before = np.searchsorted(theirs.first, own.first, "right")
+        first, last = (np.append(-1, ends)[before] for ends in (theirs.first, theirs.last))
+        wins = np.where(first == own.first, last < own.last, last <= own.first)
+        own = Hits(*(column[wins] for column in own))
+        is_free = (
+            theirs.first >= np.append(0, own.last)[own.first.searchsorted(theirs.first, "right")]
         )
-        starts, ends = words.start[sentences.bounds[:-1]], words.end[sentences.bounds[1:] - 1]
-        edges = np.append(np.column_stack([starts, ends]), bounds[-1])
-        pieces = pa.StringArray.from_buffers(
-            len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data)
+        stays = is_free & np.isin(theirs.sentence, own.sentence)
+        order = np.append(own.first, theirs.first[stays]).argsort(kind="stable")
+        terms = Hits(*(np.append(a, b[stays])[order] for a, b in zip(own, theirs, strict=True)))
+        concept = np.append(self._concept[own.entry], ~read.concept[stays])[order]
+        return Parse(
+            data, bounds, words, sentences, terms, *_read(data, words, sentences, terms, concept)
         )
-        place = places[1] - starts[sentence]
-        return Scan(mentions, place, sentences.note, sentences.fingerprint, pieces)
+
+    def _match(self, words: Words, sentences: Sentences) -> Hits:
+        return match(self.lexicon.trie, look_up(self.lexicon.symbols, words.key), sentences)
 
     def _means_otherwise(self, hits: Hits, terms: NDArray[np.intp], sentences: Sentences) -> Flags:
         entries = hits.entry[terms]
@@ -134,6 +132,36 @@ class MentionFinder:
             own = _distances(hits, terms[doubtful], self._is_own_meaning, sentences, 1)
             otherwise[doubtful] = other < own
         return otherwise
+
+
+def scan_of(parse: Parse) -> Scan:
+    """The classifier has its say, which changes the parse's contexts."""
+    data, bounds, words, sentences, terms, _, read = parse
+    confidence = revise(parse, shipped_ensemble())
+    _spread_to_abbreviations(words, terms, read.context)
+
+    sentence = terms.sentence
+    note = sentences.note[sentence]
+    places = [bounds[note], words.start[terms.first], words.end[terms.last - 1]]
+    origin, start, end = _in_characters(data, np.array(places))
+    mentions = Mentions(
+        note,
+        read.concept,
+        STATUS[read.context],
+        read.section,
+        start - origin,
+        end - origin,
+        sentence,
+        read.context,
+        read.size,
+        read.is_acquired,
+        confidence,
+    )
+    starts, ends = words.start[sentences.bounds[:-1]], words.end[sentences.bounds[1:] - 1]
+    edges = np.append(np.column_stack([starts, ends]), bounds[-1])
+    pieces = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data))
+    place = places[1] - starts[sentence]
+    return Scan(mentions, place, sentences.note, sentences.fingerprint, pieces)
 
 
 def _read(
@@ -151,6 +179,7 @@ def _read(
     # One edge opens a sentence and three close it, so that a rule can look two items ahead.
     room = np.zeros(LONGEST_SENTENCE + 4, ITEM)
     read_terms(data, words, sentences, hits, cues.items, room, readings)
+    _spread_to_abbreviations(words, terms, context)
     return hits, readings
 
 

@@ -55,6 +55,8 @@ def _merged(first: Meaning, second: Meaning) -> Meaning:
 
 
 class Lexicon:
+    """The scan's tables are made from `phrases`, `spellings` and `pairs` alone."""
+
     def __init__(self, concepts: Sequence[Terms]) -> None:
         tables, phrases = cue_tables(), list(_meanings(concepts))
         copulas = list(phrases_of(tables["terms"]["copulas"]))
@@ -80,6 +82,7 @@ class Lexicon:
             known = meaning_of.setdefault(symbols, meaning)
             if known is not meaning:
                 meaning_of[symbols] = _merged(known, meaning)
+        self.phrases = meaning_of
         self.meanings = list(dict.fromkeys([Meaning(), *meaning_of.values()]))
         entry = {meaning: index for index, meaning in enumerate(self.meanings)}
         trait_of = np.zeros(trie.ANY_WORDS + 1 + len(symbol_of), np.uint8)
@@ -91,18 +94,24 @@ class Lexicon:
         words = sorted(set(chain.from_iterable(terms)))
         slips = {slip: spelling[word][0] for word in words for slip in misspellings(word.lower())}
         slip_keys = chain.from_iterable(keys_of(list(slips)))
-        self.symbols = make_table(dict(zip(slip_keys, slips.values(), strict=True)) | symbol_of)
+        # From a word's key to its symbol, and from a symbol to the key of its proper spelling.
+        self.spellings = dict(zip(slip_keys, slips.values(), strict=True)) | symbol_of
+        self.proper = {symbol: key for key, symbol in reversed(symbol_of.items())}
+        self.symbols = make_table(self.spellings)
         pairs = {pair for term in terms for pair in pairwise(term) if SKIP not in pair}
         pairs |= {(first, f"{second}s") for first, second in pairs}
-        self.habits = make_table(_habits(sorted(pairs)))
+        joined = [" ".join(pair) for pair in sorted(pairs) if "".join(pair).isalpha()]
+        # The keys of two words that a line break does not part.
+        self.pairs = [keys[:2] for keys in keys_of(joined) if len(keys) > 1]
+        self.habits = make_table(_habits(self.pairs))
 
 
-def _habits(pairs: list[tuple[str, str]]) -> dict[int, int]:
+def _habits(pairs: list[list[int]]) -> dict[int, int]:
     """What `split_sentences` needs to know of words, and of the pairs that terms have."""
     habits: dict[int, int] = {}
     for name, patterns in cue_tables()["sentences"].items():
         for [key] in keys_of(list(phrases_of(patterns))):
             habits[key] = habits.get(key, 0) | getattr(sentences, name.upper())
-    for keys in keys_of([" ".join(pair) for pair in pairs if "".join(pair).isalpha()]):
-        habits[sentences.pair_key(*np.array(keys[:2], np.uint64))] = sentences.UNFINISHED
+    for keys in pairs:
+        habits[sentences.pair_key(*np.array(keys, np.uint64))] = sentences.UNFINISHED
     return habits

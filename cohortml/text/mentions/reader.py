@@ -1,10 +1,11 @@
 """The pass that lays out each sentence with a term as items, and reads its terms."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cohortml.text.compiled import rule, with_rules
+from cohortml.text.compiled import UNCOUNTED, rule, with_rules
 from cohortml.text.mentions.cues import Kind
 from cohortml.text.mentions.items import EDGE, Items, close_sentence, kinds_around
 from cohortml.text.mentions.scope import context_of
@@ -44,7 +45,7 @@ class Parse(NamedTuple):
     readings: Readings
 
 
-@with_rules
+@partial(with_rules, **UNCOUNTED)
 def read_terms(
     data: Bytes,
     words: Words,

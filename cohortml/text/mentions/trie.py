@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as u64
 
-from cohortml.text.compiled import compiled, inlined
+from cohortml.text.compiled import inlined, uncounted
 from cohortml.text.mentions.sentences import LONGEST_SENTENCE, Sentences
 from cohortml.text.mentions.table import Bytes, Ints, Table, look_up, make_table, slot
 
@@ -67,7 +67,7 @@ def match(trie: Trie, symbols: Ints, sentences: Sentences) -> Hits:
     return Hits(*room[:, :count])
 
 
-@compiled
+@uncounted
 def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.ndarray) -> int:
     from_root, count = trie.from_root, 0
     for sentence in range(len(bounds) - 1):
