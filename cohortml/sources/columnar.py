@@ -17,7 +17,7 @@ def parquet_batches(
 ) -> Iterator[pa.RecordBatch]:
     """Of all row groups, or `only` of some."""
     with pq.ParquetFile(
-        path, coerce_int96_timestamp_unit="us", buffer_size=BLOCK, pre_buffer=False
+        path, coerce_int96_timestamp_unit="us", buffer_size=1 << 16, pre_buffer=False
     ) as file:
         bound = bind(file.schema_arrow.names, table, name, unread)
         headings = [file.schema_arrow.names[at] for at in bound.values()]
@@ -25,7 +25,7 @@ def parquet_batches(
         row_bytes = max((g.total_byte_size // (g.num_rows + 1) for g in groups), default=0)
         # Sizes in the file are after encoding, so repeated notes would look small.
         rows = min(BLOCK // (row_bytes + 1) + 1, 1 << (13 if table.of_kind("note") else 17))
-        for batch in file.iter_batches(rows, only, headings):
+        for batch in file.iter_batches(rows, only, headings, use_threads=False):
             yield batch.select(headings).rename_columns(list(bound))
 
 

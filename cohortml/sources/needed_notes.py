@@ -36,7 +36,8 @@ class NeededNotes:
         self._patients.append(batch[patients[0]].filter(matches).drop_null().unique())
 
     def patients(self) -> pa.Array:
-        return pa.concat_arrays(self._patients).unique()
+        """In ascending order."""
+        return pa.concat_arrays(self._patients).unique().sort()
 
     def _listed(self, cells: pa.Array) -> pa.Array:
         """Whether a cell, or any word of one such as "ICD10CM:Q21.1", starts as a listed code."""

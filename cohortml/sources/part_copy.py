@@ -58,7 +58,7 @@ class PartCopy:
     table: SourceTable
     settings: SourceSettings
     shifted: bool
-    # Whose rows are needed, and which drugs and results. None stands for all.
+    # Whose rows are needed, in ascending order, and which drugs and results. None stands for all.
     patients: pa.Array | None
     named: NamedRows | None
     target: Path
@@ -126,11 +126,7 @@ def write_batches(batches: Iterable[pa.RecordBatch], path: Path) -> int:
         with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
             writer, writing = None, pool.submit(lambda: None)
             for batch in filter(len, batches):
-                writer = writer or stack.enter_context(
-                    pq.ParquetWriter(
-                        path, batch.schema, use_dictionary=[FILE], write_statistics=False
-                    )
-                )
+                writer = writer or stack.enter_context(_writer(path, batch.schema))
                 writing.result()
                 writing, rows = pool.submit(writer.write_batch, batch), rows + len(batch)
             writing.result()
@@ -141,13 +137,23 @@ def write_batches(batches: Iterable[pa.RecordBatch], path: Path) -> int:
     return rows
 
 
+def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    # Notes are read again by every job, and LZ4 unpacks three times as fast as Snappy.
+    # Only the column with a dictionary stays with Spark's own default.
+    codecs = {name: "snappy" if name == FILE else "lz4" for name in schema.names}
+    return pq.ParquetWriter(
+        path, schema, compression=codecs, use_dictionary=[FILE], write_statistics=False
+    )
+
+
 def _of_patients(batch: pa.RecordBatch, table: SourceTable, patients: pa.Array) -> pa.RecordBatch:
     ids = batch[table.of_kind("patient")[0]]
-    wanted = pc.is_in(ids, patients)
+    # `is_in` would hash all the patients again for every batch.
+    wanted = pc.less(*(pc.search_sorted(patients, ids, side) for side in ("left", "right")))
     if set(table.of_kind("line")) & set(batch.schema.names):
         # A line that names nobody may be part of a needed note, so validation must see it.
-        wanted = pc.or_(wanted, ids.is_null())
-    return batch.filter(wanted)
+        wanted = pc.or_kleene(wanted, ids.is_null())
+    return batch if wanted.true_count == len(batch) else batch.filter(wanted)
 
 
 def _stacked(batch: pa.RecordBatch, table: SourceTable) -> pa.RecordBatch:

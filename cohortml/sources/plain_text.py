@@ -54,13 +54,25 @@ def plain_notes(cells: pa.Array, longest: int) -> pa.Array:
     if not suspect.true_count:
         return cells
     texts = [plain_text(text) or None for text in cells.filter(suspect).to_pylist()]
-    return pc.replace_with_mask(cells, suspect, pa.array(texts, pa.string()))
+    return _replaced(cells, suspect, pa.array(texts, pa.string()))
+
+
+def _replaced(cells: pa.Array, chosen: pa.BooleanArray, others: pa.Array) -> pa.Array:
+    """As `replace_with_mask`, which copies the text several times as its buffer grows."""
+    pieces, start = [], 0
+    for n, at in enumerate(pc.indices_nonzero(chosen).to_pylist()):
+        pieces += [cells[start:at], others[n : n + 1]]
+        start = at + 1
+    return pa.concat_arrays([*pieces, cells[start:]])
 
 
 def _matching(cells: pa.Array, among: pa.BooleanArray, pattern: str) -> pa.BooleanArray:
     among = among.fill_null(False)
     if not among.true_count:
         return among
+    if among.true_count > len(among) // 2:
+        # Searching the others too costs less than copying these.
+        return pc.and_kleene(among, pc.match_substring_regex(cells, pattern))
     matches = pc.match_substring_regex(cells.filter(among), pattern)
     return pc.replace_with_mask(among, among, matches)
 

@@ -17,6 +17,7 @@ from cohortml.sources.cells import numeric_codes
 from cohortml.sources.definition import SourceTable
 from cohortml.sources.parts import Part, bind, name_key, numbered, range_count
 from cohortml.sources.settings import SourceSettings
+from cohortml.sources.spellings import PADDING
 
 
 @contextmanager
@@ -171,7 +172,11 @@ def _is_one_of(column: str, patients: pa.Array, or_empty: bool) -> str:
     """Literals, because the driver cannot stream a statement with parameters."""
     ids = ", ".join("'" + patient.replace("'", "''") + "'" for patient in patients.to_pylist())
     # The list holds ids as landing spells them: trimmed, and 12 for 12.0.
-    trimmed = rf"regexp_replace({quoted(column)}::text, '^[\s\u00a0]+|[\s\u00a0]+$', '', 'g')"
+    cell = f"{quoted(column)}::text"
+    padding = "[" + "".join(rf"\u{ord(character):04x}" for character in PADDING) + "]"
+    trimmed = f"regexp_replace({cell}, '^{padding}+|{padding}+$', '', 'g')"
     cleaned = rf"regexp_replace({trimmed}, '^(-?\d+)\.0+$', '\1')"
     listed = f"{cleaned} IN (SELECT unnest(ARRAY[{ids}]::text[]))"
+    # Whose id 1e+05 is, landing decides.
+    listed += rf" OR {cell} ~ '^{padding}*[\d.]+[eE][+-]\d+{padding}*$'"
     return f"{listed} OR {quoted(column)} IS NULL" if or_empty else listed

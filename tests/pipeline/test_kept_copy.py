@@ -103,7 +103,6 @@ def test_the_source_is_read_again_if_the_copy_cannot_be_trusted(project, no_spar
         project.charts("chd-asd")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "run"])
 def test_a_missing_folder_is_refused_before_spark_starts(tmp_path, no_spark, command):
     make_project(tmp_path / "project", tmp_path / "absent")
@@ -111,6 +110,7 @@ def test_a_missing_folder_is_refused_before_spark_starts(tmp_path, no_spark, com
         getattr(open_project(tmp_path / "project"), command)()
 
 
+@pytest.mark.slow
 def test_a_change_that_keeps_a_files_size_and_time_is_noticed(spark, tmp_path, capsys):
     source = extract(tmp_path)
     project = open_project(make_project(tmp_path, source).folder)

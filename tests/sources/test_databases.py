@@ -61,6 +61,16 @@ def test_postgres(url, landed, options):
         landed(url, options)
 
 
+def test_the_server_sends_a_needed_note_however_its_id_is_spelled(url, landed, options, postgres):
+    spellings = ["100000", "100000.00", "1e+05", " 1e+05\u00a0", "\ufeff100000\x1a", "100000\u200b"]
+    with postgres.connect(url) as connection:
+        connection.execute("TRUNCATE ehr.notes; UPDATE ehr.codes SET patient_id = 100000")
+        for patient in [*spellings, "2e+05", "1000000", " "]:
+            connection.execute("INSERT INTO ehr.notes VALUES ('n', $1, 'ASD')", [patient])
+    notes = filled_cells(landed(url, options, schemas=["ehr"]))["notes"]
+    assert notes == [["n", "100000", "ASD"]] * len(spellings)
+
+
 def test_postgres_is_read_as_one_snapshot(url, landed, options, postgres, monkeypatch):
     parts = PostgresSource.parts
 
