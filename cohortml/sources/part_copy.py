@@ -139,7 +139,7 @@ def write_batches(batches: Iterable[pa.RecordBatch], path: Path) -> int:
 
 def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     # Notes are read again by every job, and LZ4 unpacks three times as fast as Snappy.
-    # Only the column with a dictionary stays with Spark's own default.
+    # Spark can fail on a dictionary in LZ4 (parquet-java issue 3478).
     codecs = {name: "snappy" if name == FILE else "lz4" for name in schema.names}
     return pq.ParquetWriter(
         path, schema, compression=codecs, use_dictionary=[FILE], write_statistics=False

@@ -6,6 +6,8 @@ import pytest
 
 from cohortml.runtime.errors import DataError, UnavailableError
 from cohortml.sources import copying
+from cohortml.sources.layouts import read_texts
+from cohortml.sources.part_copy import write_batches
 from tests.extracts import write_extract
 
 TABLES = {
@@ -92,6 +94,15 @@ def test_executors_land_what_threads_land(spark, landed, tmp_path, monkeypatch):
     # So that a file which the executors leave to the driver is an error.
     monkeypatch.setattr(copying, "in_threads", lambda work, items: [])
     assert texts(landed(source, {"spark": lambda: spark, "in_executors": True})) == expected
+
+
+def test_spark_finds_a_long_note_among_those_of_many_files(spark, tmp_path):
+    files = [f"notes/part-{n:06}.parquet" for n in range(2000)]
+    notes = [f"Note {n}. " * (300_000 if n == 7 else 1) for n in range(2000)]
+    rows = {"patient_id": files, "text": notes, "_file": files, "_line": range(2000)}
+    write_batches([pa.record_batch(rows)], tmp_path / "joined.parquet")
+    found = read_texts(spark, tmp_path).where(f"_file = '{files[7]}'").collect()
+    assert [row["text"] for row in found] == [notes[7]]
 
 
 def test_a_part_that_pandas_wrote_with_decimals_has_the_same_sites_and_categories(read):
