@@ -52,17 +52,20 @@ def _filled(column: str, kind: str) -> Column:
 
 
 def _counted(records: Records, table: Table, measures: dict[str, Column]) -> DataFrame:
-    rows, month = records.table(table.name), "null"
+    rows, month, spelt = records.table(table.name), "null", "string(month)"
     if "year" in rows.columns:
-        month = "string(year)"
+        month = "year"
     elif table.time and table.name != "patients" and not records.shifted_dates:
-        month = f"left(string(date({table.time})), 7)"
+        # Spelt once for each cell: that takes far longer than counting a row.
+        month, spelt = f"trunc(date({table.time}), 'month')", "left(string(month), 7)"
         # Appointments that lie ahead are often cancelled.
         rows = rows.where(f"({table.time} >= current_date()) is not true")
     owner = "patient_id" if "patient_id" in rows.columns else ", ".join(table.key)
-    return rows.groupBy(
-        F.lit(table.name).alias("table"),
+    cells = rows.groupBy(
         F.expr("coalesce(site, '')" if "site" in rows.columns else "''").alias("site"),
-        F.expr(f"coalesce({month}, '')").alias("month"),
+        F.expr(month).alias("month"),
         F.expr(f"pmod(xxhash64({owner}), {BUCKETS})").alias("bucket"),
     ).agg(F.array(*measures.values()).alias("counts"))
+    return cells.selectExpr(
+        f"'{table.name}' as table", "site", f"coalesce({spelt}, '') as month", "bucket", "counts"
+    )

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from py4j.java_gateway import JavaGateway
@@ -13,6 +14,7 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from cohortml.engine.class_archive import ClassArchive
 from cohortml.engine.settings import SparkSettings
 from cohortml.runtime.errors import SettingsError
 
@@ -38,6 +40,7 @@ _EVERYWHERE = {
 _OWN_DRIVER = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    "spark.sql.ui.explainMode": "simple",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.hadoop.fs.permissions.umask-mode": "077",
 }
@@ -46,6 +49,9 @@ _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1)),
     "spark.sql.artifact.isolation.enabled": "false",
+    # They guard a stage that is run again after an executor is lost.
+    "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
     # Most columns of the scratch files are ids, on which a dictionary is tried and given up.
     "spark.hadoop.parquet.enable.dictionary": "false",
 }
@@ -56,9 +62,13 @@ _SMALL = {
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.shuffle.partitions": "1",
 }
+# With Java's own room for classes, loading Spark's would set off one full collection after another.
+_JAVA = ["-XX:+UseParallelGC", "-XX:MetaspaceSize=300m"]
 _SMALL_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"]
-# Forty times Java's own: the slow compiler then leaves the planner alone, and works on row loops.
 _LARGE_JAVA = [
+    # No more than `memory`. A heap that starts small grows by full collections.
+    "-XX:InitialRAMPercentage=25",
+    # Forty times Java's own: the slow compiler then leaves the planner alone for the row loops.
     "-XX:Tier4InvocationThreshold=200000",
     "-XX:Tier4MinInvocationThreshold=24000",
     "-XX:Tier4CompileThreshold=600000",
@@ -85,7 +95,9 @@ def start_spark(
         return builder.config(map={**_EVERYWHERE, **settings.config}).getOrCreate()
 
     logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
-    java_options = [f"-Dlog4j2.configurationFile={logging_file}", "-XX:+UseParallelGC"]
+    java_options = [f"-Dlog4j2.configurationFile={logging_file}", *_JAVA]
+    if archive := None if SparkContext._gateway else ClassArchive.of(_find_java()):
+        java_options += archive.java_options()
     config = (
         _EVERYWHERE | _OWN_DRIVER | ({"spark.local.dir": _without_comma(spill)} if spill else {})
     )
@@ -99,7 +111,7 @@ def start_spark(
     config |= {
         "spark.master": settings.master,
         "spark.driver.memory": settings.memory,
-        "spark.driver.extraJavaOptions": " ".join(java_options),
+        "spark.driver.extraJavaOptions": " ".join(map(_quoted, java_options)),
     }
     config |= {key: str(value) for key, value in settings.config.items()}
     conf = SparkConf(loadDefaults=False).setAll(list(config.items()))
@@ -107,8 +119,16 @@ def start_spark(
         # A JVM outlives its sessions, and would go on using the first one's folder.
         utilities = getattr(gateway.jvm, "org.apache.spark.util.Utils$")
         getattr(utilities, "MODULE$").clearLocalRootDirs()
-    SparkContext(conf=conf, gateway=gateway or _launch_java(conf))
+    gateway = gateway or _launch_java(conf)
+    if archive:
+        paths = [gateway.jvm.System.getProperty(f"java.{name}") for name in ("home", "class.path")]
+        threading.Thread(target=archive.make, args=paths).start()
+    SparkContext(conf=conf, gateway=gateway)
     return SparkSession.Builder().getOrCreate()
+
+
+def _quoted(option: str) -> str:
+    return '"' + option.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _without_comma(folder: Path) -> str:
@@ -133,7 +153,6 @@ def _is_not_py4js(record: logging.LogRecord) -> bool:
 
 
 def _launch_java(conf: SparkConf) -> JavaGateway:
-    _find_java()
     # It would overrule the folder inside the project. A cluster's workers keep their own.
     os.environ.pop("SPARK_LOCAL_DIRS", None)
     # Executors' Python inherits these, and a library's warning there could quote a note.
@@ -147,13 +166,16 @@ def _launch_java(conf: SparkConf) -> JavaGateway:
         ) from None
 
 
-def _find_java() -> None:
+def _find_java() -> Path:
     # Where `make` links conda-forge's build, and where it lies in a conda environment.
     beside_python = Path(sys.prefix, "lib", "jvm")
     if (beside_python / "bin" / "java").exists():
         os.environ["JAVA_HOME"] = str(beside_python)
-    elif "JAVA_HOME" not in os.environ and not shutil.which("java"):
+    if "JAVA_HOME" in os.environ:
+        return Path(os.environ["JAVA_HOME"], "bin", "java")
+    if not (found := shutil.which("java")):
         raise SettingsError(
             "Spark needs Java 17 or later, and none was found. Install it "
             "(Debian, Ubuntu: sudo apt-get install openjdk-17-jre-headless), or set JAVA_HOME."
         )
+    return Path(found)

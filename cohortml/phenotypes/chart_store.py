@@ -19,6 +19,8 @@ from cohortml.phenotypes.assembly import PLACE, assemble
 from cohortml.phenotypes.definition import Phenotype
 from cohortml.phenotypes.events import events_in_sets
 from cohortml.quality.validated import Records
+from cohortml.runtime.parquet import batches_of, files_in
+from cohortml.runtime.threads import in_threads
 from cohortml.sources.layouts import SKIPPED, read_texts
 
 TEXTS = pa.schema(
@@ -57,10 +59,8 @@ class ChartStore:
     def sizes(self, ids: pa.ChunkedArray) -> np.ndarray:
         """About how many bytes each of these patients' charts takes."""
         sizes, wanted = np.full(len(ids), float(_CHART_BYTES)), ids.combine_chunks()
-        for batch in _batches(self.folder / "notes", ["patient_id", "text_bytes"], 1 << 20):
-            batch = batch.append_column("owner", pc.index_in(batch["patient_id"], wanted))
-            batch = batch.drop_null()
-            sizes += np.bincount(batch["owner"], batch["text_bytes"], len(ids))
+        for batch in _rows_of(self.folder / "notes", wanted, ["text_bytes"]):
+            sizes += np.bincount(batch["owner"], batch["text_bytes"].fill_null(0), len(ids))
         return sizes
 
     def read(self, patients: pa.Table, scratch: Path) -> Iterator[pa.Table]:
@@ -69,14 +69,14 @@ class ChartStore:
             return
         ids, sizes = patients["patient_id"].combine_chunks(), self.sizes(patients["patient_id"])
         groups = _groups(sizes, max(_GROUP_BYTES, sizes.sum() / _MOST_OPEN_FILES))
-        parts = {name: self._rows_of(self.folder / name, ids) for name in _TABLES}
-        parts["texts"] = self.texts_of(ids)
+        parts = {name: _rows_of(self.folder / name, ids) for name in _TABLES}
+        parts["texts"] = self._owned_texts(ids)
         schemas = {name: pq.ParquetDataset(self.folder / name).schema for name in _TABLES}
         schemas["texts"] = TEXTS
         scratch.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=scratch) as spill:
             for name, batches in parts.items():
-                _deal(batches, schemas[name], ids, groups, Path(spill, name))
+                _deal(batches, schemas[name], groups, Path(spill, name))
             for group in range(groups[-1] + 1):
                 files = (pa.OSFile(f"{spill}/{name}-{group}", "rb") for name in parts)
                 tables = [pa.ipc.open_stream(file).read_all() for file in files]
@@ -112,36 +112,37 @@ class ChartStore:
 
     def texts_of(self, ids: pa.Array) -> Iterator[pa.RecordBatch]:
         """The text of these patients' notes, quarantined ones too, in the source's order."""
-        for batch in self._rows_of(self.texts, ids, [*TEXTS.names, SKIPPED]) if self.texts else ():
-            if SKIPPED in batch.schema.names:
-                batch = batch.filter(batch[SKIPPED].is_null())
-            yield batch.select(TEXTS.names).cast(TEXTS)
+        return (batch.select(TEXTS.names).cast(TEXTS) for batch in self._owned_texts(ids))
 
-    @staticmethod
-    def _rows_of(
-        folder: Path, ids: pa.Array, columns: list[str] | None = None
-    ) -> Iterator[pa.RecordBatch]:
-        """Row groups that hold none of these patients are not read."""
-        for path in _files(folder):
-            with pq.ParquetFile(path, pre_buffer=False) as file:
-                for group in range(file.num_row_groups):
-                    owners = file.read_row_group(group, ["patient_id"])["patient_id"]
-                    own = np.asarray(pc.is_in(owners, ids))
-                    size = file.metadata.row_group(group).total_byte_size + 1
-                    rows = max(16, len(own) * _GROUP_BYTES // size)
-                    for batch in file.iter_batches(rows, [group], columns) if own.any() else ():
-                        kept, own = own[: len(batch)], own[len(batch) :]
-                        yield batch if kept.all() else batch.filter(kept)
+    def _owned_texts(self, ids: pa.Array) -> Iterator[pa.RecordBatch]:
+        for batch in _rows_of(self.texts, ids, [*TEXTS.names, SKIPPED]) if self.texts else ():
+            has_skips = SKIPPED in batch.schema.names and batch[SKIPPED].null_count < len(batch)
+            yield batch.filter(batch[SKIPPED].is_null()) if has_skips else batch
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!._]*.parquet"))
+def _owners(path: Path, ids: pa.Array) -> np.ndarray:
+    """For each row, its patient's place in `ids`, or -1."""
+    # In long runs, since each look-up hashes all of `ids` again.
+    runs = batches_of([path], ["patient_id"], max(1 << 20, len(ids)))
+    found = (np.asarray(pc.index_in(run[0], ids).fill_null(-1)) for run in runs)
+    return np.concatenate([np.empty(0, np.int32), *found])
 
 
-def _batches(folder: Path, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
-    for path in _files(folder):
-        with pq.ParquetFile(path) as file:
-            yield from file.iter_batches(rows, columns=columns)
+def _rows_of(
+    folder: Path, ids: pa.Array, columns: list[str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    """These patients' rows, with `owner`. Row groups that hold none of them are not read."""
+    for path in files_in(folder):
+        owners, stop = _owners(path, ids), 0
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            for number in range(file.num_row_groups):
+                group = file.metadata.row_group(number)
+                own = owners[stop : (stop := stop + group.num_rows)]
+                rows = max(16, len(own) * _GROUP_BYTES // (group.total_byte_size + 1))
+                for batch in file.iter_batches(rows, [number], columns) if (own >= 0).any() else ():
+                    owner, own = own[: len(batch)], own[len(batch) :]
+                    batch = batch.append_column("owner", pa.array(owner))
+                    yield batch if owner.min() >= 0 else batch.filter(owner >= 0)
 
 
 def _groups(sizes: np.ndarray, size: float) -> np.ndarray:
@@ -150,17 +151,19 @@ def _groups(sizes: np.ndarray, size: float) -> np.ndarray:
 
 
 def _deal(
-    batches: Iterator[pa.RecordBatch],
-    schema: pa.Schema,
-    ids: pa.Array,
-    groups: np.ndarray,
-    stem: Path,
+    batches: Iterator[pa.RecordBatch], schema: pa.Schema, groups: np.ndarray, stem: Path
 ) -> None:
-    """Each row goes to the file of its patient's group."""
+    """Each row goes to the file of its owner's group."""
+
+    def sort(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray]:
+        own = groups[np.asarray(batch["owner"])]
+        rows = batch.select(schema.names).cast(schema).take(np.argsort(own, kind="stable"))
+        return rows, np.bincount(own)
+
     with ExitStack() as stack:
         files = (stack.enter_context(pa.OSFile(f"{stem}-{g}", "wb")) for g in range(groups[-1] + 1))
         writers = [stack.enter_context(pa.ipc.new_stream(file, schema)) for file in files]
-        for batch in batches:
-            owners = groups[np.asarray(pc.index_in(batch["patient_id"], ids))]
-            for group in np.unique(owners):
-                writers[group].write_batch(batch.filter(owners == group).cast(schema))
+        for rows, counts in in_threads(sort, batches):
+            starts = np.cumsum(counts) - counts
+            for group in np.flatnonzero(counts):
+                writers[group].write_batch(rows.slice(starts[group], counts[group]))

@@ -1,5 +1,6 @@
-"""Scoring the charts that have changed: many in Spark's executors, and a few in the driver."""
+"""Scoring the charts that have changed, in the driver's threads or in Spark's executors."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,19 +10,23 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from threadpoolctl import threadpool_limits
 
 from cohortml.engine.queries import spark_path
 from cohortml.phenotypes.scorer import SCORE, ChartScorer
 from cohortml.pipeline.candidates import Candidates
+from cohortml.runtime.parquet import batches_of, files_in
 from cohortml.runtime.redaction import fault_folder, in_executor
+from cohortml.runtime.threads import in_threads
 
 SCORED = pa.schema(
     [("patient_id", pa.string()), ("content", pa.string()), *SCORE, ("fresh", pa.bool_())]
 )
 # A chart is scored again when any of these changes.
 _INPUTS = ("index_date", "site", "age_days", "rule_label", "reviewed_label", "records_hash")
-# On one machine, this much is scored in less time than the executors take to start.
-_MOST_BYTES_IN_DRIVER = 100 << 20
+# The driver's threads spare the text a journey through Java, but share one interpreter: with many
+# cores they win only for as long as the executors take to start.
+_MOST_BYTES_IN_DRIVER = 8 << 30 if (os.cpu_count() or 1) <= 4 else 1 << 30
 
 
 @dataclass
@@ -70,7 +75,9 @@ def score_charts(
             workspace.spark, changed, lambda c: in_executor(lambda: scoring(c), faults), SCORED
         ).write.parquet(spark_path(folder))
     else:
-        _write(folder / "fresh.parquet", SCORED, map(scoring, store.read(changed, folder.parent)))
+        groups = store.read(changed, folder.parent)
+        with threadpool_limits(1, "blas"):
+            _write(folder / "fresh.parquet", SCORED, in_threads(scoring, groups))
     if earlier:
         _write(folder / "kept.parquet", SCORED, _still_current(earlier, content.combine_chunks()))
 
@@ -96,9 +103,7 @@ def _still_current(earlier: Path, contents: pa.Array) -> Iterator[pa.Table]:
 
 
 def _read(folder: Path, columns: list[str]) -> Iterator[pa.Table]:
-    for path in sorted(folder.glob("*.parquet")):
-        with pq.ParquetFile(path) as file:
-            yield from map(pa.table, file.iter_batches(columns=columns))
+    return map(pa.table, batches_of(files_in(folder), columns))
 
 
 def _write(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:

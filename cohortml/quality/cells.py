@@ -55,7 +55,8 @@ def typed(
     for column in table.columns:
         name = column.name
         if name == "text":
-            read.append(r"if(text rlike '\\S', xxhash64(text), null) as text")
+            # A pattern would copy the whole of every note.
+            read.append(r"if(ascii(text) > 32 or text rlike '\\S', xxhash64(text), null) as text")
             read.append("octet_length(text) as text_bytes")
             settled += ["text", "text_bytes"]
             continue

@@ -26,10 +26,15 @@ def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
     # A row with nothing in it breaks no other rule.
     blank = " or ".join([f"({r.when})" for r in alone if r.severity == "skipped"] or ["false"])
 
-    def flag(rule: Rule) -> str:
+    def breaks(rule: Rule) -> str:
         when = among_rows.get(rule.when, rule.when)
         counts = "true" if rule.severity == "skipped" and rule in alone else "not is_blank"
-        return f"int(coalesce({when}, false) and {counts}) as {rule.flag}"
+        return f"int(coalesce({when}, false) and {counts})"
+
+    # As bits, since the flags would otherwise be most of what is shuffled and sorted.
+    packed = " | ".join(f"shiftleft(bigint({breaks(rule)}), {n})" for n, rule in enumerate(alone))
+    flags = [f"int(bit_get(packed, {n})) as {rule.flag}" for n, rule in enumerate(alone)]
+    flags += [f"{breaks(rule)} as {rule.flag}" for rule in together]
 
     # A repeat is only left out, so that no row counts twice.
     errors = ["when breaks_repeated_row = 1 then null"]
@@ -39,8 +44,8 @@ def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
     emptied = {r.empties: f"if({r.flag} = 1, null, {r.empties}) as {r.empties}" for r in rules}
     return (
         rows.selectExpr("*", f"coalesce({blank}, false) as is_blank")
-        .selectExpr(*columns, "is_blank", *map(flag, alone), f"{_content(table)} as content")
-        .selectExpr("* except (content, is_blank)", *map(flag, together))
+        .selectExpr(*columns, "is_blank", f"{packed} as packed", f"{_content(table)} as content")
+        .selectExpr(*columns, *flags)
         .selectExpr(
             *(emptied.get(column, column) for column in columns),
             *(rule.flag for rule in rules),

@@ -38,15 +38,19 @@ class Lexicon:
                 break
             self._keys = np.concatenate([self._keys, np.zeros_like(self._keys)])
             self._slots = _index(self._keys, size)
-        for key in self._keys[len(self.words) : size].view("S16").ravel().tolist():
-            self.words.append(self._spell(key))
+        self._spell(self._keys[len(self.words) : size])
         return numbers
 
-    def _spell(self, key: bytes) -> str:
-        if key[0] == LINK:
-            so_far = self.words[int.from_bytes(key[1:8], "little")]
-            key = so_far.encode(errors="surrogateescape") + key[8:]
-        return key.decode(errors="surrogateescape")  # part of a chain may end inside a character
+    def _spell(self, keys: np.ndarray) -> None:
+        links = np.flatnonzero(keys[:, 0] & u64(0xFF) == LINK)
+        own, first = keys.copy(), len(self.words)
+        own[links] = keys[links][:, ::-1] * np.array([1, 0], u64)
+        # At once, as no word holds a space. Part of a chain may end inside a character.
+        spelt = b" ".join(own.view("S16").ravel().tolist()).decode(errors="surrogateescape")
+        self.words += spelt.split(" ")[: len(keys)]
+        for at, before in zip(first + links, keys[links, 0] >> u64(8), strict=True):
+            whole = (self.words[before] + self.words[at]).encode(errors="surrogateescape")
+            self.words[at] = whole.decode(errors="surrogateescape")
 
 
 @compiled

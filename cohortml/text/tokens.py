@@ -59,7 +59,7 @@ class Tokenizer:
             for piece in _pieces(notes):
                 found = scan(piece)
                 numbers = lexicon.number(found)
-                kept.extend(map(self._keeps, lexicon.words[len(kept) :]))
+                kept.extend(self._kept(lexicon.words[len(kept) :]))
                 if size + len(numbers) > len(ids):
                     # In place: a copy would briefly double the job's largest allocation.
                     ids.resize(size + size // 16 + len(numbers), refcheck=False)
@@ -71,8 +71,9 @@ class Tokenizer:
         edges = np.concatenate(bounds)
         return Tokens(lexicon.words, ids, edges[:-1], edges[1:])
 
-    def _keeps(self, word: str) -> bool:
-        return (self.single_characters or len(word) > 1) and word not in self.stop_words
+    def _kept(self, words: list[str]) -> list[bool]:
+        shortest, stop_words = 1 if self.single_characters else 2, self.stop_words
+        return [len(word) >= shortest and word not in stop_words for word in words]
 
     def to_state(self) -> dict[str, Any]:
         return {"stop_words": sorted(self.stop_words), "single_characters": self.single_characters}

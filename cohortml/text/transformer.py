@@ -1,6 +1,7 @@
 """Fine-tunes a pretrained transformer to answer yes or no about documents of any length."""
 
 import json
+import threading
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +27,8 @@ except ModuleNotFoundError:
 
 WARM_UP = 0.1  # of the steps, during which the learning rate rises
 CLEARLY_BELOW = 0.95
+# One network fills the GPU, or every core.
+_DEVICE_IN_USE = threading.Lock()
 
 
 class Examples(NamedTuple):
@@ -94,11 +97,13 @@ class FineTuned:
         return cls(settings, cutter, network.config.to_json_string(use_diff=False), weights, losses)
 
     def score(self, documents: Windows) -> Scores:
-        config = transformers.AutoConfig.for_model(**json.loads(self.architecture))
-        network = transformers.AutoModelForSequenceClassification.from_config(config)
-        network.load_state_dict({name: torch.tensor(own) for name, own in self.weights.items()})
         windows, owners = documents.flatten()
-        yes = _infer(network.to(device()), windows, self.settings).softmax(1)[:, 1].numpy()
+        with _DEVICE_IN_USE:
+            config = transformers.AutoConfig.for_model(**json.loads(self.architecture))
+            network = transformers.AutoModelForSequenceClassification.from_config(config)
+            network.load_state_dict({name: torch.tensor(own) for name, own in self.weights.items()})
+            yes = _infer(network.to(device()), windows, self.settings).softmax(1)[:, 1].numpy()
+            del network
         counts = np.bincount(owners)
         return Scores(np.bincount(owners, yes) / counts, np.bincount(owners, yes > 0.5) / counts)
 

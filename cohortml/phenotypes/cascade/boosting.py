@@ -55,7 +55,10 @@ class Boosting:
     def _booster(self) -> Any:
         import xgboost
 
-        return xgboost.Booster(model_file=bytearray(self.trees))
+        # Groups of charts are already scored side by side.
+        booster = xgboost.Booster(model_file=bytearray(self.trees))
+        booster.set_param("nthread", 1)
+        return booster
 
     def to_state(self) -> State:
         return {"sets": dict(self.sets), "names": self.names, "trees": self.trees}
