@@ -1,9 +1,10 @@
 """`run` on 50,000 candidates against a plain script, and the commands that follow a run."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
@@ -32,16 +33,45 @@ def _beside_plain(folder: Path, padding: int, target: float) -> Comparison:
     return Comparison(work, ours, theirs, target)
 
 
+def _rewrite(path: Path, change: Callable[[pa.RecordBatch], pa.RecordBatch]) -> None:
+    old = pq.ParquetFile(path.rename(path.with_name(".old")))
+    with pq.ParquetWriter(path, old.schema_arrow) as writer:
+        for rows in old.iter_batches(4096 if path.stem == "notes" else 1 << 16):
+            writer.write(change(rows))
+    path.with_name(".old").unlink()
+
+
+def _with_suffix(rows: pa.RecordBatch, name: str, suffix: str, where: pa.Array) -> pa.RecordBatch:
+    cells = pc.if_else(where, pc.binary_join_element_wise(rows[name], suffix, ""), rows[name])
+    return rows.set_column(rows.column_names.index(name), name, cells)
+
+
+def _one_in_a_hundred(source: Path) -> pa.Array:
+    return pq.read_table(source / "patients.parquet")["patient_id"][::100].combine_chunks()
+
+
 def _amend_notes(source: Path) -> None:
-    """Of one patient in a hundred."""
-    chosen = pq.read_table(source / "patients.parquet")["patient_id"][::100].combine_chunks()
-    notes = pq.ParquetFile((source / "notes.parquet").rename(source / ".notes"))
-    with pq.ParquetWriter(source / "notes.parquet", notes.schema_arrow) as writer:
-        for rows in notes.iter_batches(4096):
-            amended = pc.binary_join_element_wise(rows["text"], "Signed.", " ")
-            text = pc.if_else(pc.is_in(rows["patient_id"], chosen), amended, rows["text"])
-            writer.write(rows.set_column(rows.column_names.index("text"), "text", text))
-    (source / ".notes").unlink()
+    chosen = _one_in_a_hundred(source)
+    _rewrite(
+        source / "notes.parquet",
+        lambda rows: _with_suffix(rows, "text", " Signed.", pc.is_in(rows["patient_id"], chosen)),
+    )
+
+
+def _add_visits(source: Path) -> None:
+    """Each has one of their encounters again, with its codes and notes."""
+    chosen = pc.field("patient_id").isin(_one_in_a_hundred(source))
+    visits = pq.read_table(source / "encounters.parquet", filters=chosen).group_by("patient_id")
+    repeated = visits.aggregate([("encounter_id", "max")])["encounter_id_max"].combine_chunks()
+
+    def with_visits(rows: pa.RecordBatch) -> pa.RecordBatch:
+        added = rows.filter(pc.is_in(rows["encounter_id"], repeated))
+        for name in {"encounter_id", "note_id"} & set(rows.column_names):
+            added = _with_suffix(added, name, "-again", pa.repeat(True, len(added)))
+        return pa.concat_batches([rows, added])
+
+    for name in ("encounters", "codes", "notes"):
+        _rewrite(source / f"{name}.parquet", with_visits)
 
 
 def _afterwards(folder: Path, first: Comparison) -> Iterator[Comparison]:
@@ -58,9 +88,10 @@ def _afterwards(folder: Path, first: Comparison) -> Iterator[Comparison]:
     again = cohortml("diagnose", "chd-asd")
     yield Comparison("`diagnose` with a new term, against the first run", again, first.ours, 10)
     own.unlink()
-    _amend_notes(folder / "source")
-    work = "`run` with 1% of patients changed, against the script"
-    yield Comparison(work, cohortml("run"), first.plain, 5)
+    for change, what in ((_amend_notes, "amended notes"), (_add_visits, "a new visit")):
+        change(folder / "source")
+        work = f"`run` after {what} for 1% of patients, against the script"
+        yield Comparison(work, cohortml("run"), first.plain, 5)
 
 
 def measure() -> Iterator[Comparison]:

@@ -13,6 +13,7 @@ from cohortml.config.secrets import password
 from cohortml.phenotypes import needs
 from cohortml.pipeline.extract import Extract, Summary
 from cohortml.pipeline.stage import stage
+from cohortml.pipeline.table_versions import carry_over, mark, versions_of
 from cohortml.pipeline.validation import allowed_labels, quarantine_in, require_valid, validate
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.findings import Finding, rejected_count
@@ -47,7 +48,8 @@ def read_extract(
     # Outcomes need everyone's notes.
     note_codes = None if project.settings.outcomes else needs.note_codes(phenotypes)
     wanted, folder = needs.event_filter(phenotypes), workspace.empty_folder(_ENTRY)
-    cache, key = _cache_of(project), _key_of(project, note_codes, wanted)
+    cache, settings_key = _cache_of(project), _key_of(project, note_codes, wanted)
+    key = key_of(settings_key, _stamps_of(project))
     kept = None if freshness == "new" else cache.restore(_ENTRY, folder)
     extract = _reopened(project, workspace, cache, freshness) if kept == key else None
     if extract is None:
@@ -56,13 +58,17 @@ def read_extract(
         read_at = datetime.now(UTC)
         earlier = folder.rename(workspace.empty_folder("earlier")) if kept else None
         landed = land_source(project, workspace, note_codes, wanted, earlier and earlier / "landed")
+        versions, checked = versions_of(landed, settings_key), folder / "checked"
+        if done := carry_over(versions, earlier / "checked", checked) if earlier else []:
+            say(f"Unchanged tables, not checked again: {', '.join(done)}.")
         # Now, so that the disk holds two copies for as short a time as can be.
         workspace.empty_folder("earlier")
         cache.clear()
-        validation = validate(project, landed, workspace, wanted)
+        validation = validate(project, landed, workspace, wanted, done)
         if validation.failed:
             on_validated(_quality_tables(validation.findings, folder), True)
         require_valid(validation)
+        mark(versions, checked, validation.findings)
         if note_codes is not None and "labels" in landed.tables and landed.tables["labels"].rows:
             # Labelled patients' notes are read too, and so go when the labels are withdrawn.
             note_codes = [*note_codes, "labels"]
@@ -127,9 +133,8 @@ def _cache_of(project: Project) -> Cache:
 
 
 def _key_of(project: Project, note_codes: list[str] | None, wanted: EventFilter) -> str:
-    """Of all that landing and validation depend on, but for the clock and a database's rows."""
+    """Of all that landing and validation depend on, but for the clock and the source's rows."""
     settings, source = project.settings, project.settings.source
-    root = project.folder / Path(source.location).expanduser()
     layout = load_layout(source.layout, project.folder, source.attributes)
     # Such a check or query, as of how old a record is, can answer otherwise tomorrow.
     reads_clock = any(check.reads_clock for check in settings.validation.checks) or any(
@@ -141,8 +146,13 @@ def _key_of(project: Project, note_codes: list[str] | None, wanted: EventFilter)
         reads_clock and datetime.now(UTC).date(),
         allowed_labels(project),
         row_filters(wanted, note_codes),
-        stamps(root, but=[project.state]) if source.kind == "folder" else None,
     )
+
+
+def _stamps_of(project: Project) -> object:
+    source = project.settings.source
+    root = project.folder / Path(source.location).expanduser()
+    return stamps(root, but=[project.state]) if source.kind == "folder" else None
 
 
 def _reopened(

@@ -1,6 +1,6 @@
 """From the landed tables to checked ones, and the verdict on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,9 +42,13 @@ class Validation:
 
 @stage("Validating")
 def validate(
-    project: Project, landed: Landed, workspace: Workspace, wanted: EventFilter | None = None
+    project: Project,
+    landed: Landed,
+    workspace: Workspace,
+    wanted: EventFilter | None = None,
+    done: Collection[str] = (),
 ) -> Validation:
-    """The checked tables and the quarantine are written beside the landed ones."""
+    """The checked tables, unless `done`, and the quarantine are written beside the landed ones."""
     # Great Expectations is slow to import, which it does here while Spark starts.
     from cohortml.quality.expectations import judge
     from cohortml.quality.own_checks import expectation_findings
@@ -59,6 +63,7 @@ def validate(
         folder / "checked",
         wanted=wanted,
         by=settings.stratifiers,
+        done=done,
     )
     if "notes" in landed.layout.selects and landed.layout.name not in SHIPPED_LAYOUTS:
         _require_a_place_for_each(checked["notes"], landed.layout.name)

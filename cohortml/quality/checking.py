@@ -1,6 +1,6 @@
 """Marking each row of the native tables with the rules that it breaks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortml.engine.cell_faults import naming_cell_faults
-from cohortml.engine.queries import is_absent, materialise, run_sql
+from cohortml.engine.queries import is_absent, materialise, read_parquet, run_sql
 from cohortml.quality.cells import typed
 from cohortml.quality.conditions import with_conditions
 from cohortml.quality.flags import flagged, flagged_none, folded
@@ -30,16 +30,19 @@ def check_tables(
     folder: Path,
     wanted: EventFilter | None = None,
     by: Stratifiers = STANDARD,
+    done: Collection[str] = (),
 ) -> dict[str, DataFrame]:
     """Each table, typed, with `broken`, `rejected_by` and `kept`.
 
     `answers` gives the labels that each phenotype allows. Only kept rows can be referred to, so
     a quarantined patient takes their encounters and events along. Medications and measurements
-    are limited to the `wanted` rows.
+    are limited to the `wanted` rows. The tables that are `done` lie in `folder` already.
     """
 
     def check(name: str) -> DataFrame:
         table, rows = TABLES[name], native[name]
+        if name in done:
+            return read_parquet(rows.sparkSession, folder / name)
         own = [*table.column_names, "_file", "_line"]
         table = table.with_attributes(column for column in rows.columns if column not in own)
         rules, own_checks = rules_for(name), settings.conditions_on(name)
@@ -66,31 +69,34 @@ def check_tables(
                 if repeats.result()
                 else rows.withColumn("rows_disagree", F.lit(False))
             )
-        if name == "denominators":
-            groups = {"age_groups": ",".join(by.age_groups)}
-            return run_sql("validation/denominators", groups, rows=rows)
-        patients = checked["patients"].result().where("kept")
-        if name == "encounters":
-            shift = {"shifted_dates": shifted_dates}
-            return run_sql("validation/encounters", shift, rows=rows, patients=patients)
-        if name == "labels":
-            pairs = ",".join(f"{key} {label}" for key in answers for label in answers[key])
-            return run_sql("validation/labels", {"answers": pairs}, rows=rows, patients=patients)
-        encounters = checked["encounters"].result().where("kept")
-        if name == "outcomes":
-            return run_sql("validation/outcomes", rows=rows, encounters=encounters)
-        rows = rows.withColumnRenamed(str(table.time), "own_time")
-        rows = run_sql("validation/events", rows=rows, patients=patients, encounters=encounters)
-        return rows.withColumnRenamed("settled_time", str(table.time))
+        others = {other: checked[other].result().where("kept") for other in checked_against(table)}
+        if table.is_event:
+            rows = rows.withColumnRenamed(str(table.time), "own_time")
+            rows = run_sql("validation/events", None, rows=rows, **others)
+            return rows.withColumnRenamed("settled_time", str(table.time))
+        return run_sql(f"validation/{name}", values.get(name), rows=rows, **others)
 
+    pairs = ",".join(f"{key} {label}" for key in answers for label in answers[key])
+    values: dict[str, dict[str, object]] = {
+        "denominators": {"age_groups": ",".join(by.age_groups)},
+        "encounters": {"shifted_dates": shifted_dates},
+        "labels": {"answers": pairs},
+    }
     # Side by side, since planning a small table's job takes longer than running it.
     checked: dict[str, Future[DataFrame]] = {}
     with ThreadPoolExecutor(len(TABLES) + 2) as pool:
-        documented = pool.submit(documented_values, native, settings.values)
-        repeats = pool.submit(_has_repeats, native["patients"])
+        pending = {name: rows for name, rows in native.items() if name not in done}
+        documented = pool.submit(documented_values, pending, settings.values)
+        repeats = pool.submit(lambda: "patients" in pending and _has_repeats(native["patients"]))
         for name in TABLES:
             checked[name] = pool.submit(check, name)
     return {name: future.result() for name, future in checked.items()}
+
+
+def checked_against(table: Table) -> list[str]:
+    """The tables whose keys this one's rows name."""
+    keys = {"patients": "patient_id", "encounters": "encounter_id"}
+    return [name for name, key in keys.items() if key in table.column_names and table.key != (key,)]
 
 
 def _has_repeats(patients: DataFrame) -> bool:

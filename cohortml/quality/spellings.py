@@ -31,6 +31,8 @@ def documented_values(
     for rows in native.values():
         if pairs := ", ".join(f"'{name}', {name}" for name in rows.columns if name in SPELLINGS):
             cells.append(rows.selectExpr(f"explode(map({pairs})) as (name, written)"))
+    if not cells:
+        return {}
     found = reduce(lambda left, right: left.union(right), cells).where("written is not null")
     commonest = found.groupBy("name", "written").count().orderBy(F.desc("count"), "written")
 

@@ -1,6 +1,7 @@
 """Commands start from the last validated copy, and never from a stale or damaged one."""
 
 import os
+import re
 import shutil
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -11,7 +12,7 @@ from pyspark.sql import functions as F
 
 from cohortml import open_project
 from cohortml.pipeline import chart_scores, extraction
-from cohortml.pipeline.workspace import Workspace
+from cohortml.pipeline.workspace import Workspace, open_workspace
 from cohortml.runtime.cache import Cache
 from cohortml.runtime.errors import UnavailableError
 from tests.extracts import ask, extracted, make_project
@@ -124,6 +125,37 @@ def test_a_change_that_keeps_a_files_size_and_time_is_noticed(spark, tmp_path, c
     make_project(tmp_path, source, "keep_copy = false")
     assert project.plan_review("chd-asd", 10).candidates == 60
     assert not (tmp_path / "state" / "copy").exists()
+
+
+@pytest.mark.slow
+def test_tables_that_are_carried_over_are_as_if_checked_again(spark, tmp_path, capsys):
+    def checked(freshness):
+        with open_workspace(project, "test") as workspace:
+            read = extraction.read_extract(project, workspace, freshness=freshness)
+            tables = {each.name: pq.read_table(each) for each in read.folder.glob("checked/*")}
+        rows = {name: sorted(map(repr, table.to_pylist())) for name, table in tables.items()}
+        return rows, read.summary.findings, read.summary.columns
+
+    def carried_after(table, change):
+        file = source / f"{table}.csv"
+        file.write_text(change(file.read_text()))
+        capsys.readouterr()
+        going_on, said = checked("current"), capsys.readouterr().err
+        assert going_on == checked("new")
+        return re.findall("not checked again: (.*)[.]", said)
+
+    source = extract(tmp_path, with_labels=True)
+    project = make_project(tmp_path / "project", source)
+    checked("new")
+    assert carried_after("notes", lambda text: text.replace("Large", "Small")) == [
+        "patients, encounters, codes, labels"
+    ]
+    assert carried_after("encounters", lambda text: text.replace("2020-", "2070-", 1)) == [
+        "patients, labels"
+    ]
+    # Whether that encounter still lies ahead depends on the day.
+    assert carried_after("labels", str) == ["patients, codes, notes"]
+    assert carried_after("patients", lambda text: text.rstrip().rpartition("\n")[0]) == []
 
 
 @pytest.mark.slow
