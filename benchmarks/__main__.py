@@ -1,7 +1,9 @@
-"""`python -m benchmarks [TOPIC]...` prints the table in docs/benchmarks.md."""
+"""`python -m benchmarks [TOPIC]...` prints the tables in docs/benchmarks.md."""
 
+import argparse
+import compileall
 import importlib
-import sys
+from pathlib import Path
 
 TOPICS = (
     "ngrams",
@@ -9,18 +11,33 @@ TOPICS = (
     "dcca",
     "lstm",
     "grid",
-    "commands",
+    "start_up",
     "paper_size",
     "words",
     "scale",
     "labs",
+    "commands",
 )
 COLUMNS = ("Work", "Ours", "Plain", "Ratio", "Target", "Our peak memory", "Python driver's")
 
 
-def main(topics: list[str]) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks")
+    parser.add_argument("topics", nargs="*", default=TOPICS, help=", ".join(TOPICS))
+    parser.add_argument("--size", choices=("small", "large"), help="The one size for `commands`.")
+    asked = parser.parse_args()
+    # As pip does. Under PYTHONDONTWRITEBYTECODE, every command would compile its code anew.
+    for package in ("cohortml", "flows"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
+    if compared := [topic for topic in asked.topics if topic != "commands"]:
+        _print_comparisons(compared)
+    if "commands" in asked.topics:
+        print("", *importlib.import_module("benchmarks.commands").table(asked.size), sep="\n")
+
+
+def _print_comparisons(topics: list[str]) -> None:
     print("|", " | ".join(COLUMNS), "|\n|---|" + "--:|" * (len(COLUMNS) - 1))
-    for topic in topics or TOPICS:
+    for topic in topics:
         for row in importlib.import_module(f"benchmarks.{topic}").measure():
             cells = [
                 row.work,
@@ -37,4 +54,4 @@ def main(topics: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

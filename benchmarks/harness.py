@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,8 @@ class Timing:
     result: Any = None
     # For a command: of its own process, without Spark's JVM and workers.
     driver_bytes: int = 0
+    # Of all the processes and all the calls.
+    cpu_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ def _resident_bytes(processes: list[psutil.Process]) -> int:
     return total
 
 
+def _cpu_seconds(processes: Iterable[psutil.Process]) -> dict[psutil.Process, float]:
+    spent = {}
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            spent[process] = sum(process.cpu_times()[:2])
+    return spent
+
+
 def timed(work: Callable[[], Any], repeats: int = 1, elsewhere: bool = False) -> Timing:
     """The fastest of `repeats` calls, and the last one's result.
 
@@ -49,6 +59,8 @@ def timed(work: Callable[[], Any], repeats: int = 1, elsewhere: bool = False) ->
     """
     this, peak, driver, done = psutil.Process(), 0, 0, threading.Event()
     earlier: set[psutil.Process] = set()
+    # Watched, since nobody waits for Java, and so no parent's account holds its time.
+    before, spent, own_before = _cpu_seconds(this.children(recursive=True)), {}, os.times()
 
     def look() -> None:
         nonlocal peak, driver, earlier
@@ -56,6 +68,7 @@ def timed(work: Callable[[], Any], repeats: int = 1, elsewhere: bool = False) ->
         now = set(this.children(recursive=True))
         family = [*now & {*earlier, *this.children()}] + ([] if elsewhere else [this])
         earlier = now
+        spent.update(_cpu_seconds(now))
         peak = max(peak, _resident_bytes(family))
         driver = max(driver, _resident_bytes(this.children()) if elsewhere else 0)
 
@@ -73,7 +86,10 @@ def timed(work: Callable[[], Any], repeats: int = 1, elsewhere: bool = False) ->
     finally:
         done.set()
     look()
-    return Timing(min(times), peak, result, driver)
+    own, waited_for = (sum(os.times()[at : at + 2]) - sum(own_before[at : at + 2]) for at in (0, 2))
+    watched = sum(seconds - before.get(process, 0) for process, seconds in spent.copy().items())
+    cpu = max(watched, waited_for) + (0 if elsewhere else own)
+    return Timing(min(times), peak, result, driver, cpu)
 
 
 def timed_command(program: str, *words: object, env: Mapping[str, str] | None = None) -> Timing:
