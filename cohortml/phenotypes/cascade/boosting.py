@@ -26,6 +26,8 @@ from cohortml.registry.state import State
 
 TREES = 100
 PARAMETERS = {"objective": "binary:logistic", "max_depth": 4, "eta": 0.1, "max_bin": 32}
+# The trees are so small that threads would mostly wait for each other, and long on a busy machine.
+ONE_THREAD = {"nthread": 1}
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,10 +57,7 @@ class Boosting:
     def _booster(self) -> Any:
         import xgboost
 
-        # Groups of charts are already scored side by side.
-        booster = xgboost.Booster(model_file=bytearray(self.trees))
-        booster.set_param("nthread", 1)
-        return booster
+        return xgboost.Booster(ONE_THREAD, model_file=bytearray(self.trees))
 
     def to_state(self) -> State:
         return {"sets": dict(self.sets), "names": self.names, "trees": self.trees}
@@ -77,8 +76,10 @@ def _select_and_boost(X: sparse.csr_array, y: Flags, most: int) -> tuple[np.ndar
         raise NothingToLearnError
     strengths, _ = chi2(X[:, shared] > 0, y)
     columns = np.sort(shared[np.argsort(-strengths, kind="stable")[:most]])
-    data = xgboost.DMatrix(sparse.csr_matrix(X[:, columns]), y, weight=balanced_weights(y))
-    return columns, xgboost.train(PARAMETERS, data, TREES)
+    data = xgboost.DMatrix(
+        sparse.csr_matrix(X[:, columns]), y, weight=balanced_weights(y), nthread=1
+    )
+    return columns, xgboost.train(PARAMETERS | ONE_THREAD, data, TREES)
 
 
 def _margins(booster: Any, X: sparse.csr_array) -> Floats:
