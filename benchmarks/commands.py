@@ -86,8 +86,8 @@ def _first_day(site: Hospital) -> None:
     site.command("check")
     site.command("run", feature="The first `run`, which trains")
     site.command("run", feature="`run` again")
-    if site.is_small:
-        with site.trying("`run` again", PYTHON), redirect_stderr(StringIO()):
+    with site.trying("`run` again", PYTHON), redirect_stderr(StringIO()):
+        if "cohortml.pipeline.estimates" not in sys.modules:
             cohortml.open_project(site.folder).run()  # Loads the libraries.
     site.python("`run` again", cohortml.Project.run)
     site.command("run --as-of", "2022-12-31")
@@ -98,11 +98,13 @@ def _first_day(site: Hospital) -> None:
 
 def _models(site: Hospital) -> None:
     site.command("train", "chd-asd")
-    site.python("`train`", lambda project: project.train("chd-asd"))
     site.command("evaluate", "chd-asd", *(word for m in COMPARED for word in ("--model", m)))
-    site.python("`evaluate`", lambda project: project.evaluate("chd-asd", COMPARED))
     site.command("portability", "epilepsy")
-    site.python("`portability`", lambda project: project.portability("epilepsy"))
+    # What an interface adds to these does not grow with the hospital.
+    if site.is_small:
+        site.python("`train`", lambda project: project.train("chd-asd"))
+        site.python("`evaluate`", lambda project: project.evaluate("chd-asd", COMPARED))
+        site.python("`portability`", lambda project: project.portability("epilepsy"))
     site.python("`charts`", lambda project: project.charts("chd-asd"))
     site.command("models list")
     site.python("`models list`", cohortml.Project.models)
@@ -116,7 +118,6 @@ def _models(site: Hospital) -> None:
 def _deployments(site: Hospital) -> None:
     with site.trying("`run` again", DEPLOYMENT), serving(site.folder) as env:
         site.deployment("`run` again", "surveillance/scheduled", env)
-        # What a deployment adds does not grow with the hospital.
         if site.is_small:
             models = f"model={json.dumps(COMPARED)}"
             site.deployment("`train`", "train/scheduled", env, "name=chd-asd")
