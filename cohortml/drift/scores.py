@@ -1,4 +1,4 @@
-"""Whether the model scores new candidates as it scored all earlier ones of their site."""
+"""Whether the model scores new candidates as it scored the earlier ones of their site."""
 
 from datetime import date
 
@@ -9,7 +9,7 @@ from scipy import stats
 
 from cohortml.drift.baseline import LEAST_AT_SITE
 from cohortml.drift.signal import Signal, worst
-from cohortml.estimation.intervals import Floats, Mask
+from cohortml.estimation.intervals import Floats
 from cohortml.estimation.strata import groups
 
 ALL_SITES = "all sites"
@@ -17,6 +17,8 @@ ALL_SITES = "all sites"
 PERIODS = (91, 364, 728)
 # A change in a rarer class is measured against this share.
 LEAST_SHARE = 0.1
+# A site's first candidates are mostly prevalent cases, who differ from new ones for good.
+RUN_IN = np.timedelta64(730, "D")
 
 
 def score_signals(cohort: pa.Table, classes: tuple[str, ...], end: date) -> dict[str, Signal]:
@@ -32,18 +34,32 @@ def score_signals(cohort: pa.Table, classes: tuple[str, ...], end: date) -> dict
         looks = [
             look
             for start in np.datetime64(end) - np.array(PERIODS)
-            for look in _looks([(scores[r], days[r] > start) for r in parts], classes, start.item())
+            for look in _looks(
+                [_split(scores[r], days[r], start) for r in parts], classes, start.item()
+            )
         ]
         signals[name] = worst(looks) if looks else Signal("score", "too few candidates to judge by")
     return signals
 
 
-def _looks(sites: list[tuple[Floats, Mask]], classes: tuple[str, ...], start: date) -> list[Signal]:
+def _split(scores: Floats, days: np.ndarray, start: np.datetime64) -> tuple[Floats, Floats]:
+    """A site's recent scores, and its earlier ones less the run-in, which is half at most."""
+    earlier = days <= start
+    if earlier.any():
+        # Not the very first day, which may be a stray date.
+        first = np.sort(days[earlier])[earlier.sum() // 100]
+        earlier &= days >= first + min(RUN_IN, (start - first) // 2)
+    return scores[days > start], scores[earlier]
+
+
+def _looks(
+    sites: list[tuple[Floats, Floats]], classes: tuple[str, ...], start: date
+) -> list[Signal]:
     """For each class. Each site is set against itself, so that a new mix of sites is no change."""
     pairs = [
-        (scores[recent], scores[~recent])
-        for scores, recent in sites
-        if recent.any() and (~recent).sum() >= LEAST_AT_SITE
+        (recent, earlier)
+        for recent, earlier in sites
+        if len(recent) and len(earlier) >= LEAST_AT_SITE
     ]
     size = sum(len(recent) for recent, _ in pairs)
     if size < LEAST_AT_SITE:
