@@ -12,6 +12,7 @@ MEASURES = {
     "period_prevalence": ("Period prevalence", "Persons"),
     "birth_prevalence": ("Birth prevalence", "Live births"),
 }
+NEVER_RATED = "No rate in any of these years; the table rates gives the reason for each"
 _STANDARDS = {
     "us2000": "the 2000 US standard population",
     "who2000": "the WHO 2000–2025 world standard population",
@@ -60,10 +61,19 @@ class MeasureFindings:
         for stratifier in self._stratifiers:
             rows = where(self._rows, label=label, stratifier=stratifier)
             strata = in_order({row["stratum"] for row in rows})
-            longest = [_longest(where(rows, stratum=stratum)) for stratum in strata]
+            longest = [_over_all_years(where(rows, stratum=stratum)) for stratum in strata]
             if any(row["reason"] != NO_DENOMINATOR for row in longest):
                 found[stratifier] = longest
         return found
+
+
+def _over_all_years(rows: list[Row]) -> Row:
+    """If no year counts, the first year's reason need not be that of the others."""
+    row = _longest(rows)
+    if row["denominator"] or row["first_year"] < row["last_year"]:
+        return row
+    reason = row["reason"] if len({one["reason"] for one in rows}) == 1 else NEVER_RATED
+    return row | {"last_year": rows[-1]["last_year"], "reason": reason}
 
 
 def _longest(rows: list[Row]) -> Row:
