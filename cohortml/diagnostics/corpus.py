@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count, pairwise
 from typing import Self
 
@@ -12,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cohortml.phenotypes.concepts import Concept
-from cohortml.phenotypes.scanning import scan_notes
+from cohortml.phenotypes.scanning import finder_of, scan_notes
+from cohortml.runtime.threads import in_threads
 from cohortml.text.mentions.finder import Scan
 
 # So that long charts cost no more memory than short ones. Notes with mentions are read first.
@@ -40,9 +42,10 @@ class Corpus:
     def of(cls, concepts: tuple[Concept, ...], charts: Iterable[pa.RecordBatch]) -> Self:
         patient_ids: list[str] = []
         sentences: list[list[str]] = []
-        for batch in charts:
-            patient_ids += batch["patient_id"].to_pylist()
-            sentences += _sentences(concepts, batch["notes"])
+        finder_of(concepts)  # Before the threads, each of which would compile them.
+        for ids, own in in_threads(partial(_sentences, concepts), charts):
+            patient_ids += ids
+            sentences += own
         tokens, lengths, vocabulary = _tokens(list(chain.from_iterable(sentences)))
         owners = np.repeat(np.arange(len(sentences), dtype=np.int32), list(map(len, sentences)))
         edges = np.repeat(np.append(0, np.cumsum(lengths)), 2)
@@ -50,20 +53,23 @@ class Corpus:
         return cls(np.insert(tokens, edges, 0), vocabulary, owners, patient_ids)
 
 
-def _sentences(concepts: tuple[Concept, ...], charts: pa.ListArray) -> Iterator[list[str]]:
-    """Of each chart. A sentence that is copied forward counts once."""
+def _sentences(
+    concepts: tuple[Concept, ...], batch: pa.RecordBatch
+) -> tuple[list[str], list[list[str]]]:
+    """The charts' ids, and the sentences of each. One that is copied forward counts once."""
+    charts = batch["notes"]
     owners, first = np.asarray(charts.value_parent_indices()), 0
     # Those of notes with mentions, and those of the others.
     parts: list[tuple[list[str], list[str]]] = [([], []) for _ in range(len(charts))]
-    for notes, scan in scan_notes(
-        concepts, [pa.record_batch([charts.flatten().field("text")], ["text"])]
-    ):
+    texts = pa.record_batch({"text": charts.flatten().field("text")})
+    for notes, scan in scan_notes(concepts, [texts]):
         masked, with_mentions = _masked(scan), set(scan.mentions.note.tolist())
         bounds = np.searchsorted(scan.note, np.arange(len(notes) + 1)).tolist()
         for note, (start, stop) in enumerate(pairwise(bounds)):
             parts[owners[first + note]][note not in with_mentions].extend(masked[start:stop])
         first += len(notes)
-    return (list(dict.fromkeys(chain(*own)))[:MOST_SENTENCES] for own in parts)
+    sentences = [list(dict.fromkeys(chain(*own)))[:MOST_SENTENCES] for own in parts]
+    return batch["patient_id"].to_pylist(), sentences
 
 
 def _masked(scan: Scan) -> list[str]:

@@ -1,6 +1,7 @@
 """Terms' hits, in a file for each block of notes. After an edit, few notes are read again."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import pyarrow.compute as pc
 
 from cohortml.diagnostics.indexed_notes import IndexedNotes, read_batch, write_batch
 from cohortml.diagnostics.reading import Reading
-from cohortml.diagnostics.word_index import NOTE_BITS
+from cohortml.diagnostics.word_index import COVERED, NOTE_BITS
 from cohortml.phenotypes.scanning import runs_of
 from cohortml.runtime.cache import link
 from cohortml.runtime.threads import in_threads
+from cohortml.text.mentions.finder import Scan
 
 BYTES_AROUND = 90
 HITS = pa.schema(
@@ -27,24 +29,31 @@ HITS = pa.schema(
         "after": pa.uint8(),
     }
 )
-_NO_HITS = pa.RecordBatch.from_pylist([], HITS)
+_NOTHING = [pa.RecordBatch.from_pylist([], schema) for schema in (HITS, COVERED)]
 
 
 def write_hits(reading: Reading, notes: IndexedNotes, folder: Path, earlier: Path | None) -> None:
-    """Fills `folder` with `*.hits`. `earlier` was filled from the same notes."""
+    """Fills `folder` with `*.hits` and `*.covered`. `earlier` was filled from the same notes."""
     write_batch(reading.rules, folder / "rules")
     changed = reading.changed_since(read_batch(earlier / "rules") if earlier else None)
 
     def update(block: int) -> None:
-        name, origin, stale = f"{block}.hits", block << NOTE_BITS, notes.found(block, changed)
+        texts, names = notes.texts(block), [f"{block}.hits", f"{block}.covered"]
+        hits, covered = (read_batch(earlier / name) for name in names) if earlier else _NOTHING
+        stale = changed.among(notes.index(block), covered, len(texts))
         if earlier and not stale.any():
-            link(earlier / name, folder / name)
+            for name in names:
+                link(earlier / name, folder / name)
             return
-        kept = read_batch(earlier / name) if earlier else _NO_HITS
-        kept = kept.filter(~stale[np.asarray(kept["note"]) - origin])
-        rows = np.flatnonzero(stale)
-        unread = pa.record_batch({"note": origin + rows, "text": notes.texts(block).take(rows)})
-        write_batch(pa.concat_batches([kept, *_scanned(reading, unread)]), folder / name)
+        origin, rows = block << NOTE_BITS, np.flatnonzero(stale)
+        all_hits = [hits.filter(~stale[np.asarray(hits["note"]) - origin])]
+        all_covered = [covered.filter(~stale[np.asarray(covered["note"])])]
+        for run in runs_of(pa.record_batch({"row": rows, "text": texts.take(rows)})):
+            own, (scans, covered) = np.asarray(run["row"]), reading.scans(run["text"])
+            all_hits += map(partial(_hits, origin + own), reading.ids, scans)
+            all_covered.append(pa.record_batch([own[covered["note"]], covered["word"]], COVERED))
+        for name, batches in zip(names, (all_hits, all_covered), strict=True):
+            write_batch(pa.concat_batches(batches), folder / name)
 
     list(in_threads(update, notes.blocks))
 
@@ -60,12 +69,11 @@ def quotes(hits: Sequence[tuple[int, int, int, int]], notes: IndexedNotes) -> It
             yield (left[len(left) - before :] + right[:after]).decode(errors="ignore")
 
 
-def _scanned(reading: Reading, notes: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    for run in runs_of(notes):
-        for ids, scan in reading.scans(run["text"]):
-            found = scan.mentions
-            own = np.flatnonzero(found.concept >= 0)
-            lengths = np.asarray(pc.binary_length(scan.sentences(found.sentence[own])))
-            sides = np.minimum([scan.place[own], lengths - scan.place[own]], BYTES_AROUND)
-            columns = [run["note"].take(found.note[own]), ids[found.concept[own]]]
-            yield pa.record_batch([*columns, found.status[own], found.start[own], *sides], HITS)
+def _hits(notes: np.ndarray, terms: np.ndarray, scan: Scan) -> pa.RecordBatch:
+    """Given the number of each of the scan's notes, and the id of each of its concepts."""
+    found = scan.mentions
+    own = np.flatnonzero(found.concept >= 0)
+    lengths = np.asarray(pc.binary_length(scan.sentences(found.sentence[own])))
+    sides = np.minimum([scan.place[own], lengths - scan.place[own]], BYTES_AROUND)
+    columns = [notes[found.note[own]], terms[found.concept[own]], found.status[own]]
+    return pa.record_batch([*columns, found.start[own], *sides], HITS)

@@ -10,7 +10,7 @@ import pyarrow.dataset as ds
 
 from cohortml.databases.sql import read_sql
 from cohortml.diagnostics.counting import open_duckdb
-from cohortml.diagnostics.word_index import NOTE_BITS, Search, index_words
+from cohortml.diagnostics.word_index import NOTE_BITS, index_words
 from cohortml.runtime.threads import in_threads
 
 _PLACES = pa.schema(
@@ -61,9 +61,8 @@ class IndexedNotes:
     def texts(self, block: int) -> pa.StringArray:
         return read_batch(self.folder / f"{block}.text")["text"]
 
-    def found(self, block: int, search: Search) -> np.ndarray:
-        """Whether each note of the block is one that is sought."""
-        return search.among(read_batch(self.folder / f"{block}.words"), len(self.texts(block)))
+    def index(self, block: int) -> pa.RecordBatch:
+        return read_batch(self.folder / f"{block}.words")
 
 
 def read_batch(path: Path) -> pa.RecordBatch:

@@ -31,7 +31,7 @@ PHRASES = [
         "primum ASD",
     ),
     *("septal defect", "atrial septal defect", "atrial defect", "dilated atrium", "no shunt"),
-    *("autism", "échographie", "family", "shunt", "type 2"),
+    *("autism", "échographie", "family", "shunt", "type 2", "defect", "heart"),
 ]
 PATTERNS = [*PHRASES, "(atrial|ventricular|) septal defect", "(murmur|thrill)", "hole ... heart"]
 WRITTEN = [
@@ -133,8 +133,9 @@ def test_any_edit_gives_what_a_diagnosis_from_scratch_gives(tmp_path, seed):
 
 
 def test_an_edit_reads_only_the_notes_with_the_words_that_it_changes(tmp_path, monkeypatch):
-    drafts = Drafts(tmp_path, ["An ASD.", "A thrill.", "No mumur.", "Eats well."])
-    _, earlier = drafts.diagnose({"a": {"terms": ["ASD", "thrill"]}})
+    texts = ["An ASD.", "A septal defect.", "A thrill.", "No mumur.", "A septal defect, a defect."]
+    drafts = Drafts(tmp_path, texts)
+    _, earlier = drafts.diagnose({"a": {"terms": ["(ASD|septal defect)", "thrill"]}})
     read, scans = [], Reading.scans
 
     def watched(reading, texts):
@@ -142,8 +143,8 @@ def test_an_edit_reads_only_the_notes_with_the_words_that_it_changes(tmp_path, m
         return scans(reading, texts)
 
     monkeypatch.setattr(Reading, "scans", watched)
-    drafts.diagnose({"renamed": {"terms": ["(ASD|murmur)"]}}, earlier=earlier)
-    assert read == ["A thrill.", "No mumur."]
+    drafts.diagnose({"renamed": {"terms": ["(ASD|septal defect|murmur)"]}}, ["defect"], earlier)
+    assert read == texts[2:]
 
 
 def test_a_suggestion_is_read_as_a_term_would_be_and_takes_no_hit(tmp_path):

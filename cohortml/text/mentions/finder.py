@@ -17,7 +17,7 @@ from cohortml.text.mentions.sentences import LONGEST_SENTENCE, Sentences, split_
 from cohortml.text.mentions.status import STATUS, Context
 from cohortml.text.mentions.table import Bytes, Hashes, Ints, look_up
 from cohortml.text.mentions.terms import Terms
-from cohortml.text.mentions.trie import Hits, match
+from cohortml.text.mentions.trie import UNKNOWN, Hits, match
 from cohortml.text.mentions.words import Words, split_words, utf8
 
 Flags = NDArray[np.bool_]
@@ -86,7 +86,7 @@ class MentionFinder:
         data, bounds = utf8(texts)
         words = split_words(data, bounds)
         sentences = split_sentences(data, words, self.lexicon.habits)
-        hits = self._match(words, sentences)
+        hits = match(self.lexicon.trie, look_up(self.lexicon.symbols, words.key), sentences)
         is_term = np.flatnonzero(self._concept.take(hits.entry) >= 0)
         terms = Hits(*(column[is_term] for column in hits))
         cues, read = _read(data, words, sentences, terms, self._concept[terms.entry])
@@ -103,25 +103,19 @@ class MentionFinder:
         Only the sentences that have one are read. The other's mentions there get concepts below 0.
         """
         data, bounds, words, sentences, theirs, _, read = parse
-        own = self._match(words, sentences)
+        symbols = look_up(self.lexicon.symbols, words.key)
         # As within one finder, the earlier phrase wins, and then the longer.
-        before = np.searchsorted(theirs.first, own.first, "right")
-        first, last = (np.append(-1, ends)[before] for ends in (theirs.first, theirs.last))
-        wins = np.where(first == own.first, last < own.last, last <= own.first)
+        (openers := symbols.copy())[theirs.later_words()] = UNKNOWN
+        own = match(self.lexicon.trie, symbols, sentences, openers)
+        wins = own.last > _reach(theirs, own.first)
         own = Hits(*(column[wins] for column in own))
-        is_free = (
-            theirs.first >= np.append(0, own.last)[own.first.searchsorted(theirs.first, "right")]
-        )
+        is_free = theirs.first >= _reach(own, theirs.first)
         stays = is_free & np.isin(theirs.sentence, own.sentence)
         order = np.append(own.first, theirs.first[stays]).argsort(kind="stable")
         terms = Hits(*(np.append(a, b[stays])[order] for a, b in zip(own, theirs, strict=True)))
         concept = np.append(self._concept[own.entry], ~read.concept[stays])[order]
-        return Parse(
-            data, bounds, words, sentences, terms, *_read(data, words, sentences, terms, concept)
-        )
-
-    def _match(self, words: Words, sentences: Sentences) -> Hits:
-        return match(self.lexicon.trie, look_up(self.lexicon.symbols, words.key), sentences)
+        cues, read = _read(data, words, sentences, terms, concept)
+        return Parse(data, bounds, words, sentences, terms, cues, read)
 
     def _means_otherwise(self, hits: Hits, terms: NDArray[np.intp], sentences: Sentences) -> Flags:
         entries = hits.entry[terms]
@@ -181,6 +175,11 @@ def _read(
     read_terms(data, words, sentences, hits, cues.items, room, readings)
     _spread_to_abbreviations(words, terms, context)
     return hits, readings
+
+
+def _reach(hits: Hits, places: Ints) -> Ints:
+    """Where the last hit that starts at or before each place ends."""
+    return np.append(0, hits.last)[hits.first.searchsorted(places, "right")]
 
 
 def _spread_to_abbreviations(words: Words, terms: Hits, context: Bytes) -> None:

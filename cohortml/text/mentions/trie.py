@@ -37,6 +37,11 @@ class Hits(NamedTuple):
     last: Ints
     entry: Ints
 
+    def later_words(self) -> np.ndarray:
+        """The places of each hit's words but the first."""
+        counts = self.last - self.first - 1
+        return np.repeat(self.last - np.cumsum(counts), counts) + np.arange(counts.sum())
+
 
 def make_trie(entries: Mapping[tuple[int, ...], int], traits: Bytes) -> Trie:
     edges: dict[int, int] = {}
@@ -58,23 +63,29 @@ def make_trie(entries: Mapping[tuple[int, ...], int], traits: Bytes) -> Trie:
     )
 
 
-def match(trie: Trie, symbols: Ints, sentences: Sentences) -> Hits:
-    """From left to right, the longest phrase at each place."""
+def match(trie: Trie, symbols: Ints, sentences: Sentences, openers: Ints | None = None) -> Hits:
+    """From left to right, the longest phrase at each place.
+
+    `openers` are the symbols, but UNKNOWN where no phrase may start.
+    """
+    openers = symbols if openers is None else openers
     room = np.empty((len(Hits._fields), len(symbols)), np.int32)
     # Each word of a sentence can leave a fork for each length of skip, and one for its trait.
     forks = np.empty(((MOST_SKIPPED + 2) * LONGEST_SENTENCE, 4), np.int64)
-    count = _fill_hits(trie, symbols, sentences.bounds, Hits(*room), forks)
+    count = _fill_hits(trie, symbols, openers, sentences.bounds, Hits(*room), forks)
     return Hits(*room[:, :count])
 
 
 @uncounted
-def _fill_hits(trie: Trie, symbols: Ints, bounds: Ints, hits: Hits, forks: np.ndarray) -> int:
+def _fill_hits(
+    trie: Trie, symbols: Ints, openers: Ints, bounds: Ints, hits: Hits, forks: np.ndarray
+) -> int:
     from_root, count = trie.from_root, 0
     for sentence in range(len(bounds) - 1):
         first, stop = np.int64(bounds[sentence]), np.int64(bounds[sentence + 1])
         while first < stop:
             last = first
-            if from_root[u64(symbols[u64(first)])]:
+            if from_root[u64(openers[u64(first)])]:
                 last, entry = _longest(trie, symbols, first, stop, forks)
                 if entry >= 0:
                     hits.sentence[count], hits.entry[count] = sentence, entry
