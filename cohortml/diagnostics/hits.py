@@ -51,9 +51,11 @@ def write_hits(reading: Reading, notes: IndexedNotes, folder: Path, earlier: Pat
         for run in runs_of(pa.record_batch({"row": rows, "text": texts.take(rows)})):
             own, (scans, covered) = np.asarray(run["row"]), reading.scans(run["text"])
             all_hits += map(partial(_hits, origin + own), reading.ids, scans)
-            all_covered.append(pa.record_batch([own[covered["note"]], covered["word"]], COVERED))
+            all_covered.append(
+                pa.record_batch([own[covered["note"]], covered["word"]], schema=COVERED)
+            )
         for name, batches in zip(names, (all_hits, all_covered), strict=True):
-            write_batch(pa.concat_batches(batches), folder / name)
+            write_batch(pa.concat_batches(batches), folder / name)  # type: ignore[attr-defined]
 
     list(in_threads(update, notes.blocks))
 
@@ -76,4 +78,4 @@ def _hits(notes: np.ndarray, terms: np.ndarray, scan: Scan) -> pa.RecordBatch:
     lengths = np.asarray(pc.binary_length(scan.sentences(found.sentence[own])))
     sides = np.minimum([scan.place[own], lengths - scan.place[own]], BYTES_AROUND)
     columns = [notes[found.note[own]], terms[found.concept[own]], found.status[own]]
-    return pa.record_batch([*columns, found.start[own], *sides], HITS)
+    return pa.record_batch([*columns, found.start[own], *sides], schema=HITS)

@@ -58,9 +58,10 @@ def term_diagnostics(
     )
     write_hits(reading, notes, folder, earlier)
 
-    counts = defaultdict(list)
+    counts: dict[int, list[Row]] = defaultdict(list)
+    statuses = {None: None} | {status: status.name.lower() for status in Status}
     for row in _quoted(_counts(notes, shifted_dates, folder, earlier), notes):
-        row["status"] = None if row["status"] is None else Status(row["status"]).name.lower()
+        row["status"] = statuses[row["status"]]
         counts[row["term"]].append(row)
     nothing = {"status": None, "year": None, "site": None, "patients": 0, "records": 0}
     rows = [row | one for term, one in about.items() for row in counts.get(ids[term], [nothing])]

@@ -17,7 +17,7 @@ Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 compiled: Any = numba.njit(cache=True, nogil=True)
 # For a loop that makes no array: counting references can take longer than its work.
-UNCOUNTED = {"_nrt": False}
+UNCOUNTED: dict[str, Any] = {"_nrt": False}
 uncounted: Any = numba.njit(cache=True, nogil=True, **UNCOUNTED)
 # For a part of a hot loop: a call would count references to every array of its arguments.
 inlined: Any = numba.njit(inline="always")
@@ -25,7 +25,7 @@ inlined: Any = numba.njit(inline="always")
 rule: Any = register_jitable
 
 
-def with_rules(function: Callable[..., Any], **options: Any) -> Any:
+def with_rules(function: Callable[..., Any], /, **options: Any) -> Any:
     """Compiles a function whose rules lie in other files of its folder.
 
     numba would keep the cached code until the function's own file changed. It files that code
