@@ -59,10 +59,9 @@ def term_diagnostics(
     write_hits(reading, notes, folder, earlier)
 
     counts: dict[int, list[Row]] = defaultdict(list)
-    statuses = {None: None} | {status: status.name.lower() for status in Status}
-    for row in _quoted(_counts(notes, shifted_dates, folder, earlier), notes):
-        row["status"] = statuses[row["status"]]
-        counts[row["term"]].append(row)
+    statuses = {status: status.name.lower() for status in Status}
+    for own in _quoted(_counts(notes, shifted_dates, folder, earlier), notes):
+        counts[own["term"]].append(own | {"status": statuses.get(own["status"])})
     nothing = {"status": None, "year": None, "site": None, "patients": 0, "records": 0}
     rows = [row | one for term, one in about.items() for row in counts.get(ids[term], [nothing])]
     return sorted(rows, key=lambda row: -row["patients"])

@@ -163,9 +163,29 @@ def test_a_suggestion_is_read_as_a_term_would_be_and_takes_no_hit(tmp_path):
     assert list(filter(None, examples)) == [["Café — no primum ASD"]]
 
 
-def test_a_term_is_counted_again_if_a_new_term_changes_its_status_in_copied_notes(tmp_path):
-    drafts = Drafts(tmp_path, ["Referred for ASD."] * 2)
-    before, earlier = drafts.diagnose({"a": {"terms": ["ASD"]}})
-    after, _ = drafts.diagnose({"a": {"terms": ["ASD", "referred"]}}, earlier=earlier)
-    assert hits_of(before, "term") == {("a", "ASD", "uncertain"): 2}
-    assert hits_of(after, "term") == {("a", "ASD", "affirmed"): 2, ("a", "referred", "affirmed"): 2}
+AMBIGUOUS = {"ambiguous": ["ASD"], "other_meaning": ["autism"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "one", "other"),
+    [
+        ("Referred for ASD.", {"terms": ["ASD"]}, {"terms": ["ASD", "referred"]}),
+        ("A mumur.", {"terms": ["murmur"]}, {"terms": ["murmur", "soft mumur"]}),
+        ("No heart\nMurmur.", {"terms": ["murmur"]}, {"terms": ["murmur", "soft heart murmur"]}),
+        ("ASD, psych.", AMBIGUOUS, AMBIGUOUS | {"other_meaning": ["autism", "psych"]}),
+        ("Autism. ASD shunt.", AMBIGUOUS, AMBIGUOUS | {"own_meaning": ["shunt"]}),
+        ("Autism. ASD.", AMBIGUOUS, {"terms": ["ASD"]}),
+        (
+            "Autism and ASD.",
+            AMBIGUOUS,
+            AMBIGUOUS | {"own_meaning": ["autism"], "other_meaning": ["x"]},
+        ),
+    ],
+)
+def test_an_edit_reaches_the_hits_of_other_phrases(tmp_path, text, one, other):
+    # Twice, since two like changes must not cancel out.
+    drafts = Drafts(tmp_path, [text] * 2)
+    (first, earlier), (second, later) = (drafts.diagnose({"a": own}) for own in (one, other))
+    assert hits_of(first, "term") != hits_of(second, "term")
+    assert drafts.diagnose({"a": other}, earlier=earlier)[0] == second
+    assert drafts.diagnose({"a": one}, earlier=later)[0] == first
