@@ -1,6 +1,6 @@
 """Candidates' charts, as models see them."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +8,9 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
+
+from cohortml.runtime.parquet import batches_of
 
 Rows = NDArray[np.intp]
 
@@ -79,13 +80,7 @@ class Charts:
 
     @classmethod
     def from_parquet(cls, files: Sequence[Path]) -> Self:
-        def batches() -> Iterator[pa.RecordBatch]:
-            for file in files:
-                parquet = pq.ParquetFile(file, pre_buffer=False)
-                for batch in parquet.iter_batches(batch_size=64, columns=CHART.names):
-                    yield batch.cast(CHART)
-
-        return cls(_Shelf(batches))
+        return cls(_Shelf(lambda: (b.cast(CHART) for b in batches_of(files, CHART.names, 64))))
 
     def __len__(self) -> int:
         return self.patients.num_rows

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from cohortml.config.project import Project
 from cohortml.phenotypes.definition import Phenotype
@@ -19,6 +18,7 @@ from cohortml.pipeline.stores import warehouse_of
 from cohortml.review.fingerprints import ChartRow
 from cohortml.review.labels import ReferenceLabels
 from cohortml.review.upkeep import Upkeep
+from cohortml.runtime.parquet import batches_of
 from cohortml.runtime.progress import warn
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class _ChartRows:
     file: Path
 
     def __iter__(self) -> Iterator[ChartRow]:
-        for batch in pq.ParquetFile(self.file, pre_buffer=False).iter_batches(batch_size=16):
+        for batch in batches_of([self.file], rows=16):
             yield from batch.to_pylist()
 
 

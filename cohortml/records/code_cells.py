@@ -32,6 +32,8 @@ _NAMES: dict[str, Systems] = {
 }
 # A comma before one or two last digits is a spreadsheet's decimal point, as in 745,5.
 _SEPARATOR = re.compile(r"[;|:~(){}\[\]\"\r\n]|,(?!\d\d?\b(?!\.))|\s[-–/]\s")
+# Between two codes, and not in a date or a blood pressure.
+_SLASH = re.compile(r"/(?=[A-Z]\d\d|\d{3}\.\d)")
 # HL7 writes code^title^system, with ~ between repeats.
 _HL7_TITLE = re.compile(r"\^[^~|;]*")
 _DOTTED = re.compile(r"(?<![\w.])(?:[A-Z]\d[\dA-Z]\.[\dA-Z]{1,4}|E?\d{3}\.\d\d?)\b")
@@ -87,10 +89,11 @@ def _prefix(piece: str) -> Systems:
 def _codes_of(piece: str, among: Sequence[System]) -> Iterator[str]:
     # WHO marks some codes with a dagger or an asterisk.
     words = [word.rstrip("†*+!") for word in piece.split()]
-    if all(_is_code(word) for word in words) and (
-        len(words) == 1 or all(possible_systems(word, among) for word in words)
+    listed = [code for word in words for code in _SLASH.split(word)]
+    if all(_is_code(code) for code in listed) and (
+        len(listed) == 1 or all(possible_systems(code, among) for code in listed)
     ):
-        yield from words
+        yield from listed
     elif not re.search("[A-Za-z]{2}", piece):
         yield piece
     else:
