@@ -14,7 +14,8 @@ What analysts query, with `cohortml query` or any DuckDB or PostgreSQL client.
   where several write a table: `surveillance` is the flow of `cohortml run`.
 - The whole cohort is `stratifier = 'all'`. Intervals are 95%. What cannot be estimated is NULL.
 - "Released" marks the columns that [a release](releases.md) holds: `as is`, or `protected`,
-  which is hidden, rounded, or worked out again from rounded counts.
+  which is hidden, rounded, or worked out again from rounded counts. A release also has
+  [a few columns of its own](releases.md#the-released-tables).
 
 This page is written by `python -m cohortml.report.dictionary > docs/tables.md`.
 """
