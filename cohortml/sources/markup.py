@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from inscriptis.css_profiles import CSS_PROFILES
 from inscriptis.html_engine import Inscriptis
@@ -20,6 +21,9 @@ _BRACE = re.compile(r"\\[\\{}]|[{}]")
 _WITHDRAWING = re.compile(rf"{_BRACE.pattern}|\\(striked?|deleted|v|plain)(\d*)(?![a-zA-Z]) ?")
 _WITHDRAWN_FROM, _WITHDRAWN_TO = "\ue001", "\ue002"
 _STRUCK = XPath("//del | //s | //strike | //body//*[contains(@style, 'line-through')]")
+# As in "span.old, .gone { display: none }". A narrower selector could be wrong about a passage.
+_OF_A_CLASS = re.compile(r"(\w*)\.([\w-]+)")
+_WITHDRAWN_STYLE = re.compile(r"line-through|display\s*:\s*none", re.I)
 _BLOCK = re.compile(r"<(?:html|body|p|div|pre|table|li|h[1-6])(?:\s[^<>]*)?>", re.I)
 _NO_TAG = re.compile(
     r"<(?![!?]|/?[A-Za-z][\w:-]*"
@@ -45,6 +49,22 @@ def _config(margin: int) -> ParserConfig:
 _PARAGRAPHS, _LINES = _config(margin=1), _config(margin=0)
 
 
+def _withdrawn_by_class(tree: Node) -> Iterator[Node]:
+    sheet = "".join(style.text or "" for style in tree.iter("style"))
+    # Rules for one medium, such as print, need not hold on the screen.
+    sheet = re.sub(r"(?s)<!--|-->|/\*.*?(?:\*/|\Z)|@media.*?(?:\}\s*\}|\Z)", "", sheet)
+    rules = (rule.partition("{") for rule in sheet.split("}"))
+    withdrawn = {
+        (found[1].lower(), found[2])
+        for selectors, _, style in rules
+        for selector in selectors.split(",")
+        if (found := _OF_A_CLASS.fullmatch(selector.strip())) and _WITHDRAWN_STYLE.search(style)
+    }
+    for node in tree.xpath("//body//*[@class]") if withdrawn else ():
+        if withdrawn.intersection(product(("", node.tag), node.classes)):
+            yield node
+
+
 def from_html(html: str) -> str:
     # The parser would drop what follows "<normal", and an addendum after the end of the page.
     html = _NO_TAG.sub("&lt;", html.replace("<![CDATA[", "").replace("]]>", ""))
@@ -59,7 +79,7 @@ def from_html(html: str) -> str:
     # By default, lxml silently drops all that follows a few hundred unclosed tags.
     parser = HTMLParser(encoding="utf-8", huge_tree=True)
     tree = document_fromstring(f"<html>{html}".encode(), parser)
-    for struck in _STRUCK(tree):
+    for struck in dict.fromkeys([*_STRUCK(tree), *_withdrawn_by_class(tree)]):
         struck.drop_tree()
     for box in tree.iter("input"):
         if box.get("type", "").lower() in ("checkbox", "radio"):
