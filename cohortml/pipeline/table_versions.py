@@ -9,6 +9,7 @@ from cohortml.quality.findings import Finding
 from cohortml.records.schema import TABLES
 from cohortml.runtime.cache import key_of
 from cohortml.sources.landing import Landed
+from cohortml.sources.versions import DELETIONS
 
 # In a checked table's folder. Spark and Arrow pass over a name that starts so.
 _VERSION = "_version"
@@ -19,7 +20,7 @@ def versions_of(landed: Landed, settings_key: str) -> dict[str, str]:
     for name, table in TABLES.items():
         read = [name]
         if name in layout.selects:
-            sql = "\n".join([layout.selects[name], *layout.views.values()])
+            sql = "\n".join([layout.selects[name], *layout.views.values(), DELETIONS])
             read = [each for each in landed.tables if re.search(rf"\b{each}\b", sql, re.I)]
         # An unchanged file lands as a link to what it became last time.
         files = [(file.name, file.stat()) for each in read for file in landed.tables[each].files]

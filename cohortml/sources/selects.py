@@ -14,7 +14,7 @@ from cohortml.sources.copying import LandedTable
 from cohortml.sources.landing import Landed
 from cohortml.sources.part_copy import FILE
 from cohortml.sources.parts import LINE
-from cohortml.sources.versions import write_outdated
+from cohortml.sources.versions import DELETIONS, write_outdated
 
 # The id in Patient/1, urn:uuid:1 or a URL with a version. A pattern takes far longer.
 _FHIR_ID = re.compile(r"\bfhir_id\(([\w.]+)\)")
@@ -85,7 +85,9 @@ class Selects:
     def _with_outdated(self, name: str, resources: DataFrame, column: str) -> DataFrame:
         landed, places = self._landed.tables[name].path, kept_in(self._landed, f"{name}.outdated")
         places.parent.mkdir(exist_ok=True)
-        if landed is None or not write_outdated(landed, column, places):
+        bundles = self._landed.tables.get(DELETIONS)
+        deletions = bundles.path if bundles and bundles.columns == ["resource"] else None
+        if landed is None or not write_outdated(landed, column, deletions, places):
             return resources.withColumn("_outdated", F.lit(False))
         outdated = read_parquet(self._spark, places, f"{FILE} string, {LINE} bigint")
         return resources.join(

@@ -1,4 +1,4 @@
-"""FHIR resources of which an export also holds a later version."""
+"""FHIR resources of which an export also holds a later version, or the deletion."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,19 +10,38 @@ from cohortml.databases.sql import quoted
 from cohortml.sources.part_copy import FILE
 from cohortml.sources.parts import LINE
 
-# A resource without an id is the only one of its kind.
+# The table in which an incremental export lists what has been deleted.
+DELETIONS = "bundle"
+# A resource without an id is the only one of its kind. A deletion is one more version, without a
+# place, and the last if it has no date.
 _OUTDATED = f"""
     SELECT {FILE}, {LINE}
-    FROM heads
-    WHERE head[1] IS NOT NULL
-    QUALIFY row_number() OVER (
-        PARTITION BY head[1]
-        ORDER BY try_cast(head[2] AS TIMESTAMPTZ) DESC, try_cast(head[3] AS BIGINT) DESC,
-            {FILE} DESC, {LINE} DESC
+    FROM (
+        SELECT {FILE}, {LINE}, head[1] AS id, try_cast(head[2] AS TIMESTAMPTZ) AS made_at,
+            try_cast(head[3] AS BIGINT) AS version
+        FROM heads
+        UNION ALL BY NAME
+        SELECT target[2] AS id, coalesce(try_cast(made_at AS TIMESTAMPTZ), 'infinity') AS made_at
+        FROM deletions
+        WHERE lower(target[1]) = $kind
+    )
+    WHERE id IS NOT NULL
+    QUALIFY {LINE} IS NOT NULL AND row_number() OVER (
+        PARTITION BY id
+        ORDER BY made_at DESC, {LINE} IS NULL DESC, version DESC, {FILE} DESC, {LINE} DESC
     ) > 1"""
+_DELETIONS = r"""
+    CREATE VIEW deletions AS
+    SELECT made_at, regexp_extract_all(path, '[^/]+')[-2:] AS target
+    FROM (
+        SELECT try(resource ->> '$.meta.lastUpdated') AS made_at,
+            unnest(try(resource -> '$.entry[*].request')) AS request,
+        FROM bundles
+    ), LATERAL (SELECT split_part(request ->> 'url', '/_history/', 1) AS path)
+    WHERE upper(request ->> 'method') = 'DELETE'"""
 
 
-def write_outdated(landed: Path, column: str, target: Path) -> bool:
+def write_outdated(landed: Path, column: str, bundles: Path | None, target: Path) -> bool:
     """Writes the place of each such resource to `target`, and says whether there is any.
 
     Most exports have none. DuckDB finds that out several times faster than Spark's JSON parser.
@@ -37,5 +56,9 @@ def write_outdated(landed: Path, column: str, target: Path) -> bool:
         db.execute("SET TimeZone = 'UTC'")
         resources = db.from_arrow(pyarrow.dataset.dataset(landed))
         resources.select(f"{FILE}, {LINE}, try({head}) AS head").create_view("heads")
-        written = db.execute(f"COPY ({_OUTDATED}) TO ? (FORMAT parquet)", [str(target)])
+        none = pyarrow.schema({"resource": pyarrow.string()}).empty_table()
+        db.register("bundles", pyarrow.dataset.dataset(bundles or none))
+        db.execute(_DELETIONS)
+        values = {"kind": landed.name, "target": str(target)}
+        written = db.execute(f"COPY ({_OUTDATED}) TO $target (FORMAT parquet)", values)
         return written.fetchall() != [(0,)]

@@ -110,6 +110,11 @@ RESOURCES = [
     condition((ICD10, "Q21.3"), verificationStatus="refuted"),
     condition((ICD10, "Q21.3"), id="c", meta={"versionId": "9"}),
     condition((ICD10, "Q21.3"), id="c", meta={"versionId": "10"}, status="entered-in-error"),
+    condition((ICD10, "Q21.3"), id="deleted"),
+    {
+        "resourceType": "Bundle",
+        "entry": [{"request": {"method": "DELETE", "url": "Condition/deleted"}}],
+    },
     condition(("urn:x", "HOLE")),
     resource("Procedure", "x", code=coded((ICD9, "35.52")), performedDateTime="2020-01-02"),
     document("plain", inline("Plain.")),
@@ -231,7 +236,7 @@ def test_each_reason_for_skipping_has_its_count(fhir):
     assert skipped == {
         "patients": {"older_version": 1, "merged": 2},
         "encounters": {"not_done": 1, "no_period": 1},
-        "codes": {"unconfirmed": 4, "older_version": 1, "entered_in_error": 1, "no_code": 1},
+        "codes": {"unconfirmed": 4, "older_version": 2, "entered_in_error": 1, "no_code": 1},
         "notes": {
             "linked": 1,
             "not_text": 1,
