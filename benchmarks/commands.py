@@ -2,6 +2,7 @@
 
 A command's time includes its start-up. Python's is that of a session which has loaded the
 libraries. Each time is also written to standard error as it is taken, with its CPU seconds.
+To keep the whole to ten minutes, some of the long jobs are repeated on the small hospital alone.
 """
 
 import json
@@ -25,7 +26,7 @@ from tests.commands import run_deployment, serving
 from tests.extracts import fill_in, make_project
 
 # Patients, and a seed that no test or study uses.
-SIZES = {"small": (1_000, 7411), "large": (20_000, 7412)}
+SIZES = {"small": (1_000, 7411), "large": (10_000, 7412)}
 PADDING, CHARTS, COMPARED = 64, 200, ("default", "svm-svm")
 COMMAND, PYTHON, DEPLOYMENT, PAGE = INTERFACES = "Command", "Python", "Deployment", "Review page"
 LISTED = "phenotypes = ['chd-asd', 'epilepsy']"
@@ -90,7 +91,8 @@ def _first_day(site: Hospital) -> None:
         if "cohortml.pipeline.estimates" not in sys.modules:
             cohortml.open_project(site.folder).run()  # Loads the libraries.
     site.python("`run` again", cohortml.Project.run)
-    site.command("run --as-of", "2022-12-31")
+    if site.is_small:
+        site.command("run --as-of", "2022-12-31")
     site.command("diagnose chd-asd", feature="The first `diagnose`")
     site.command("diagnose chd-asd", feature="`diagnose` again")
     site.python("`diagnose` again", lambda project: project.diagnose("chd-asd"))
@@ -100,7 +102,6 @@ def _models(site: Hospital) -> None:
     site.command("train", "chd-asd")
     site.command("evaluate", "chd-asd", *(word for m in COMPARED for word in ("--model", m)))
     site.command("portability", "epilepsy")
-    # What an interface adds to these does not grow with the hospital.
     if site.is_small:
         site.python("`train`", lambda project: project.train("chd-asd"))
         site.python("`evaluate`", lambda project: project.evaluate("chd-asd", COMPARED))
@@ -177,7 +178,7 @@ def _table(sites: list[Hospital]) -> Iterator[str]:
     sizes = " / ".join(f"{SIZES[site.size][0]:,}" for site in sites)
     yield f"| Seconds, on {sizes} patients | {' | '.join(INTERFACES)} |"
     yield "|---|" + "--:|" * len(INTERFACES)
-    for feature in dict.fromkeys(feature for site in sites[::-1] for feature, _ in site.seconds):
+    for feature in dict.fromkeys(feature for site in sites for feature, _ in site.seconds):
         yield f"| {feature} | {' | '.join(cell(feature, each) for each in INTERFACES)} |"
 
 
