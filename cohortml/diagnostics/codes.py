@@ -35,7 +35,7 @@ def code_diagnostics(
         .toArrow()
         .to_pylist()
     )
-    sizes = candidates.count(), records.patient_counts[1]
+    sizes = candidates.count(), records.patient_count
     others = [*related_codes(phenotype, usage), *enriched_codes(phenotype, usage, *sizes)]
     schema = pa.schema(dict.fromkeys(_NAMES, pa.string()))
     chosen = events.sparkSession.createDataFrame(pa.Table.from_pylist(others, schema))

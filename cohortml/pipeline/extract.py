@@ -14,7 +14,8 @@ from pyspark.sql import DataFrame
 from cohortml.engine.queries import no_rows, read_parquet, run_sql
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.findings import Finding
-from cohortml.quality.validated import Records, patient_counts
+from cohortml.quality.quarantine import rejected_patients
+from cohortml.quality.validated import Records, patient_count
 from cohortml.records.extent import last_day
 from cohortml.runtime.cache import Cache, key_of
 from cohortml.sources.layouts import read_texts
@@ -61,7 +62,9 @@ class Extract:
 
     @property
     def patient_counts(self) -> tuple[int, int]:
-        return patient_counts(self.summary.findings)
+        """How many patients the source holds, and how many of them passed validation."""
+        passed = patient_count(self.summary.findings)
+        return passed + rejected_patients(self.folder), passed
 
     @property
     def data_through(self) -> date | None:

@@ -14,9 +14,10 @@ from cohortml.phenotypes import needs
 from cohortml.pipeline.extract import Extract, Summary
 from cohortml.pipeline.stage import stage
 from cohortml.pipeline.table_versions import carry_over, mark, versions_of
-from cohortml.pipeline.validation import allowed_labels, quarantine_in, require_valid, validate
+from cohortml.pipeline.validation import allowed_labels, require_valid, validate
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.findings import Finding, rejected_count
+from cohortml.quality.quarantine import quarantine_in
 from cohortml.quality.settings import CLOCK
 from cohortml.records.event_filter import EventFilter
 from cohortml.records.schema import TABLES

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -16,7 +15,7 @@ from cohortml.pipeline.stage import stage
 from cohortml.pipeline.workspace import Workspace
 from cohortml.quality.checking import check_tables
 from cohortml.quality.findings import Finding, advice, describe, rejected_count
-from cohortml.quality.quarantine import first_places, rejected_rows
+from cohortml.quality.quarantine import first_places, quarantine_in, rejected_rows
 from cohortml.quality.skipping import skip_findings
 from cohortml.records.event_filter import EventFilter
 from cohortml.runtime.errors import DataError, SettingsError
@@ -87,10 +86,6 @@ def _require_a_place_for_each(notes: DataFrame, layout: str) -> None:
             f"{layout}/notes.sql: different notes of one patient have the same _file and _line, "
             "as when one source row gives several notes. Leave both columns out of the SELECT."
         )
-
-
-def quarantine_in(folder: Path) -> Path:
-    return folder / "quarantine"
 
 
 def allowed_labels(project: Project) -> Mapping[str, Sequence[str]]:

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from pathlib import Path
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -22,6 +25,18 @@ def rejected_rows(checked: Mapping[str, DataFrame]) -> DataFrame:
         for table, rows in checked.items()
     ]
     return reduce(lambda left, right: left.union(right), parts)
+
+
+def quarantine_in(folder: Path) -> Path:
+    return folder / "quarantine"
+
+
+def rejected_patients(folder: Path) -> int:
+    """Conflicting rows with one id are one patient, and each row without an id is another."""
+    if not (path := quarantine_in(folder)).exists():
+        return 0
+    ids = pq.read_table(path, columns=["key"], filters=pc.field("table_name") == "patients")["key"]
+    return len(ids.drop_null().unique()) + int(ids.null_count)
 
 
 def first_places(checked: Mapping[str, DataFrame]) -> dict[tuple[str, str], str]:

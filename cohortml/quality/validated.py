@@ -36,7 +36,7 @@ class Records:
     outcomes: DataFrame
     denominators: DataFrame
     shifted_dates: bool
-    patient_counts: tuple[int, int]
+    patient_count: int
     _texts: DataFrame
 
     @classmethod
@@ -55,7 +55,7 @@ class Records:
         return cls(
             **kept,
             shifted_dates=shifted_dates,
-            patient_counts=patient_counts(findings),
+            patient_count=patient_count(findings),
             _texts=native_notes.select(*_PLACE, "text"),
         )
 
@@ -111,11 +111,11 @@ class Records:
         return texts.join(notes, _PLACE).drop(*_PLACE[1:])
 
 
-def patient_counts(findings: Sequence[Finding]) -> tuple[int, int]:
-    """How many patients the source holds, and how many of them passed validation."""
+def patient_count(findings: Sequence[Finding]) -> int:
+    """How many patients passed validation."""
     found = {f.rule: f for f in findings if f.table_name == "patients"}
     listed = found["repeated_row"].rows_checked - found["repeated_row"].rows_failed
-    return listed, listed - found["bad_row_share"].rows_failed
+    return listed - found["bad_row_share"].rows_failed
 
 
 def kept_rows(checked: DataFrame) -> DataFrame:

@@ -9,7 +9,12 @@ from cohortml.pipeline.extraction import land_source
 from cohortml.pipeline.validation import validate
 from cohortml.pipeline.workspace import open_workspace
 from cohortml.quality.flags import flagged_none, folded
-from cohortml.quality.quarantine import first_places, rejected_rows
+from cohortml.quality.quarantine import (
+    first_places,
+    quarantine_in,
+    rejected_patients,
+    rejected_rows,
+)
 from cohortml.quality.rules import rules_for
 from cohortml.quality.validated import Records
 from cohortml.records.schema import TABLES
@@ -193,6 +198,12 @@ def test_the_quarantine_says_where_and_why(inspected):
     assert first_places(checked)["codes", "malformed_code"] == "first at codes.csv, line 12"
 
 
+def test_a_patient_whose_rows_conflict_is_one_rejected_patient(inspected, tmp_path):
+    assert rejected_patients(tmp_path) == 0
+    rejected_rows(inspected[1]).write.parquet(str(quarantine_in(tmp_path)))
+    assert rejected_patients(tmp_path) == len(["p4", None])
+
+
 def test_kept_rows_are_typed_and_documented(inspected):
     records = inspected[3](None)
     assert rows_of(records.patients, "patient_id", "sex", "race", "ethnicity", "death_date") == {
@@ -203,7 +214,7 @@ def test_kept_rows_are_typed_and_documented(inspected):
         ("p6", "male", "unknown", "unknown", None),
         ("p7", "female", "multiple", "unknown", None),
     }
-    assert records.patient_counts == (9, 6)
+    assert records.patient_count == 6
     codes = records.codes.where("encounter_id in ('e1', 'e2') and code not in ('I130', 'I150')")
     assert rows_of(codes, "patient_id", "system", "code", "site", "dated") == {
         ("p1", "ICD9CM", "7455", "North", False),
