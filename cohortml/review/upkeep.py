@@ -155,8 +155,10 @@ class Upkeep:
     def _report(self, check: Verification, accept: bool) -> list[str]:
         """It stops the job, or gives back the change that was accepted, if many are lost."""
         name = self.phenotype.name
+        # A chart that was put up for a new reading has several reviews.
+        gone, reviewed = ({patient for _, patient in keys} for keys in (check.lost, check.reviews))
         lost = (
-            f"{name}: {len(check.lost):,} of {len(check.reviews):,} reviewed patient ids are gone, "
+            f"{name}: {len(gone):,} of {len(reviewed):,} reviewed patient ids are gone, "
             "or now belong to other people."
         )
         if check.too_many_lost and not accept:

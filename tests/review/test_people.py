@@ -14,7 +14,7 @@ from cohortml.review.table import review_rows
 from cohortml.runtime.errors import DataError
 from cohortml.warehouse.connect import Result
 from tests.cohorts import CHD
-from tests.review.clinic import Clinic, person
+from tests.review.clinic import CLOSURE, Clinic, person
 from tests.review.desk import fill
 
 
@@ -62,6 +62,14 @@ def test_a_few_that_are_gone_or_swapped_are_set_aside_and_stop_nothing(clinic, l
 
 
 def test_ids_that_all_vanish_stop_the_run(clinic, labels):
+    clinic.people = {f"X{patient}": one for patient, one in clinic.people.items()}
+    with pytest.raises(DataError, match="40 of 40"):
+        clinic.run()
+
+
+def test_a_patient_who_is_up_for_a_new_reading_is_still_one_id(clinic, labels):
+    clinic.add_note(next(patient for patient in labels if labels[patient] == "no_chd"), CLOSURE)
+    assert len(clinic.outdated()) == 1
     clinic.people = {f"X{patient}": one for patient, one in clinic.people.items()}
     with pytest.raises(DataError, match="40 of 40"):
         clinic.run()
