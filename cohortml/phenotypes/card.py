@@ -45,7 +45,7 @@ def model_card(
     parts = [
         f"# {phenotype.title}: `{model_name}`",
         f"Phenotype `{phenotype.name}`, definition `{phenotype.digest}`. The model sorts patients "
-        "who already have a qualifying code, for surveillance. It is not for a patient's care.",
+        "who already meet its criteria, for surveillance. It is not for a patient's care.",
         "## Data",
         _data(charts),
         "## Labels",

@@ -111,6 +111,17 @@ def test_labels_from_codes_give_agreement_and_never_accuracy(project, tables):
     assert "Accuracy against" not in text and "PPV of the model" not in text
 
 
+def test_cases_that_results_can_find_are_not_said_to_need_a_code(tmp_path, tables):
+    (tmp_path / "phenotypes").mkdir()
+    (tmp_path / "phenotypes/chd-asd.toml").write_text(
+        'extends = "chd-asd"\n'
+        'code_sets.shunt = [{ system = "LOCAL", codes = ["QPQS"] }]\n'
+        'candidates.any = [{ codes = "atrial_septum" }, { codes = "shunt", min_value = 1.5 }]\n'
+    )
+    text = words(make_project(tmp_path), tables)
+    assert "who meet the criteria are in sight" in text and "never coded" not in text
+
+
 def test_a_retrospective_risk_is_called_so(project, tables):
     row = {"outcome": "mortality", "experiment": "standard", "model": "default", "auroc": 0.912}
     row |= {"is_current": True, "view_name": "codes", "retrospective": True}
