@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -62,15 +63,26 @@ class Ledger:
         return {(s.sample_id, p) for s in self.samples for p in s.charts(readings=2).values()}
 
     def independent_labels(self, charts: Mapping[str, Chart]) -> Iterable[list[str]]:
-        """Less the charts that were read again for differing from the model, and so disagree."""
+        """Less the charts that were read again for differing from the model, and so disagree.
+
+        Outdated readings count beside the standing `charts`, since both were of the same notes.
+        """
         chosen = {
-            answer.patient_id
+            answer.key
             for answer in self.answers
             if answer.reading == SECOND
             and self.tie(answer.key).prediction
             and not (answer.key in self.doubled or answer.key in self._spot_checks)
         }
-        return (c.independent_labels for patient, c in charts.items() if patient not in chosen)
+        outdated = defaultdict[Key, Chart](Chart)
+        for answer in self.answers:
+            if self.tie(answer.key).outdated and not self.tie(answer.key).set_aside:
+                outdated[answer.key].add(answer)
+        return (
+            chart.independent_labels
+            for chart in (*charts.values(), *outdated.values())
+            if chosen.isdisjoint(answer.key for answer in chart.original)
+        )
 
     def _next_reading(self, chart_id: str) -> str | None:
         key = self.asked[chart_id]

@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import pytest
 
+from cohortml.review.answers import SECOND, Answer
 from cohortml.review.status import Status
 from cohortml.review.table import review_rows
 from tests.cohorts import CHD
@@ -42,6 +43,26 @@ def test_new_evidence_outdates_a_review_until_the_chart_is_read_again(clinic, la
     assert Status.of(clinic.ledger).disputed == {}
     statuses = review_rows(CHD, clinic.ledger).to_pandas().groupby("patient_id")["status"]
     assert statuses.get_group(patient).tolist() == ["outdated", "current"]
+
+
+def test_a_disagreement_between_reviewers_outlasts_the_review(clinic):
+    sample = clinic.draw(20, double=1.0)
+    labels = clinic.answer(sample)
+    patient = one(labels, "no_chd")
+    second = [
+        Answer(each, label, sample.sample_id, SECOND, "B")
+        for each, label in (labels | {patient: "asd"}).items()
+    ]
+    with clinic.store.transaction() as reviews:
+        reviews.add_answers("second", "test", second)
+    before = clinic.reference().agreement
+    assert (before.charts, before.agreement) == (20, 0.95)
+
+    clinic.add_note(patient, CLOSURE)
+    assert clinic.outdated() == {patient}
+    assert clinic.reference().agreement == before
+    clinic.answer(clinic.ledger.samples[1])
+    assert clinic.reference().agreement == before == Status.of(clinic.ledger).agreement
 
 
 def test_routine_notes_outdate_nothing(clinic, labels):
