@@ -19,6 +19,8 @@ from cohortml.estimation.settings import EstimateSettings
 from cohortml.estimation.strata import ALL, strata
 
 Row = dict[str, Any]
+# A corrected count is never quite 0, and the logarithm of a sliver has limits such as 10**16.
+FEWEST_FOR_RATIO = 0.5
 
 
 def rate_rows(
@@ -58,10 +60,11 @@ def _rates(table: RateCells) -> Iterator[Row]:
         figures["corrected"] = np.array(cases.corrected.counts(counted, sums)[:3])
     against = _reference_cells(table, doubts)
     is_ratio = against != np.arange(len(cells))
+    have_cases = np.minimum(crude.value, crude.value[against]) >= FEWEST_FOR_RATIO
 
     def ratios(weights: sparse.csr_array, figures: Figures) -> Floats:
         difference = estimator.sums(weights - weights[against]).rate_variance
-        return ratio_interval(figures, against, difference)
+        return np.where(have_cases, ratio_interval(figures, against, difference), np.nan)
 
     if is_ratio.any():
         ratio = ratios(counted, crude) * (scale / scale[against])[:, None]

@@ -319,6 +319,15 @@ def test_standardisation_removes_what_age_alone_explains():
     assert (west["rate_ratio_low"], west["rate_ratio_high"]) == pytest.approx(limits)
 
 
+def test_a_sliver_of_a_corrected_case_has_no_ratio():
+    cohort = cohort_of(DAYS, site=["west" if n % 400 == 200 else "east" for n in range(len(DAYS))])
+    given = persons(site="east") + persons(site="west", persons=500)
+    west = where(tables(cohort, given, charts=200)["rates"], stratum="west", measure="incidence")
+    rated = [row for row in west if row.get("rate")]
+    kinds = {(row["corrected"] >= 0.5, row.get("rate_ratio") is not None) for row in rated}
+    assert kinds == {(True, True), (False, False)}
+
+
 @pytest.mark.parametrize(
     ("name", "total"), [("us2000", 1e6), ("who2000", 100_035), ("esp2013", 1e5)]
 )
