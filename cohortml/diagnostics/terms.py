@@ -62,6 +62,8 @@ def term_diagnostics(
     statuses = {status: status.name.lower() for status in Status}
     for own in _quoted(_counts(notes, shifted_dates, folder, earlier), notes):
         counts[own["term"]].append(own | {"status": statuses.get(own["status"])})
+    # One that is only ever a piece of longer ones, as "swelling" of "leg swelling", says nothing.
+    about = {term: one for term, one in about.items() if term[0] or ids[term] in counts}
     nothing = {"status": None, "year": None, "site": None, "patients": 0, "records": 0}
     rows = [row | one for term, one in about.items() for row in counts.get(ids[term], [nothing])]
     return sorted(rows, key=lambda row: -row["patients"])

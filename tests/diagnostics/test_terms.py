@@ -163,6 +163,14 @@ def test_a_suggestion_is_read_as_a_term_would_be_and_takes_no_hit(tmp_path):
     assert list(filter(None, examples)) == [["Café — no primum ASD"]]
 
 
+def test_a_suggestion_that_longer_ones_leave_no_hit_is_not_listed(tmp_path):
+    drafts = Drafts(tmp_path, ["Leg swelling.", "Ankle swelling."])
+    rows, _ = drafts.diagnose(
+        {"a": {"terms": ["ASD"]}}, ["leg swelling", "ankle swelling", "swelling"]
+    )
+    assert {row["term"] for row in rows} == {"ASD", "leg swelling", "ankle swelling"}
+
+
 AMBIGUOUS = {"ambiguous": ["ASD"], "other_meaning": ["autism"]}
 
 
