@@ -72,7 +72,9 @@ class Settings(Versioned):
         listed = self.phenotypes + self.outcomes
         if len(set(listed)) < len(listed):
             raise ValueError("a name may stand only once in phenotypes and outcomes")
-        for name in set(self.phenotype) - set(self.phenotypes):
+        # `init` writes an empty table, which must not stand in the way of a changed list.
+        configured = {name for name, table in self.phenotype.items() if table.model_fields_set}
+        for name in configured - set(self.phenotypes):
             raise ValueError(
                 f"there is a [phenotype.{name}], but phenotypes = {list(self.phenotypes)}. "
                 "Correct whichever is misspelt, or remove the table"

@@ -83,12 +83,20 @@ def test_init_keeps_awkward_paths_and_never_overwrites(tmp_path):
     assert (again.returncode, "exists already" in again.stderr) == (2, True)
 
 
+def test_a_new_project_takes_another_list_of_phenotypes(tmp_path):
+    assert cohortml("init", "project", "--source", ".", cwd=tmp_path).returncode == 0
+    file = tmp_path / "project" / "cohortml.toml"
+    file.write_text(file.read_text().replace('["chd-asd"]', '["epilepsy"]'))
+    assert Project.open(file.parent).settings.phenotypes == ("epilepsy",)
+
+
 @pytest.mark.parametrize(
     ("settings", "arguments", "code", "message"),
     [
         ("[validation]\nmax_bad_shar = 1", ["run"], 2, "did you mean 'max_bad_share'?"),
         ("[schedule]\nrun = 'nightly'", ["check"], 2, "write a cron expression"),
         ("[phenotype.chd-asd]\nmodel = 'svm'", ["check"], 2, "as in svm-svm"),
+        ("[phenotype.chd-ads]\nseed = 1", ["check"], 2, "whichever is misspelt"),
         ("", ["train", "chd_asd"], 2, "did you mean 'chd-asd'?"),
         ("", ["train", "--model", "svm"], 2, "as in svm-svm"),
         ("", ["run", "--as-of", "03/04/2020"], 2, "--as-of"),
