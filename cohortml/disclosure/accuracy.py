@@ -73,7 +73,8 @@ def _smoothed(tables: Tables, row: Row, name: str, rounding: Rounding) -> Estima
     step = 1 if misses else BASE
     low = min(found[f"{name}_low"], (hits - REACH) / (hits - REACH + most))
     high = max(found[f"{name}_high"], (hits + REACH) / (hits + REACH + fewest))
-    limits = step * math.floor(100 * low / step) / 100, step * math.ceil(100 * high / step) / 100
+    top = min(step * math.ceil(100 * high / step), 100)
+    limits = step * math.floor(100 * low / step) / 100, top / 100
     if not misses:
         whole = first(tables["case_counts"], label=row["label"], stratifier="all", year=None)
         fewest, most = _hidden_half(found[_SHARES[name][1]], rounding)

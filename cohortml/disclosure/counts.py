@@ -33,7 +33,8 @@ def cohort_characteristics(tables: Tables, rounding: Rounding) -> Iterator[Row]:
             # In whole years, or two releases would give a new patient's age.
             yield row | {"n": n, "mean": round(row["mean"]), "sd": round(row["sd"])}
         else:
-            yield row | {"n": n, "percent": round(100 * n / total, 1)}
+            percent = None if row["percent"] is None else round(100 * n / total, 1)
+            yield row | {"n": n, "percent": percent}
 
 
 def case_counts(tables: Tables, rounding: Rounding, rates: list[Row]) -> Iterator[Row]:

@@ -21,9 +21,11 @@ def smoothed_rows(cases: Cases) -> list[dict[str, Any]]:
         calls = cases.members[class_indices(cases.phenotype, cases.cohort[column])]
         for side, label in enumerate(cases.phenotype.sides):
             called, true = 1.0 * calls[:, side], risks.risks[:, side]
-            tp, positives, total = called @ true, called.sum(), true.sum()
+            # Each is a sum of its own. A difference of sums can fall below 0, and a share above 1.
+            tp, fp, fn = called @ true, called @ (1 - true).clip(0), (1 - called) @ true
+            positives, total = tp + fp, tp + fn
             row: dict[str, Any] = {"label": label, "classified_by": column}
-            row |= {"tp": tp, "fp": positives - tp, "fn": total - tp}
+            row |= {"tp": tp, "fp": fp, "fn": fn}
             if positives:
                 row |= _share("ppv", tp / positives, called / positives, risks, side)
             if total:

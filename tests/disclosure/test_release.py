@@ -281,6 +281,26 @@ def test_a_few_missed_cases_leave_a_sensitivity_that_does_not_count_them(annual)
     assert {released(missed) for missed in range(8, 11)} == {(0.95, 0.9, 1)}
 
 
+@pytest.mark.parametrize("size", [500, 700, 900, 1100])
+def test_a_rule_that_calls_everyone_a_case_misses_exactly_nobody(size):
+    tables = results_of(with_values(make_patients(size), rule_label=["asd"] * size))
+    row = first(tables["smoothed_accuracy"], label="asd", classified_by="rule_label")
+    assert (row["fn"], row["sensitivity"], row["sensitivity_high"]) == (0, 1, 1)
+
+
+def test_the_number_of_patients_has_no_percentage(release):
+    rows = where(release["cohort_characteristics"], variable="patients")
+    assert {row["percent"] for row in rows} == {None}
+
+
+def test_a_limit_is_never_rounded_up_past_one(annual):
+    own = {"fn": 0.0, "sensitivity": 1.0, "sensitivity_high": np.nextafter(1, 2)}
+    smoothed = [row | own for row in annual["smoothed_accuracy"]]
+    rows = ppv_report(annual | {"smoothed_accuracy": smoothed}, Rounding(10, b"key"))
+    row = first(list(rows), model="default", label="asd", stratifier="all")
+    assert row["sensitivity_high"] == 1 and row["f1_high"] <= 1
+
+
 def test_a_class_without_a_case_does_not_cost_the_others_their_figures(annual):
     empty = first(annual["case_counts"], **WHOLE | {"label": "other_chd"}) | {"corrected": 0.0}
     release = release_of(annual | {"case_counts": [empty, first(annual["case_counts"], **WHOLE)]})
