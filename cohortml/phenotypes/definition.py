@@ -106,6 +106,12 @@ class Phenotype(Definition):
         possible = bool(sets), beyond_codes, beyond_codes, by_notes
         return tuple(way for way, is_possible in zip(WAYS, possible, strict=True) if is_possible)
 
+    @property
+    def one_code_qualifies(self) -> bool:
+        """Whether everyone with a code from one set is a candidate, age and period aside."""
+        is_bare = self.candidates.plain() == Criterion(codes=self.candidates.codes)
+        return is_bare and not self.candidates.where and self.ways_found == ("codes",)
+
     def criteria(self) -> Iterator[tuple[str, Criterion]]:
         """Every criterion, however deep, with its key in the file."""
         yield from self.candidates.walk("candidates")

@@ -122,6 +122,17 @@ def test_cases_that_results_can_find_are_not_said_to_need_a_code(tmp_path, table
     assert "who meet the criteria are in sight" in text and "never coded" not in text
 
 
+@pytest.mark.parametrize(
+    "narrower", ["at_least = 2", 'none = [{ codes = "atrial_septum" }]', 'where.sex = ["female"]']
+)
+def test_a_narrower_cohort_is_not_said_to_be_everyone_with_a_code(tmp_path, tables, narrower):
+    (tmp_path / "phenotypes").mkdir()
+    (tmp_path / "phenotypes/chd-asd.toml").write_text(f'extends = "chd-asd"\ncandidates.{narrower}')
+    text = words(make_project(tmp_path), tables)
+    assert "Of 600 patients who met the criteria" in text
+    assert "with a qualifying code" not in text and "of coded cases" not in text
+
+
 def test_a_retrospective_risk_is_called_so(project, tables):
     row = {"outcome": "mortality", "experiment": "standard", "model": "default", "auroc": 0.912}
     row |= {"is_current": True, "view_name": "codes", "retrospective": True}
