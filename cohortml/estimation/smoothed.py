@@ -22,7 +22,8 @@ def smoothed_rows(cases: Cases) -> list[dict[str, Any]]:
         for side, label in enumerate(cases.phenotype.sides):
             called, true = 1.0 * calls[:, side], risks.risks[:, side]
             # Each is a sum of its own. A difference of sums can fall below 0, and a share above 1.
-            tp, fp, fn = called @ true, called @ (1 - true).clip(0), (1 - called) @ true
+            tp, fn = float(called @ true), float((1 - called) @ true)
+            fp = float(called @ (1 - true).clip(0))
             positives, total = tp + fp, tp + fn
             row: dict[str, Any] = {"label": label, "classified_by": column}
             row |= {"tp": tp, "fp": fp, "fn": fn}
