@@ -27,7 +27,8 @@ def first_run(folder: Path, copies: int, padding: int) -> Timing:
     shutil.rmtree(folder / "source")
     forget_kept(folder)
     enlarge(folder / "simulated", folder / "source", copies, padding)
-    return timed_command("cohortml", "-C", folder, "run")
+    # The source may be smaller than the last one.
+    return timed_command("cohortml", "-C", folder, "run", "--accept-changes")
 
 
 def _rows(folder: Path, table: str) -> int:
