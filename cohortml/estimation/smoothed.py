@@ -38,12 +38,15 @@ def smoothed_rows(cases: Cases) -> list[dict[str, Any]]:
 def _share(
     name: str, value: float, influence: Floats, risks: CaseRisks, side: int
 ) -> dict[str, float]:
-    """With Wilson's limits for as many charts as would give this variance."""
+    """With the longer arm of Wilson's interval on both sides, for charts that give this variance.
+
+    The shorter would not do: the prior keeps expecting errors of a model that makes almost none.
+    """
     weights = sparse.csr_array(influence[None])
     margin = np.hypot(Z * risks.sums(weights).variance[0, side] ** 0.5, risks.allowance(weights))
     inner = np.clip(value, 1e-3, 1 - 1e-3)
     # Z squared over that number of charts.
     pull = margin.item() ** 2 / (inner * (1 - inner))
     reach = np.sqrt(pull * inner * (1 - inner) + pull**2 / 4)
-    low, high = ((inner + pull / 2 + sign * reach) / (1 + pull) for sign in (-1, 1))
-    return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
+    arm = max(abs((inner + pull / 2 + sign * reach) / (1 + pull) - value) for sign in (-1, 1))
+    return {name: value, f"{name}_low": max(value - arm, 0), f"{name}_high": min(value + arm, 1)}
