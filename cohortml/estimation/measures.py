@@ -152,7 +152,12 @@ def _swollen(
     years = [
         year for year, share in zip(observed.years, shares, strict=True) if share >= LEAST_OBSERVED
     ]
-    years = years[::-1] if backwards else years
+    if backwards:
+        years.reverse()
+        # Most patients have yet to come in an unfinished year, which has no prevalence anyway.
+        # That says nothing against the year before, so the check starts there.
+        if years and shares[years[0] - observed.years.start] < LEAST_SHARE:
+            del years[0]
     shares = shares[np.array(years, np.intp) - observed.years.start]
     rates = np.array([(turns[steady] == year).sum() for year in years]) / shares
     # Everyone leaves in the last year, so that one tells nothing.

@@ -192,6 +192,22 @@ def test_prevalence_is_withheld_while_cases_have_yet_to_come_back():
     assert rate(found, 2019, "period_prevalence")["rate"]
 
 
+@pytest.mark.parametrize("months", [0, 1, 6])
+@pytest.mark.parametrize(("days_between", "last_rated"), [(300, 2021), (700, 2019)])
+def test_the_first_months_of_a_year_do_not_withhold_the_year_before(
+    months, days_between, last_rated
+):
+    """Patients stay 1,500 days, and those still there were last seen up to one visit ago."""
+    end = date(2022, 1 + months, 1) - timedelta(1)
+    days = [day for day in DAYS if day <= end]
+    last = [day + timedelta(1500) for day in days]
+    last = [d if d <= end else end - timedelta(n * 37 % days_between) for n, d in enumerate(last)]
+    cohort = cohort_of(days, last_seen=np.maximum(last, days).tolist())
+    found = tables(cohort, persons(), without(ALL_DAYS, None, end + timedelta(1), DAYS[-1]))
+    rated = [year for year in YEARS if rate(found, year, "period_prevalence")["rate"]]
+    assert max(rated) == last_rated
+
+
 @pytest.mark.parametrize(("age", "cases", "last"), [(1, 365, 2021), (3, 730, 2019)])
 def test_every_birth_year_has_the_same_follow_up(age, cases, last):
     born = DAYS + [day - timedelta(800) for day in DAYS]
