@@ -16,7 +16,7 @@ from cohortml.pipeline.stage import stage
 from cohortml.pipeline.table_versions import carry_over, mark, versions_of
 from cohortml.pipeline.validation import allowed_labels, require_valid, validate
 from cohortml.pipeline.workspace import Workspace
-from cohortml.quality.findings import Finding, rejected_count
+from cohortml.quality.findings import Finding, lesser_counts, rejected_count
 from cohortml.quality.quarantine import quarantine_in
 from cohortml.quality.settings import CLOCK
 from cohortml.records.event_filter import EventFilter
@@ -92,8 +92,8 @@ def read_extract(
     on_validated(_quality_tables(findings, folder), False)
     if total := rejected_count(findings):
         warn(f"Rows quarantined: {total:,}. See data_quality, or run `cohortml check`.")
-    if warnings := sum(f.severity in ("warning", "skipped") and not f.passed for f in findings):
-        say(f"Data-quality warnings: {warnings}. `cohortml check` lists them.")
+    if counts := lesser_counts(findings):
+        say(" ".join([*counts, "`cohortml check` lists them."]))
     return replace(extract, as_of=as_of)
 
 

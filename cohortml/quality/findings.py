@@ -23,6 +23,13 @@ def rejected_count(findings: Sequence[Finding]) -> int:
     return sum(found.rows_failed for found in findings if found.rule == "bad_row_share")
 
 
+def lesser_counts(findings: Sequence[Finding]) -> list[str]:
+    """A sentence for the broken rules that only warn, and one for those that skip rows."""
+    names = {"warning": "Data-quality warnings", "skipped": "Reasons for skipping rows"}
+    broken = [found.severity for found in findings if not found.passed]
+    return [f"{name}: {broken.count(kind)}." for kind, name in names.items() if kind in broken]
+
+
 def describe(findings: Sequence[Finding], places: Mapping[tuple[str, str], str]) -> list[str]:
     """A line per broken rule, worst first, with where its first rows are."""
     lines = []
