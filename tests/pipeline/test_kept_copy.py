@@ -80,6 +80,15 @@ def test_an_edited_draft_is_diagnosed_as_from_scratch(project, no_spark):
     assert diagnosed() == going_on
 
 
+def test_threads_give_what_one_group_gives(project, no_spark):
+    before = results(project.folder)
+    shutil.rmtree(project.folder / "state" / "scores")
+    no_spark.setattr("cohortml.phenotypes.chart_store._GROUP_BYTES", 10_000)
+    project.run()
+    scores = pq.read_metadata(project.folder / "state" / "scores" / "chd-asd" / "fresh.parquet")
+    assert scores.num_row_groups > 5 and results(project.folder) == before
+
+
 def test_executors_give_what_the_driver_gives(project, monkeypatch):
     before = results(project.folder)
     shutil.rmtree(project.folder / "state" / "scores")
