@@ -33,7 +33,7 @@ def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
 
     # As bits, since the flags would otherwise be most of what is shuffled and sorted.
     packed = " | ".join(f"shiftleft(bigint({breaks(rule)}), {n})" for n, rule in enumerate(alone))
-    flags = [f"int(bit_get(packed, {n})) as {rule.flag}" for n, rule in enumerate(alone)]
+    flags = [f"int(bit_get(_packed, {n})) as {rule.flag}" for n, rule in enumerate(alone)]
     flags += [f"{breaks(rule)} as {rule.flag}" for rule in together]
 
     # A repeat is only left out, so that no row counts twice.
@@ -44,7 +44,7 @@ def flagged(rows: DataFrame, table: Table, rules: Sequence[Rule]) -> DataFrame:
     emptied = {r.empties: f"if({r.flag} = 1, null, {r.empties}) as {r.empties}" for r in rules}
     return (
         rows.selectExpr("*", f"coalesce({blank}, false) as is_blank")
-        .selectExpr(*columns, "is_blank", f"{packed} as packed", f"{_content(table)} as content")
+        .selectExpr(*columns, "is_blank", f"{packed} as _packed", f"{_content(table)} as content")
         .selectExpr(*columns, *flags)
         .selectExpr(
             *(emptied.get(column, column) for column in columns),
