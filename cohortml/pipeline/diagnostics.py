@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from cohortml.diagnostics.codes import code_diagnostics
 from cohortml.diagnostics.corpus import Corpus
@@ -18,6 +17,7 @@ from cohortml.phenotypes.scanning import term_concepts
 from cohortml.pipeline.candidates import Candidates
 from cohortml.pipeline.labels import CandidateCohort
 from cohortml.pipeline.stage import stage
+from cohortml.runtime.parquet import batches_of
 from cohortml.warehouse.connect import Result
 
 # Phrases are chosen in the driver, from this many charts. Their counts are of all candidates.
@@ -96,9 +96,7 @@ def _suggestions(cohort: CandidateCohort) -> list[Suggestion]:
     if not (chosen := sorted(shuffled, key=lambda patient: patient not in labels)[:MOST_CHARTS]):
         return []
     file = cohort.candidates.kept_charts(chosen, "sample")
-    charts = pq.ParquetFile(file, pre_buffer=False).iter_batches(
-        32, columns=["patient_id", "notes"]
-    )
+    charts = batches_of([file], ["patient_id", "notes"], 32)
     # The concepts with which the hits are found, so that they are compiled once.
     corpus = Corpus.of(tuple(term_concepts(phenotype).values()), charts)
     return suggest_phrases(phenotype, corpus, labels)

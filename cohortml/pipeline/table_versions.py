@@ -37,7 +37,7 @@ def carry_over(versions: Mapping[str, str], earlier: Path, checked: Path) -> lis
     """Move the tables that are still current from the `earlier` checked ones, and name them."""
     marks = {name: earlier / name / _VERSION for name in versions}
     same = [
-        name for name, mark in marks.items() if mark.exists() and mark.read_text() == versions[name]
+        name for name, path in marks.items() if path.exists() and path.read_text() == versions[name]
     ]
     checked.mkdir(exist_ok=True)
     for name in same:
@@ -47,8 +47,8 @@ def carry_over(versions: Mapping[str, str], earlier: Path, checked: Path) -> lis
 
 def mark(versions: Mapping[str, str], checked: Path, findings: Iterable[Finding]) -> None:
     # What lies in the future today may not tomorrow.
-    passing = {f.table_name for f in findings if f.rule == "in_future" and f.rows_failed}
+    dated = {f.table_name for f in findings if f.rule == "in_future" and f.rows_failed}
     for name, version in versions.items():
         path = checked / name / _VERSION
-        if name not in passing and path.parent.exists() and not path.exists():
+        if name not in dated and path.parent.exists() and not path.exists():
             path.write_text(version)

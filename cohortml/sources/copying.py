@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from cohortml.runtime.cache import key_of, link
 from cohortml.runtime.errors import DataError
+from cohortml.runtime.parquet import files_in
 from cohortml.runtime.progress import say
 from cohortml.runtime.threads import in_threads
 from cohortml.sources.definition import SourceTable
@@ -46,7 +47,7 @@ class LandedTable:
     @property
     def files(self) -> list[Path]:
         """Those that came of an unchanged file are hard links to the earlier landing's."""
-        return _files_in(self.path) if self.path else []
+        return files_in(self.path) if self.path else []
 
 
 @dataclass
@@ -184,7 +185,7 @@ class Copier:
             if pieces:
                 keys = [self._keys.get(file) for file, part in parts.items() if part.in_pieces]
                 landed.rows += self._join(table, pieces, key_of(keys) if all(keys) else None)
-            self._watch(name, table, _files_in(folder))
+            self._watch(name, table, files_in(folder))
         except DataError as error:
             self.problems.append(str(error))
         landed.path = folder if landed.rows else None
@@ -215,10 +216,6 @@ class Copier:
 
 def is_vocabulary(table: SourceTable) -> bool:
     return bool(table.of_kind("concept")) and not table.of_kind("patient")
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!_]*"))
 
 
 def _kept_as(target: Path, copied: Copied) -> Path:
